@@ -43,19 +43,19 @@ def changes(spark, path, start=0, **options):
     return rows(feed.drop("_commit_timestamp"))
 
 
-def scan_metrics(frame):
-    """Runs a query of one table and returns the metrics of its scan."""
+def scan_metrics(frame, *names):
+    """Runs a query of one table and returns these metrics of its scan."""
     frame.collect()
     plan = frame._jdf.queryExecution().executedPlan()
     while plan.nodeName().startswith("AdaptiveSparkPlan") or "QueryStage" in plan.nodeName():
         inner = plan.executedPlan() if plan.nodeName().startswith("Adaptive") else plan.plan()
         plan = inner.collectLeaves().head()
     scan = plan.collectLeaves().head()
-    return {name: scan.longMetric(name).value() for name in ("numFilesRead", "numFilesSkipped")}
+    return {name: scan.longMetric(name).value() for name in names}
 
 
 def files_read(frame):
-    return scan_metrics(frame)["numFilesRead"]
+    return scan_metrics(frame, "numFilesRead")["numFilesRead"]
 
 
 def log_file(path, version, suffix="json"):

@@ -176,8 +176,3 @@ def test_vacuum_spares_the_files_of_a_commit_in_flight(spark, ledger):
         spark.sql(f"VACUUM delta.`{ledger}`")
     held.rename(commit)
     assert ids(read(spark, ledger)) == [0, 1, 2, 3, 4]
-
-
-def test_native_memory_is_a_metric(spark, ledger):
-    read(spark, ledger).collect()
-    assert 0 < process_metric(spark, "nativeCacheBytes") < process_metric(spark, "nativeBytes")

@@ -40,6 +40,11 @@ def has_checkpoint(path, version):
     return Path(path, "_delta_log", f"{version:020}.checkpoint.parquet").exists()
 
 
+def extract_library(directory):
+    with zipfile.ZipFile(JAR) as jar:
+        return Path(jar.extract(next(n for n in jar.namelist() if "libochre_jni" in n), directory))
+
+
 def linked_spark_home(directory):
     """A Spark installation that a test may add jars to, and that workers may write in."""
     home = directory / "spark"
@@ -142,6 +147,25 @@ def test_a_directory_that_cannot_be_written_is_named_on_every_call(tmp_path, pat
         assert part in first and part in second
 
 
+def test_a_library_for_a_newer_glibc_is_named_on_every_call(tmp_path, path):
+    if sys.platform != "linux":
+        pytest.skip("needs glibc")
+    library = extract_library(tmp_path)
+    library.write_bytes(library.read_bytes().replace(b"GLIBC_2.17\0", b"GLIBC_9.17\0"))
+    output = run_script(WRITE_TWICE_AND_PRINT_ERRORS, path, conf={LIBRARY_SETTING: library})
+    first, second = output.splitlines()
+    for part in ["[OCHRE_NATIVE_LIBRARY]", "GLIBC_9.17"]:
+        assert part in first and part in second
+
+
+@pytest.mark.slow
+def test_an_unsupported_processor_is_named_on_every_call(path):
+    code = '\n    spark._jvm.System.setProperty("os.arch", "sparc")' + WRITE_TWICE_AND_PRINT_ERRORS
+    first, second = run_script(code, path).splitlines()
+    for part in ["[OCHRE_NATIVE_LIBRARY]", "no native library for", "-sparc"]:
+        assert part in first and part in second
+
+
 @pytest.fixture
 def noexec_temporary_directory(tmp_path):
     """Options for `run_script` under which the JVM's temporary directory is mounted noexec."""
@@ -166,8 +190,7 @@ def test_a_noexec_directory_is_named_and_can_be_avoided(noexec_temporary_directo
 
 @pytest.mark.slow
 def test_an_installed_library_serves_the_driver_and_the_executors(tmp_path):
-    with zipfile.ZipFile(JAR) as jar:
-        library = jar.extract(next(n for n in jar.namelist() if "libochre_jni" in n), tmp_path)
+    library = extract_library(tmp_path)
     # Whoever tried to unpack the jar's own copy would fail.
     conf = {LIBRARY_SETTING: library, DIRECTORY_SETTING: f"{library}/unusable"}
     assert run_on_cluster(tmp_path, WRITE_AND_READ, conf) == "4950\n"

@@ -108,7 +108,8 @@ def grid(spark, tmp_path_factory):
 )
 def test_filters_skip_files(spark, grid, condition, files, count):
     found = read(spark, grid).where(condition)
-    assert scan_metrics(found) == {"numFilesRead": files, "numFilesSkipped": 12 - files}
+    expected = {"numFilesRead": files, "numFilesSkipped": 12 - files}
+    assert scan_metrics(found, *expected) == expected
     assert found.count() == count
 
 

@@ -8,7 +8,7 @@ import pyarrow
 import pyarrow.parquet as parquet
 import pytest
 
-from support import conf, rows
+from support import conf, raises, rows
 from tables import (
     actions,
     add_action,
@@ -154,6 +154,39 @@ def test_a_generated_date_partition_from_another_zone(spark, path):
         condition = "ts = TIMESTAMP '2031-03-10 05:00:00'"
         assert files_read(read(spark, path).where(condition)) == 1
         assert_finds(spark, path, {condition: [0]})
+
+
+def test_a_generated_year_partition_is_pruned_by_any_filter_on_its_date(spark, path):
+    columns = "id INT, day DATE, year INT GENERATED ALWAYS AS (year(day))"
+    table = create(spark, path, columns, "PARTITIONED BY (year)", dataSkippingNumIndexedCols=0)
+    days = "(0, '2030-12-31'), (1, '2031-01-01'), (2, '2032-01-01'), (3, NULL)"
+    spark.sql(f"INSERT INTO {table} (id, day) VALUES {days}")
+    expected = {
+        "day < '2031-01-01'": [0],
+        "day IN ('2030-12-31', '2032-01-01')": [0, 2],
+        "day = '2031-01-01' OR day IS NULL AND year IS NULL": [1, 3],
+    }
+    for condition, found in expected.items():
+        assert files_read(read(spark, path).where(condition)) == len(found)
+    assert_finds(spark, path, expected)
+
+
+def test_a_generation_expression_that_the_protocol_never_enforced_means_nothing(spark, path):
+    table = create(spark, path, "id INT, day DATE, year INT", "PARTITIONED BY (year)")
+    spark.sql(f"INSERT INTO {table} VALUES (0, '2031-01-01', 1999)")
+
+    def copy_marker(action):
+        if "metaData" in action:
+            schema = json.loads(action["metaData"]["schemaString"])
+            schema["fields"][2]["metadata"] = {"delta.generationExpression": "year(day)"}
+            action["metaData"]["schemaString"] = json.dumps(schema)
+
+    edit_commit(path, 0, copy_marker)
+    table = f"delta.`{assert_finds(spark, path, {'day = make_date(2031, 1, 1)': [0]})}`"
+    assert "GENERATED" not in spark.sql(f"SHOW CREATE TABLE {table}").first()[0]
+    source = "(SELECT 1 AS id, DATE '2032-01-01' AS day)"
+    with raises("DELTA_MERGE_UNRESOLVED_EXPRESSION"):
+        spark.sql(f"MERGE INTO {table} USING {source} ON false WHEN NOT MATCHED THEN INSERT *")
 
 
 @pytest.mark.parametrize("mode", ["name", "id"])

@@ -4,11 +4,10 @@ import argparse
 import math
 import sys
 
-from bench import chart, inputs, runner, soak
+from bench import chart, inputs, runner
 from bench.report import ENGINES, Results, format_time
+from bench.soak import SOAKS
 from bench.workloads import WORKLOADS
-
-SOAK = "soak"
 
 
 def positive(kind):
@@ -30,7 +29,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(
         prog="./build.sh bench",
         description="Times Ochre beside delta-spark and checks that their results are equal.",
-        epilog=f"Workloads: {', '.join(WORKLOADS)}. Or {SOAK}: a 5,000-batch stream on Ochre.",
+        epilog=f"Workloads: {', '.join(WORKLOADS)}. Long runs on Ochre alone: {', '.join(SOAKS)}.",
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="WORKLOAD", help="default: all that have a goal")
@@ -47,7 +46,7 @@ def parse_arguments():
     add("--conf", type=setting, action="append", default=[], metavar="KEY=VALUE", help="for Spark")
     add("--prepare", action="store_true", help="make the inputs and stop")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - {*WORKLOADS, SOAK}:
+    if unknown := set(arguments.names) - {*WORKLOADS, *SOAKS}:
         parser.error(f"unknown workload: {', '.join(sorted(unknown))}\n{parser.epilog}")
     return arguments
 
@@ -89,8 +88,9 @@ def main():
         return
     if names:
         compare(names, engines, arguments)
-    if SOAK in arguments.names:
-        print(soak.run(arguments.scale, dict(arguments.conf)))
+    for name, soak in SOAKS.items():
+        if name in arguments.names:
+            print(soak(arguments.scale, dict(arguments.conf)))
 
 
 main()

@@ -17,6 +17,10 @@ pub(crate) fn cores() -> usize {
     *CORES
 }
 
+pub(crate) fn thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(STACK_BYTES)
+}
+
 /// Applies `work` to each item on up to `threads` threads, the caller's among them, keeping order.
 /// The error returned is that of the first item that failed.
 pub(crate) fn map<T: Send, R: Send>(
@@ -43,7 +47,7 @@ pub(crate) fn map<T: Send, R: Send>(
     std::thread::scope(|scope| {
         for _ in 1..threads {
             // A thread that cannot start only leaves more work to the others.
-            let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, drain);
+            let _ = thread().spawn_scoped(scope, drain);
         }
         drain();
     });

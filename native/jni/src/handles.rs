@@ -47,7 +47,3 @@ pub fn close(handle: Handle) {
     let object = OBJECTS.lock().remove(&handle);
     drop(object);
 }
-
-pub fn count() -> usize {
-    OBJECTS.lock().len()
-}

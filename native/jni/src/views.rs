@@ -22,6 +22,7 @@ pub struct DefinitionView {
     physical_schema_json: StructType,
     maps_by_id: bool,
     partition_columns: Vec<String>,
+    computed_columns: Vec<String>,
     description: Option<String>,
     may_have_deletion_vectors: bool,
     row_tracking_columns: Vec<String>,
@@ -31,12 +32,14 @@ pub struct DefinitionView {
 
 impl DefinitionView {
     pub fn of(table: &Definition) -> Self {
+        let computed = table.schema.fields.iter().filter(|field| table.is_computed(field));
         Self {
             id: table.metadata.id.clone(),
             schema_json: table.schema.clone(),
             physical_schema_json: table.physical_schema(),
             maps_by_id: table.mapping == Mode::Id,
             partition_columns: table.partition_columns.iter().map(|column| column.field.name.clone()).collect(),
+            computed_columns: computed.map(|field| field.name.clone()).collect(),
             description: table.metadata.description.clone(),
             may_have_deletion_vectors: table.supports(Feature::DeletionVectors),
             row_tracking_columns: table.row_tracking_columns().into_iter().flatten().map(String::from).collect(),

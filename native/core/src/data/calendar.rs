@@ -3,13 +3,10 @@
 
 use chrono::{Datelike, NaiveDate};
 
-use crate::protocol::value::MICROS_PER_DAY;
 use crate::storage::ParquetFile;
 
 /// 1582-10-15. From then on, the calendars agree on dates.
 const GREGORIAN_REFORM_DAY: i32 = -141_427;
-/// 1900-01-01. From then on, they agree on zone offsets too.
-pub(super) const TIMESTAMPS_AGREE_SINCE: i64 = -25_567 * MICROS_PER_DAY;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Calendar {

@@ -14,11 +14,12 @@ use arrow_schema::{DataType as Arrow, Fields, SchemaRef, TimeUnit};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet_variant_compute::{VariantArray, unshred_variant};
 
-use super::calendar::{Calendar, TIMESTAMPS_AGREE_SINCE, rebase_date};
+use super::calendar::{Calendar, rebase_date};
 use crate::environment::Host;
 use crate::protocol::arrow::{to_arrow, variant_fields};
 use crate::protocol::column_mapping::PARQUET_FIELD_ID;
 use crate::protocol::schema::{DataType, StructType};
+use crate::protocol::value::TIMESTAMPS_AGREE_SINCE;
 use crate::storage::ParquetFile;
 use crate::{Error, Result};
 

@@ -8,8 +8,9 @@ use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
 use super::cardinality::has_many_values;
+use super::codec::Codec;
 use super::conform::Conformer;
-use super::parquet_writer::{Codec, WriterSettings};
+use super::parquet_writer::WriterSettings;
 use crate::environment::Environment;
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::arrow::to_arrow_schema;

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod cardinality;
+mod codec;
 mod conform;
 pub mod deletion_vector;
 mod file_reader;
@@ -14,10 +15,11 @@ mod parquet_writer;
 mod partitioned_writer;
 mod row_writer;
 
+pub use codec::Codec;
 pub use file_reader::FileReader;
 pub use file_writer::{FileWriter, WrittenFile};
 pub use footer::{Drift, Footer};
 pub use layout::{CHANGE_TYPE_COLUMN, ChangeType, FileKind, FileOptions, Layout, Target};
-pub use parquet_writer::{Codec, ParquetWriter, WriterSettings};
+pub use parquet_writer::{ParquetWriter, WriterSettings};
 pub use partitioned_writer::PartitionedWriter;
 pub use row_writer::{RowOrigin, RowWriter, Written};

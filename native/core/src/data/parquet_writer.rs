@@ -6,7 +6,6 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::basic::Compression;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, KeyValue};
@@ -14,8 +13,8 @@ use parquet::file::properties::{WriterProperties, WriterVersion};
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
-use serde::{Deserialize, Serialize};
 
+use super::codec::Codec;
 use super::parquet_schema::parquet_schema;
 use crate::protocol::Location;
 use crate::protocol::schema::StructType;
@@ -26,58 +25,6 @@ use crate::{Error, Result, VERSION};
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 const ROW_GROUP_BYTES: usize = 128 << 20;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Codec {
-    None,
-    #[default]
-    Snappy,
-    Gzip,
-    Lz4,
-    Lz4Raw,
-    Zstd,
-}
-
-impl Codec {
-    pub fn parse(name: &str) -> Result<Self> {
-        Ok(match name.to_ascii_lowercase().as_str() {
-            "none" | "uncompressed" => Self::None,
-            "snappy" => Self::Snappy,
-            "gzip" => Self::Gzip,
-            "lz4" => Self::Lz4,
-            "lz4_raw" | "lz4raw" => Self::Lz4Raw,
-            "zstd" => Self::Zstd,
-            _ => {
-                let message =
-                    format!("The codec '{name}' is not available. Use none, snappy, gzip, lz4, lz4_raw or zstd.");
-                return Err(Error::invalid("DELTA_ILLEGAL_OPTION", message));
-            }
-        })
-    }
-
-    /// The end of a file's name.
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::None => "parquet",
-            Self::Snappy => "snappy.parquet",
-            Self::Gzip => "gz.parquet",
-            Self::Lz4 => "lz4hadoop.parquet",
-            Self::Lz4Raw => "lz4raw.parquet",
-            Self::Zstd => "zstd.parquet",
-        }
-    }
-
-    fn compression(self) -> Compression {
-        match self {
-            Self::None => Compression::UNCOMPRESSED,
-            Self::Snappy => Compression::SNAPPY,
-            Self::Gzip => Compression::GZIP(Default::default()),
-            Self::Lz4 => Compression::LZ4,
-            Self::Lz4Raw => Compression::LZ4_RAW,
-            Self::Zstd => Compression::ZSTD(parquet::basic::ZstdLevel::try_new(3).unwrap_or_default()),
-        }
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct WriterSettings {

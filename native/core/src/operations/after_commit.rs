@@ -1,30 +1,11 @@
 //! What a table's properties ask for after each commit: manifests and auto-compaction.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
+use super::partitions::Among;
 use super::upkeep::Upkeep;
-use crate::protocol::actions::{Action, PartitionValues};
+use crate::protocol::actions::Action;
 use crate::protocol::{Definition, properties as property};
-use crate::skipping::{Filter, PartitionTest, PartitionTuple};
 use crate::transaction::Settings;
 use crate::{Error, ErrorKind, Result};
-
-/// Passes just these partitions.
-pub(super) struct Among(pub HashSet<PartitionTuple>);
-
-impl Among {
-    pub fn filter<'a>(table: &Definition, partitions: impl IntoIterator<Item = &'a Arc<PartitionValues>>) -> Filter {
-        let among = Self(partitions.into_iter().map(|values| table.partition_tuple(values)).collect());
-        Filter { partitions: Some(Arc::new(among)), ..Filter::all() }
-    }
-}
-
-impl PartitionTest for Among {
-    fn matches(&self, partitions: &[PartitionTuple]) -> Result<Vec<bool>> {
-        Ok(partitions.iter().map(|partition| self.0.contains(partition)).collect())
-    }
-}
 
 pub(super) fn hook_failure(version: i64, cause: &Error) -> Error {
     let message = format!(

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 pub use super::alter_columns::{ColumnChange, ColumnEdit, Dependency, Position};
-use super::row_rules::Sequence;
+use super::identity::Sequence;
 use super::{alter_columns, clustering};
 use crate::protocol::actions::Properties;
 use crate::protocol::properties::{CONSTRAINT_PREFIX, canonical_key, strip_prefix};

@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::file_work::{List, Measure};
 use super::jobs::Context;
+use super::partitions::respell;
 use super::row_rules::without_table_metadata;
 use super::upkeep::Upkeep;
 use crate::protocol::actions::{Add, PartitionValues, Properties};
-use crate::protocol::schema::{DataType, Field, StructType, same_name};
-use crate::protocol::value::Value;
+use crate::protocol::schema::{Field, StructType, same_name};
 use crate::protocol::{Location, encode_path, partition, properties as property, to_json};
 use crate::storage::FileInfo;
 use crate::transaction::Transaction;
@@ -226,13 +226,7 @@ impl Upkeep {
 
     fn respelled(&self, text: &str, column: &Field, file: &Location) -> Result<String> {
         let (data_type, host) = (&column.data_type, &self.table.log.environment.host);
-        let value = match (Value::parse(data_type, text), Value::parse(&DataType::TimestampNtz, text)) {
-            (None, Some(Value::Int(wall_clock))) if *data_type == DataType::Timestamp => {
-                Some(Value::Int(host.instant_in_zone(&self.settings.time_zone, wall_clock)?))
-            }
-            (value, _) => value,
-        };
-        value.and_then(|value| value.format(data_type)).ok_or_else(|| {
+        respell(&**host, &self.settings.time_zone, data_type, text)?.ok_or_else(|| {
             let message = format!("The value '{text}' of {} in the path of {file} is no {data_type}.", column.name);
             Error::invalid("DELTA_PARTITION_COLUMN_CAST_FAILED", message)
         })

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::jobs::{Context, REQUEST_BYTES, Work};
 use super::upkeep::Upkeep;
 use crate::Result;
-use crate::data::{FileKind, Footer, Layout};
+use crate::data::{Drift, FileKind, Footer, Layout};
 use crate::error::optional;
 use crate::protocol::actions::Add;
 use crate::protocol::{Location, to_json};
@@ -85,6 +85,19 @@ impl Work for Measure {
     fn run(self, context: &Context) -> Result<String> {
         let layout = Layout::new(context.reading()?, FileKind::NewRows)?;
         Ok(Footer::open(&layout, &self.0)?.statistics())
+    }
+}
+
+/// Tells how a file's columns differ from the table's.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Inspect(pub Add);
+
+impl Work for Inspect {
+    type Output = Drift;
+
+    fn run(self, context: &Context) -> Result<Self::Output> {
+        let layout = Layout::new(context.reading()?, FileKind::MovedRows)?;
+        Ok(Footer::open(&layout, &self.0)?.drift())
     }
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::file_work::{CopyFile, Delete, List, Measure, Probe};
+use super::file_work::{CopyFile, Delete, Inspect, List, Measure, Probe};
 use super::manifest::WriteManifest;
-use super::rewrite::{Inspect, Rewrite};
+use super::rewrite::Rewrite;
 use super::upkeep::Upkeep;
 use super::zorder::Sample;
 use crate::data::{FileOptions, Target};

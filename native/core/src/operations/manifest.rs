@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::after_commit::{Among, hook_failure};
+use super::after_commit::hook_failure;
 use super::file_work::Delete;
 use super::jobs::{Context, Work};
+use super::partitions::Among;
 use super::upkeep::Upkeep;
 use crate::protocol::actions::{Action, PartitionValues};
 use crate::protocol::column_mapping::Mode;

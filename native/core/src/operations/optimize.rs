@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::clustering;
+use super::file_work::Inspect;
 use super::jobs::pack;
 use super::optimize_metrics::Outcome;
-use super::rewrite::{Inspect, Rewrite, total_size};
+use super::rewrite::{Rewrite, total_size};
 use super::upkeep::Upkeep;
 use crate::data::Drift;
 use crate::protocol::actions::Add;

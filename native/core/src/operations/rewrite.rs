@@ -13,15 +13,13 @@ use super::file_work::Delete;
 use super::jobs::{Context, REQUEST_BYTES, Work};
 use super::upkeep::Upkeep;
 use super::zorder::Router;
-use crate::data::{FileKind, FileReader, FileWriter, Footer, Layout, PartitionedWriter, WrittenFile, deletion_vector};
+use crate::data::{FileKind, FileReader, FileWriter, Layout, PartitionedWriter, WrittenFile, deletion_vector};
 use crate::protocol::actions::{Add, PartitionValues};
 use crate::transaction::Transaction;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, parallel};
 
 /// Decoded batches that may wait for the encoder.
 const WAITING_BATCHES: usize = 8;
-/// Enough for the deepest schema that is accepted.
-const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Rewrite {
@@ -141,7 +139,7 @@ fn feed_on_threads(
                     Err(_) => return Ok(Vec::new()),
                 }
             };
-            let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, encode);
+            let thread = parallel::thread().spawn_scoped(scope, encode);
             threads.push(thread.map_err(|cause| Error::limit(format!("Cannot start a thread: {cause}")))?);
             senders.push(sender);
         }
@@ -177,19 +175,6 @@ fn with_names(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     }
     let columns = batch.columns().iter().zip(schema.fields()).map(|(array, field)| rename(array, field.data_type()));
     Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
-}
-
-/// Tells how a file's columns differ from the table's.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Inspect(pub Add);
-
-impl Work for Inspect {
-    type Output = crate::data::Drift;
-
-    fn run(self, context: &Context) -> Result<Self::Output> {
-        let layout = Layout::new(context.reading()?, FileKind::MovedRows)?;
-        Ok(Footer::open(&layout, &self.0)?.drift())
-    }
 }
 
 impl Upkeep {

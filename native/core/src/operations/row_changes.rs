@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::jobs::pack;
 use crate::data::deletion_vector::{self, VectorWriter};
 use crate::data::{ChangeType, FileKind, FileReader, FileWriter, Layout, Target, Written};
 use crate::protocol::actions::Add;
@@ -104,18 +105,8 @@ impl RowChanges {
         } else {
             (total / (4 * parallelism.max(1)) as i64).clamp(FILE_OVERHEAD_BYTES, MAX_TASK_BYTES)
         };
-        let (mut tasks, mut filled) = (Vec::<RowChangeTask>::new(), 0);
-        for (add, marks) in adds.into_iter().zip(marks) {
-            filled += cost(&add);
-            match tasks.last_mut() {
-                Some(task) if filled <= share => task.files.push((add, marks)),
-                _ => {
-                    filled = cost(&add);
-                    tasks.push(RowChangeTask { files: vec![(add, marks)], is_light });
-                }
-            }
-        }
-        Ok(tasks)
+        let runs = pack(adds.into_iter().zip(marks), share, |(add, _)| cost(add));
+        Ok(runs.into_iter().map(|files| RowChangeTask { files, is_light }).collect())
     }
 
     pub fn stage(&mut self, transaction: &mut Transaction, result: RowChangeResult, data_change: bool) {

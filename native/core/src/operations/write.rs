@@ -1,22 +1,17 @@
 //! Appending and overwriting, from a batch job or a stream.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::clustering;
-use super::row_rules::{RowRules, without_table_metadata};
+use super::partitions::SamePartitions;
+use super::write_schema::fit_table;
 use crate::data::Written;
-use crate::environment::Host;
-use crate::protocol::evolution::{self, MergeRules};
-use crate::protocol::features::Feature;
-use crate::protocol::schema::{DataType, StructType, same_names};
-use crate::protocol::value::Value;
-use crate::protocol::{Definition, Options, column_mapping, properties as property, to_json};
-use crate::skipping::{Filter, PartitionTest, PartitionTuple, Predicate};
-use crate::transaction::{Transaction, unique_names};
+use crate::protocol::schema::StructType;
+use crate::protocol::{Options, properties as property, to_json};
+use crate::skipping::{Filter, Predicate};
+use crate::transaction::Transaction;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -226,90 +221,6 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
     Ok(selective.pop().unwrap_or(if by_partition { Replaces::Partitions } else { Replaces::Everything }))
 }
 
-/// Stages whatever definition the rows need, or refuses them.
-fn fit_table(
-    transaction: &mut Transaction,
-    request: &WriteRequest,
-    overwrites_schema: bool,
-    merges_schema: bool,
-) -> Result<()> {
-    unique_names(&request.schema, "DELTA_DUPLICATE_COLUMNS_FOUND.DATA")?;
-    let mut incoming = without_table_metadata(request.schema.clone());
-    incoming.make_nullable();
-    if incoming.fields.is_empty() {
-        return Err(Error::invalid("DELTA_EMPTY_DATA", "The data has no columns."));
-    }
-    let Some(table) = transaction.try_definition().cloned() else {
-        let properties =
-            request.options.below("delta.").map(|(name, value)| (format!("delta.{name}"), value.into())).collect();
-        let mut draft = transaction.new_draft(incoming, request.partition_by.clone(), &properties)?;
-        draft.features.extend((!request.cluster_by.is_empty()).then_some(Feature::Clustering));
-        transaction.define(draft)?;
-        return clustering::stage_new(transaction, &request.cluster_by);
-    };
-    if overwrites_schema {
-        let clustered_by = clustering::columns(transaction)?.unwrap_or_default();
-        let mut draft = transaction.draft()?;
-        column_mapping::inherit(&mut incoming, &table.schema);
-        (draft.schema, draft.metadata.partition_columns, draft.replaces_files) =
-            (incoming, request.partition_by.clone(), true);
-        draft.features.extend((!request.cluster_by.is_empty()).then_some(Feature::Clustering));
-        transaction.define(draft)?;
-        return clustering::stage_new(
-            transaction,
-            if request.cluster_by.is_empty() { &clustered_by } else { &request.cluster_by },
-        );
-    }
-    let mismatch = |what: String| {
-        Error::invalid(
-            "DELTA_METADATA_MISMATCH",
-            format!("A metadata mismatch was detected when writing to the Delta table. {what}"),
-        )
-    };
-    let (given, own) = (&request.partition_by, &table.metadata.partition_columns);
-    if !given.is_empty() && !same_names(given, own) {
-        let advice = "To change them, overwrite the table with the option overwriteSchema.";
-        return Err(mismatch(format!(
-            "Partition columns do not match: the table has {own:?} and the write has {given:?}. {advice}"
-        )));
-    }
-    if !request.cluster_by.is_empty() && clustering::columns(transaction)?.as_ref() != Some(&request.cluster_by) {
-        return Err(Error::invalid(
-            "DELTA_CLUSTERING_COLUMNS_MISMATCH",
-            "The clustering columns given are not the table's.",
-        ));
-    }
-    let rules = MergeRules { cast: request.casts, widen: merges_schema && table.widens_types() };
-    let merged = evolution::merge(&table.schema, &incoming, rules)?;
-    if merged != table.schema && !merges_schema {
-        let advice = "To add the new columns, set the option mergeSchema to true.";
-        return Err(mismatch(format!(
-            "A schema mismatch: the table has ({}) and the data has ({incoming}). {advice}",
-            table.schema
-        )));
-    }
-    check_required_columns(&table, &incoming)?;
-    match merged == table.schema {
-        true => Ok(()),
-        false => transaction.define(crate::transaction::Draft { schema: merged, ..transaction.draft()? }),
-    }
-}
-
-fn check_required_columns(table: &Definition, incoming: &StructType) -> Result<()> {
-    let fills = RowRules::of(table)?.fills;
-    let is_given = |name: &str| incoming.position(name).is_some() || fills.iter().any(|fill| fill.column == name);
-    match table.schema.fields.iter().find(|field| !field.nullable && !is_given(&field.name)) {
-        None => Ok(()),
-        Some(field) => Err(Error::invalid(
-            "DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
-            format!(
-                "Column {}, which has a NOT NULL constraint, is missing from the data being written into the table.",
-                field.name
-            ),
-        )),
-    }
-}
-
 fn describe(
     transaction: &mut Transaction,
     request: &WriteRequest,
@@ -340,45 +251,4 @@ fn describe(
         parameters[name] = Json::Bool(true);
     }
     transaction.describe("WRITE", parameters);
-}
-
-/// The partitions that some files are in. One value has many spellings, so values are compared.
-struct SamePartitions {
-    table: Arc<Definition>,
-    host: Arc<dyn Host>,
-    time_zone: String,
-    wanted: HashSet<PartitionTuple>,
-}
-
-impl SamePartitions {
-    fn new(transaction: &Transaction, written: &Written) -> Result<Self> {
-        let (table, host) = (transaction.definition()?.clone(), transaction.table.log.environment.host.clone());
-        let mut test = Self { table, host, time_zone: transaction.settings.time_zone.clone(), wanted: HashSet::new() };
-        test.wanted = written
-            .data
-            .iter()
-            .map(|file| test.respelled(&test.table.partition_tuple(&file.add.partition_values)))
-            .collect::<Result<_>>()?;
-        Ok(test)
-    }
-
-    fn respelled(&self, partition: &PartitionTuple) -> Result<PartitionTuple> {
-        let respell = |data_type: &DataType, text: &String| {
-            let value = match (Value::parse(data_type, text), data_type, Value::parse(&DataType::TimestampNtz, text)) {
-                (None, DataType::Timestamp, Some(Value::Int(wall_clock))) => {
-                    Some(Value::Int(self.host.instant_in_zone(&self.time_zone, wall_clock)?))
-                }
-                (value, ..) => value,
-            };
-            Ok(value.and_then(|value| value.format(data_type)).unwrap_or_else(|| text.clone()))
-        };
-        let columns = self.table.partition_columns.iter().zip(partition);
-        columns.map(|(column, text)| text.as_ref().map(|text| respell(column.data_type(), text)).transpose()).collect()
-    }
-}
-
-impl PartitionTest for SamePartitions {
-    fn matches(&self, partitions: &[PartitionTuple]) -> Result<Vec<bool>> {
-        partitions.iter().map(|partition| Ok(self.wanted.contains(&self.respelled(partition)?))).collect()
-    }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::actions::{Metadata, Protocol};
 use super::column_mapping::{self, Mode};
 use super::evolution::{is_widening, type_changes};
-use super::features::Feature;
+use super::features::{Feature, marker};
 use super::properties::{self as property, TableProperties, parse_column_list};
 use super::schema::{DataType, Field, StructType, quote_path, same_name};
 use crate::{Error, Result};
@@ -116,6 +116,21 @@ impl Definition {
 
     pub fn supports(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
+    }
+
+    /// Old Spark versions copied a column's markers into tables that never enforced them, so each
+    /// counts only with its feature.
+    pub fn generation_expression<'a>(&self, field: &'a Field) -> Option<&'a str> {
+        field.metadata_text(marker::GENERATION_EXPRESSION).filter(|_| self.supports(Feature::GeneratedColumns))
+    }
+
+    pub fn is_identity(&self, field: &Field) -> bool {
+        field.metadata.contains_key(marker::IDENTITY_START) && self.supports(Feature::IdentityColumns)
+    }
+
+    /// Whether the table makes this column's values, so that a write may leave it out.
+    pub fn is_computed(&self, field: &Field) -> bool {
+        self.generation_expression(field).is_some() || self.is_identity(field)
     }
 
     pub fn writes_deletion_vectors(&self) -> bool {

@@ -6,6 +6,8 @@ use super::schema::DataType;
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
+/// 1900-01-01. From then on, the Julian and Gregorian calendars of engines agree on instants.
+pub(crate) const TIMESTAMPS_AGREE_SINCE: i64 = -25_567 * MICROS_PER_DAY;
 const DAYS_BEFORE_EPOCH: i32 = 719_163;
 
 /// A non-null value. Its column's type says how to read it.
@@ -67,7 +69,7 @@ impl Value {
     pub fn format(&self, data_type: &DataType) -> Option<String> {
         Some(match (self, data_type) {
             (Self::Int(flag), DataType::Boolean) => (*flag != 0).to_string(),
-            (Self::Int(days), DataType::Date) => format_date(*days)?,
+            (Self::Int(days), DataType::Date) => to_date(*days)?.to_string(),
             (Self::Int(micros), DataType::Timestamp) => format_timestamp(*micros, 'T', 6)? + "Z",
             (Self::Int(micros), DataType::TimestampNtz) => {
                 format_timestamp(*micros, ' ', if micros % MICROS_PER_SECOND == 0 { 0 } else { 6 })?
@@ -121,9 +123,12 @@ fn parse_date(text: &str) -> Option<i64> {
     Some((date.num_days_from_ce() - DAYS_BEFORE_EPOCH).into())
 }
 
-fn format_date(days: i64) -> Option<String> {
-    let days = i32::try_from(days).ok()?.checked_add(DAYS_BEFORE_EPOCH)?;
-    Some(NaiveDate::from_num_days_from_ce_opt(days)?.to_string())
+fn to_date(days: i64) -> Option<NaiveDate> {
+    NaiveDate::from_num_days_from_ce_opt(i32::try_from(days).ok()?.checked_add(DAYS_BEFORE_EPOCH)?)
+}
+
+pub(crate) fn year_of(days: i64) -> Option<i32> {
+    to_date(days).map(|date| date.year())
 }
 
 /// The wall-clock microseconds of a timestamp, and its zone's offset in seconds if it has one.

@@ -8,15 +8,14 @@ use super::ranges::{NAN_KEY, Ranges, float_key};
 use super::statistics::ColumnStats;
 use crate::protocol::evolution::type_changes;
 use crate::protocol::schema::{DataType, Field};
-use crate::protocol::value::{MICROS_PER_DAY, MICROS_PER_SECOND, Value};
+use crate::protocol::value::{MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS_AGREE_SINCE, Value};
 
 /// The tag on files whose bounds Ochre computed, set where another writer's would be doubted.
 pub const EXACT_BOUNDS_TAG: &str = "ochre.exactBounds";
 
 /// Zone offsets had seconds until 1972, and some writers drop those from a bound.
 const WHOLE_MINUTE_OFFSETS_SINCE: i64 = 3 * 366 * MICROS_PER_DAY;
-/// Before 1900 (timestamps) and 1583 (dates), a bound may be in the hybrid Julian calendar.
-const TIMESTAMPS_AGREE_SINCE: i64 = -25_567 * MICROS_PER_DAY;
+/// Before 1583 a date's bound may be in the hybrid Julian calendar, as a timestamp's may before 1900.
 const DATES_AGREE_SINCE: i64 = -141_349;
 
 /// Whether a file with this minimum would be doubted if it lacked [`EXACT_BOUNDS_TAG`].

@@ -1,6 +1,7 @@
 //! Predicates, and what statistics and partition values can rule out. When in doubt, a file stays.
 
 mod bounds;
+mod generated;
 mod key_summary;
 mod predicate;
 mod pruner;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_buffer::BooleanBuffer;
 
 use super::bounds::Bounds;
+use super::generated::TimePartition;
 use super::predicate::{Comparison, MAX_PREDICATE_DEPTH, Predicate};
 use super::ranges::{Key, Ranges};
 use crate::protocol::schema::DataType;
@@ -27,12 +28,13 @@ const KEEP: Test = Test::All(Vec::new());
 
 pub struct Pruner {
     columns: Vec<Column>,
+    time_partitions: Vec<TimePartition>,
     test: Test,
 }
 
 impl Pruner {
     pub fn new(predicate: &Predicate, table: &Definition) -> Result<Self> {
-        let mut pruner = Self { columns: Vec::new(), test: KEEP };
+        let mut pruner = Self { columns: Vec::new(), time_partitions: TimePartition::all_of(table), test: KEEP };
         pruner.test = pruner.bind(predicate, false, table, 0)?;
         Ok(pruner)
     }
@@ -76,12 +78,19 @@ impl Pruner {
             (Predicate::IsNull { .. }, _) => Test::HasNull(self.position(column)),
             _ if column.field.is_collated() => KEEP,
             (_, data_type) => match values_passing(predicate, data_type) {
-                Some(ranges) => {
-                    Test::HasValueIn(self.position(column), if negated { ranges.complement() } else { ranges })
-                }
+                Some(ranges) => self.has_value_in(column, if negated { ranges.complement() } else { ranges }),
                 None => KEEP,
             },
         })
+    }
+
+    /// The same is asked of each partition column that follows from this one.
+    fn has_value_in(&mut self, column: Column, ranges: Ranges) -> Test {
+        let following = self.time_partitions.iter().filter(|generated| generated.time.physical == column.physical);
+        let mut parts: Vec<_> =
+            following.map(|generated| (generated.partition.clone(), generated.values_for(&ranges))).collect();
+        parts.push((column, ranges));
+        Test::All(parts.into_iter().map(|(column, ranges)| Test::HasValueIn(self.position(column), ranges)).collect())
     }
 
     fn position(&mut self, column: Column) -> usize {

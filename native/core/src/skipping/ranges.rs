@@ -78,6 +78,22 @@ impl Ranges {
         Self(gaps)
     }
 
+    /// Where rising functions of integers take these ranges: one for their first values and one for
+    /// their last. An end that its function cannot place becomes unbounded.
+    pub fn image(&self, of_first: impl Fn(i128) -> Option<i128>, of_last: impl Fn(i128) -> Option<i128>) -> Self {
+        let inner = |end: Bound<i128>, inward: i128| match end {
+            Included(number) => Some(number),
+            Excluded(number) => number.checked_add(inward),
+            Unbounded => None,
+        };
+        let ranges = self.numbers().0.into_iter().map(|(low, high)| {
+            let first = inner(low, 1).and_then(&of_first).unwrap_or(i128::MIN);
+            let last = inner(high, -1).and_then(&of_last).unwrap_or(i128::MAX);
+            (Key::Number(first), Key::Number(last))
+        });
+        Self::union(ranges.collect())
+    }
+
     pub fn numbers(&self) -> Ranges<i128> {
         self.typed(|key| if let Key::Number(number) = key { *number } else { 0 })
     }

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 const SYMBOLS: [&str; 12] = ["<=", ">=", "<>", "!=", "==", "<", ">", "=", "(", ")", ",", "."];
 
 #[derive(Debug)]
-enum Token {
+pub(super) enum Token {
     Word(String),
     QuotedName(String),
     Text(String),
@@ -47,7 +47,7 @@ fn unexpected(wanted: &str, found: Option<Token>) -> Error {
     invalid(format!("The predicate needs {wanted} at {found}."))
 }
 
-fn tokenize(text: &str) -> Result<Vec<Token>> {
+pub(super) fn tokenize(text: &str) -> Result<Vec<Token>> {
     let (mut tokens, mut rest) = (Vec::new(), text.trim_start());
     while let Some(first) = rest.chars().next() {
         let (token, after) = match first {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StructArray};
 use ochre_core::protocol::arrow::{array_of, to_arrow_fields};
+use ochre_core::protocol::features::marker;
 use ochre_core::protocol::schema::DataType::{self, *};
 use ochre_core::protocol::value::{MICROS_PER_DAY, Value};
 use ochre_core::skipping::{Comparison, Filter, Predicate};
@@ -67,6 +68,16 @@ fn value(rng: &mut Rng, data_type: &DataType) -> Value {
 fn order(a: &Value, b: &Value) -> Ordering {
     let is_nan = |value: &Value| value.as_float().is_some_and(f64::is_nan);
     a.partial_cmp(b).unwrap_or(is_nan(a).cmp(&is_nan(b)))
+}
+
+fn comparison(rng: &mut Rng) -> (Comparison, fn(Ordering) -> bool) {
+    rng.pick::<(_, fn(Ordering) -> bool)>(&[
+        (Comparison::Equal, Ordering::is_eq),
+        (Comparison::Less, Ordering::is_lt),
+        (Comparison::LessOrEqual, Ordering::is_le),
+        (Comparison::Greater, Ordering::is_gt),
+        (Comparison::GreaterOrEqual, Ordering::is_ge),
+    ])
 }
 
 type Truth = Box<dyn Fn(&Row) -> Option<bool>>;
@@ -169,13 +180,7 @@ impl Sample {
                 of_value(predicate, Box::new(move |value| value.as_bytes().unwrap().starts_with(prefix.as_bytes())))
             }
             _ => {
-                let (op, holds) = rng.pick::<(_, fn(Ordering) -> bool)>(&[
-                    (Comparison::Equal, Ordering::is_eq),
-                    (Comparison::Less, Ordering::is_lt),
-                    (Comparison::LessOrEqual, Ordering::is_le),
-                    (Comparison::Greater, Ordering::is_gt),
-                    (Comparison::GreaterOrEqual, Ordering::is_ge),
-                ]);
+                let (op, holds) = comparison(rng);
                 let predicate = Predicate::Compare { column, op, value: text(&first) };
                 of_value(predicate, Box::new(move |value| holds(order(value, &first))))
             }
@@ -219,4 +224,52 @@ fn no_row_is_lost_and_most_files_without_one_are_skipped() {
         }
     }
     assert!(4 * skipped > 3 * without_match, "{skipped} of {without_match} were skipped");
+}
+
+#[test]
+fn a_partition_generated_from_a_time_keeps_the_rows_of_writers_in_any_zone() {
+    let hour = MICROS_PER_DAY / 24;
+    let (mut without_match, mut skipped) = (0, 0);
+    for seed in 0..40 {
+        let rng = &mut Rng(seed);
+        let time_type = rng.pick(&[Date, Timestamp, TimestampNtz]);
+        let (partition_type, expression) = rng.pick(&[(Date, "CAST(time AS DATE)"), (Integer, "year(`Time`)")]);
+        let mut columns = schema([("file", Long), ("time", time_type.clone()), ("part", partition_type.clone())]);
+        columns.fields[2].metadata.insert(marker::GENERATION_EXPRESSION.into(), expression.into());
+        let table = Memory::default().open();
+        create_with(&table, columns, &["part"], &[("dataSkippingNumIndexedCols", "0")]).unwrap();
+
+        // Within two days of the first moments of 1969, 1970 and 1971, and often on the hour.
+        let unit = if time_type == Date { MICROS_PER_DAY } else { 1 };
+        let time = |rng: &mut Rng| {
+            let hours = rng.pick(&[-365, 0, 365]) * 24 + rng.below(97) as i64 - 48;
+            (hours * hour + rng.pick(&[-1, 0, 0, 1])).div_euclid(unit)
+        };
+        let times: Vec<i64> = (0..20).map(|_| time(rng)).collect();
+        let mut transaction = begin(&table);
+        for (file, time) in (0..).zip(&times) {
+            let offset = if time_type == Timestamp { rng.pick(&[-18, -7, 0, 9, 18]) * hour } else { 0 };
+            let day = (time * unit + offset).div_euclid(MICROS_PER_DAY);
+            let part = if partition_type == Date { day } else { 1970 + day.div_euclid(365) };
+            let row = [(&Long, file), (&time_type, *time), (&partition_type, part)];
+            let columns = row.map(|(data_type, number)| array_of(data_type, [Some(&Value::Int(number))].into_iter()));
+            write_columns(&mut transaction, columns.into()).unwrap();
+        }
+        transaction.commit().unwrap();
+
+        for _ in 0..40 {
+            let (literal, (op, holds)) = (if rng.one_in(2) { rng.pick(&times) } else { time(rng) }, comparison(rng));
+            let compare = Predicate::Compare { column: vec!["time".into()], op, value: literal.to_string() };
+            let is_negated = rng.one_in(3);
+            let predicate = if is_negated { Predicate::Not(compare.into()) } else { compare };
+            let kept = ids_where(&table.latest().unwrap(), &predicate.clone().into()).unwrap();
+            for (file, time) in (0..).zip(&times) {
+                let has_match = holds(time.cmp(&literal)) != is_negated;
+                assert!(kept.contains(&file) || !has_match, "seed {seed}: {predicate:?} on {time}");
+                without_match += usize::from(!has_match);
+                skipped += usize::from(!kept.contains(&file));
+            }
+        }
+    }
+    assert!(2 * skipped > without_match, "{skipped} of {without_match} were skipped");
 }

@@ -62,7 +62,6 @@ pub fn handle(request: &[u8], upcalls: &Upcalls) -> Result<String> {
         Request::Process(ProcessRequest::Usage {}) => reply(json!({
             "nativeBytes": memory::used_bytes(),
             "nativeCacheBytes": environment()?.cached_bytes(),
-            "handles": handles::count(),
         })),
         Request::Read(request) => request.handle(upcalls),
         Request::Stream(request) => request.handle(upcalls),

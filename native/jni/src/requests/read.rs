@@ -8,8 +8,8 @@ use ochre_core::snapshot::{AsOf, ChangeRange, Scan, ScanFile};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::reply;
 use super::transaction::Session;
-use super::{done, reply};
 use crate::handles::{self, Handle};
 use crate::store::{FilterSpec, PackedDefinition, SnapshotRef, Store};
 use crate::upcall::Upcalls;
@@ -36,9 +36,6 @@ pub enum Request {
     CheckReadableAs {
         snapshot: SnapshotRef,
         planned: PackedDefinition,
-    },
-    Forget {
-        store: Store,
     },
     /// With `numbered_in`, files get the numbers by which that transaction changes their rows.
     OpenScan {
@@ -96,10 +93,6 @@ impl Request {
             }
             Self::CheckReadableAs { snapshot, planned } => {
                 reply(snapshot.get(upcalls)?.check_readable_as(&*planned.unpack()?)?)
-            }
-            Self::Forget { store } => {
-                store.table(upcalls)?.forget();
-                done()
             }
             Self::OpenScan { snapshot, filter, numbered_in } => {
                 let scan = snapshot.get(upcalls)?.scan(&filter.bind(upcalls)?)?;

@@ -2,6 +2,7 @@ package org.apache.spark.sql.ochre
 
 import io.delta.{exceptions => conflicts}
 
+import org.apache.spark.SparkException
 import org.apache.spark.sql.delta._
 import org.apache.spark.sql.delta.schema.DeltaInvariantViolationException
 
@@ -93,7 +94,7 @@ object Errors {
   def unwrapping[T](job: => T): T =
     try job
     catch {
-      case failure: org.apache.spark.SparkException =>
+      case failure: SparkException =>
         val causes = Iterator.iterate[Throwable](failure)(_.getCause).takeWhile(_ != null)
         throw causes.take(16).find(_.isInstanceOf[DeltaThrowable]).getOrElse(failure)
     }

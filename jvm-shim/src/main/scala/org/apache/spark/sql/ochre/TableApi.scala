@@ -2,7 +2,7 @@ package org.apache.spark.sql.ochre
 
 import scala.jdk.CollectionConverters._
 
-import org.apache.spark.sql.{Column, DataFrame, Row}
+import org.apache.spark.sql.{AnalysisException, Column, DataFrame, Row}
 import org.apache.spark.sql.catalyst.analysis.{
   ResolvedIdentifier,
   UnresolvedAttribute,
@@ -18,6 +18,7 @@ import org.apache.spark.sql.connector.expressions.{
   IdentityTransform,
   Transform
 }
+import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.catalog._
 import org.apache.spark.sql.ochre.commands.TableRef
@@ -55,8 +56,7 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
     val table =
       try TableRef.ByName(nameParts(name)).resolve(spark)
       catch {
-        case missing: org.apache.spark.sql.AnalysisException
-            if missing.getCondition == "TABLE_OR_VIEW_NOT_FOUND" =>
+        case missing: AnalysisException if missing.getCondition == "TABLE_OR_VIEW_NOT_FOUND" =>
           throw Errors.notADeltaTable(name)
       }
     (spark.table(name), TableRef.Known(table))
@@ -107,7 +107,7 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
       case "CreateOrReplace" => catalog.stageCreateOrReplace(identifier, info).commitStagedChanges()
       case _ if !catalog.tableExists(identifier) => catalog.createTable(identifier, info)
       case "Create" =>
-        throw org.apache.spark.sql.errors.QueryCompilationErrors.tableAlreadyExistsError(identifier)
+        throw QueryCompilationErrors.tableAlreadyExistsError(identifier)
       case _ =>
     }
   }

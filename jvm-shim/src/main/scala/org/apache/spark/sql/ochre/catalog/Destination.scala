@@ -1,5 +1,6 @@
 package org.apache.spark.sql.ochre.catalog
 
+import scala.util.Try
 import scala.util.control.NonFatal
 
 import org.apache.hadoop.fs.Path
@@ -9,6 +10,7 @@ import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException
 import org.apache.spark.sql.catalyst.catalog._
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.Identifier
+import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.types.StructType
@@ -51,7 +53,7 @@ object Destination {
   /** The path in ``delta.`/path` ``. */
   def pathOf(name: Identifier): Option[String] = Some(name.name).filter { path =>
     name.namespace.length == 1 && name.namespace.head.equalsIgnoreCase("delta") &&
-    scala.util.Try(new Path(path).isAbsolute).getOrElse(false)
+    Try(new Path(path).isAbsolute).getOrElse(false)
   }
 
   def isDelta(provider: Option[String]): Boolean = provider.exists(_.equalsIgnoreCase("delta"))
@@ -88,7 +90,7 @@ object Destination {
         if (!catalog.databaseExists(identifier.database.get))
           throw new NoSuchNamespaceException(name.namespace)
         if (!identifier.table.matches("\\w+")) {
-          throw org.apache.spark.sql.errors.QueryCompilationErrors
+          throw QueryCompilationErrors
             .invalidNameForTableOrDatabaseError(identifier.table)
         }
         val default = new Path(catalog.defaultTablePath(identifier))

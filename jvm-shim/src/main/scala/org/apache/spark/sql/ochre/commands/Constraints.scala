@@ -2,8 +2,9 @@ package org.apache.spark.sql.ochre.commands
 
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions.{EqualNullSafe, Literal, Not}
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation, Project}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
+import org.apache.spark.sql.catalyst.util.quoteIdentifier
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.functions.{col, max, min}
@@ -53,7 +54,7 @@ final case class AddConstraintCommand(table: OchreTable, name: String, sql: Stri
       Constraints.check(spark, name, sql, rows.schema)
       val isViolated =
         Not(EqualNullSafe(spark.sessionState.sqlParser.parseExpression(sql), Literal.TrueLiteral))
-      val query = org.apache.spark.sql.catalyst.plans.logical.Project(Nil, Filter(isViolated, rows))
+      val query = Project(Nil, Filter(isViolated, rows))
       val count =
         Jobs.run(QueryScope.plan(transaction, query))(_.foldLeft(0L)((count, _) => count + 1)).sum
       if (count > 0) {
@@ -77,7 +78,7 @@ final case class SyncIdentityCommand(table: TableRef, column: String) extends Oc
       // Refuses a column that is no identity, before any query is made of it.
       transaction.stage("alter", "alteration" -> sync(None))
       transaction.recordRead(FileFilter.All)
-      val values = col(org.apache.spark.sql.catalyst.util.quoteIdentifier(column))
+      val values = col(quoteIdentifier(column))
       val query = Plans
         .frame(spark, Constraints.rowsOf(transaction))
         .agg(min(values), max(values))

@@ -45,7 +45,8 @@ final case class ShowCreateTableCommand(table: OchreTable, override val output: 
   private def column(field: StructField): String = {
     val metadata = field.metadata
     def text(key: String) = Option.when(metadata.contains(key))(metadata.getString(key))
-    val identity = Option.when(metadata.contains("delta.identity.start")) {
+    val isComputed = table.planned.definition.computedColumns.contains(field.name)
+    val identity = Option.when(isComputed && metadata.contains("delta.identity.start")) {
       val when =
         if (metadata.getBoolean("delta.identity.allowExplicitInsert")) "BY DEFAULT" else "ALWAYS"
       val (start, step) =
@@ -57,7 +58,9 @@ final case class ShowCreateTableCommand(table: OchreTable, override val output: 
       CharVarcharUtils.getRawType(metadata).getOrElse(field.dataType).sql) ++
       Option.unless(field.nullable)("NOT NULL") ++
       text("CURRENT_DEFAULT").map(sql => s"DEFAULT $sql") ++
-      text(TableSpecs.GenerationKey).map(sql => s"GENERATED ALWAYS AS ($sql)") ++
+      text(TableSpecs.GenerationKey)
+        .filter(_ => isComputed)
+        .map(sql => s"GENERATED ALWAYS AS ($sql)") ++
       identity ++
       field.getComment().map(comment => s"COMMENT ${quote(comment)}")
     parts.mkString(" ")

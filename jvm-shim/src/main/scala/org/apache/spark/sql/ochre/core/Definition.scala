@@ -15,6 +15,8 @@ final case class Definition(
     physicalSchemaJson: String,
     mapsById: Boolean,
     partitionColumns: Seq[String],
+    /** Generated and identity columns. */
+    computedColumns: Seq[String],
     description: Option[String],
     mayHaveDeletionVectors: Boolean,
     /** Where rows are tracked, the stored columns of their ids and commit versions. */

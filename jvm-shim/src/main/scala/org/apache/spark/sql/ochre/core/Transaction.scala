@@ -1,5 +1,7 @@
 package org.apache.spark.sql.ochre.core
 
+import java.util.ConcurrentModificationException
+
 import scala.annotation.tailrec
 import scala.util.{Failure, Success, Try, Using}
 
@@ -76,8 +78,7 @@ object Transaction extends Logging {
       body: Transaction => T): T = {
     @tailrec def attempt(failures: Int): T = Try(run(spark, store)(body)) match {
       case Success(result) => result
-      case Failure(conflict: java.util.ConcurrentModificationException with SparkThrowable)
-          if mayRerun =>
+      case Failure(conflict: ConcurrentModificationException with SparkThrowable) if mayRerun =>
         val delay = Core.call(
           "transaction",
           "rerunDelay",

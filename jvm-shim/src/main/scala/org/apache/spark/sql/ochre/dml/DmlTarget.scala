@@ -10,6 +10,7 @@ import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.core.Transaction
 import org.apache.spark.sql.ochre.read.ExtraColumns
+import org.apache.spark.sql.ochre.write.Casts
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
 /** Marks a scan as that of the rows which a transaction may change. `keys` narrow it further. */
@@ -40,10 +41,7 @@ final case class DmlTarget(plan: LogicalPlan, table: OchreTable) {
           current
             .find(column => column.name == known.name && column.exprId != known.exprId)
             .fold[NamedExpression](known) { grown =>
-              val casts = new org.apache.spark.sql.ochre.write.Casts(
-                node.conf,
-                isInsert = false,
-                needsAllFields = false)
+              val casts = new Casts(node.conf, isInsert = false, needsAllFields = false)
               Alias(casts.to(grown, known.dataType, known.name), known.name)(known.exprId)
             }
         }

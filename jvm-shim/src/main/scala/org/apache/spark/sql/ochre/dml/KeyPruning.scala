@@ -5,6 +5,7 @@ import scala.util.Using
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, Project}
+import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.ochre.Plans
 import org.apache.spark.sql.ochre.core.{Core, Packed, Transaction}
 import org.apache.spark.sql.ochre.read.{CorePredicates, QueryScope}
@@ -100,7 +101,7 @@ private object KeyPruning {
     }
 
   private def isPadded(target: DmlTarget, column: String): Boolean =
-    org.apache.spark.sql.catalyst.util.CharVarcharUtils
+    CharVarcharUtils
       .getRawType(target.table.schema(column).metadata)
       .exists(_.existsRecursively(_.isInstanceOf[CharType]))
 }

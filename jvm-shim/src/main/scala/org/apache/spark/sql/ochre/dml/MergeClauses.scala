@@ -1,8 +1,10 @@
 package org.apache.spark.sql.ochre.dml
 
+import org.apache.spark.sql.AnalysisException
 import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
+import org.apache.spark.sql.catalyst.plans.Cross
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.{Errors, Plans}
@@ -101,11 +103,9 @@ private final class MergeClauses(
   private def star: Seq[Assigned] =
     if (evolves) source.output.map(column => Assigned(Seq(column.name), Some(column)))
     else {
-      target.table.planned.definition.storedSchema.flatMap { field =>
-        val isComputed =
-          Seq("delta.generationExpression", "delta.identity.start").exists(field.metadata.contains)
+      schema.flatMap { field =>
         source.resolve(Seq(field.name), resolver) match {
-          case None if isComputed => None
+          case None if target.table.planned.definition.computedColumns.contains(field.name) => None
           case None => throw unresolved(UnresolvedAttribute.quoted(field.name), Seq(source))
           case value => Some(Assigned(Seq(field.name), value))
         }
@@ -116,7 +116,7 @@ private final class MergeClauses(
     case UnresolvedAttribute(names) =>
       val known =
         try target.plan.resolve(names, resolver).flatMap(Assigned.pathOf(_, target))
-        catch { case _: org.apache.spark.sql.AnalysisException if evolves => None }
+        catch { case _: AnalysisException if evolves => None }
       // A new column or field, perhaps after the target's name or alias.
       val fresh = names.tails.take(names.length).find { rest =>
         val qualifier = names.dropRight(rest.length)
@@ -137,9 +137,7 @@ private final class MergeClauses(
     if (!value.resolved) {
       Plans.analyze(
         spark,
-        Project(
-          Seq(Alias(value, "value")()),
-          scope.reduce(Join(_, _, org.apache.spark.sql.catalyst.plans.Cross, None, JoinHint.NONE))))
+        Project(Seq(Alias(value, "value")()), scope.reduce(Join(_, _, Cross, None, JoinHint.NONE))))
       throw unresolved(value, scope)
     }
     value

@@ -29,7 +29,10 @@ private final case class Outcome(
 
 private object Statements {
 
-  /** Runs `body` in a transaction and commits it, again after a conflict where that is allowed. None if the table already has the application version that the session states. */
+  /**
+   * Runs `body` in a transaction and commits it, again after a conflict where that is allowed. None
+   * if the table already has the application version that the session states.
+   */
   def run(spark: SparkSession, target: DmlTarget, statement: Any, mayRerun: Boolean = true)(
       body: (Transaction, Stopwatch) => Outcome): Option[Counts] = {
     target.table.checkIsLatest()

@@ -1,5 +1,7 @@
 package org.apache.spark.sql.ochre.read
 
+import java.util.Locale
+
 import scala.collection.mutable
 import scala.jdk.CollectionConverters._
 
@@ -86,7 +88,7 @@ final class FileBatch(
     val hadoopSettings = context.hadoopConfiguration.asScala.foldLeft(0L)((sum, entry) =>
       sum + (entry.getKey.hashCode.toLong << 32) * 31 + entry.getValue.hashCode * 1000003L * entry.getKey.hashCode)
     val parquetOptions =
-      options.filter(_._1.toLowerCase(java.util.Locale.ROOT).endsWith("rebasemode"))
+      options.filter(_._1.toLowerCase(Locale.ROOT).endsWith("rebasemode"))
     val key = (
       context.applicationId,
       hadoopSettings,

@@ -2,7 +2,13 @@ package org.apache.spark.sql.ochre.read
 
 import java.util.OptionalLong
 
-import org.apache.spark.sql.catalyst.expressions.{AttributeReference, Expression, In, Literal}
+import org.apache.spark.sql.catalyst.expressions.{
+  AttributeReference,
+  Expression,
+  ExprId,
+  In,
+  Literal
+}
 import org.apache.spark.sql.catalyst.util.{quoteIfNeeded, truncatedString}
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.expressions.{Expressions, LiteralValue, NamedReference}
@@ -47,11 +53,11 @@ final class OchreScan(
     val listed =
       if (table.readsChanges) {
         val range = new ReadOptions(options).changeRange
-        val isWanted = filter.partitionTest
+        val test = filter.partitionTest
         chosen()
           .read("changes", "range" -> range, "readAs" -> Packed(definition.packed))
           .as[Seq[DataFile]]
-          .filter(file => isWanted(file.partition))
+          .filter(file => test.forall(_.passes(file.partition)))
       } else {
         chosen().files(filter.forCore(keys), limit, table.changing.map(_.transaction))
       }
@@ -148,7 +154,7 @@ final class OchreScan(
   /** Equal scans let Spark reuse an exchange or a subquery. */
   private lazy val identity = {
     val byName = scanFilter.filters.map(_.transform { case column: AttributeReference =>
-      column.withExprId(org.apache.spark.sql.catalyst.expressions.ExprId(0)).withQualifier(Nil)
+      column.withExprId(ExprId(0)).withQualifier(Nil)
     })
     (table, readSchema, byName.toSet, limit, options)
   }

@@ -1,5 +1,6 @@
 package org.apache.spark.sql.ochre.read
 
+import org.apache.spark.sql.catalyst.QueryPlanningTracker
 import org.apache.spark.sql.catalyst.expressions.{
   Attribute,
   AttributeReference,
@@ -75,7 +76,7 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
       QueryScope.transactionOn(table.store).foreach(_.recordRead(filter.forCore(known)))
     }
     // Only a batch query is built inside the optimizer, and it must choose its version now.
-    if (org.apache.spark.sql.catalyst.QueryPlanningTracker.get.isDefined) snapshot
+    if (QueryPlanningTracker.get.isDefined) snapshot
     answer.getOrElse(new OchreScan(spark, table, () => snapshot, wanted, filter, limit, options))
   }
 

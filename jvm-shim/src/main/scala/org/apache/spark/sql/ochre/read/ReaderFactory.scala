@@ -14,7 +14,6 @@ import org.apache.spark.sql.connector.read.{InputPartition, PartitionReader, Par
 import org.apache.spark.sql.execution.datasources.{DataSourceUtils, FilePartition, PartitionedFile}
 import org.apache.spark.sql.execution.datasources.v2.FileDataSourceV2
 import org.apache.spark.sql.execution.vectorized.{ColumnVectorUtils, ConstantColumnVector}
-import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.core.{Core, DataFile, Packed}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
@@ -161,24 +160,4 @@ private object ReaderFactory {
 
   /** Under this key a `PartitionedFile` carries its `DataFile`. */
   val FileKey = "ochre"
-}
-
-/** Spark's reader of one schema. A columnar one yields batches in place of rows. */
-private final class ParquetReader(
-    open: PartitionedFile => Iterator[InternalRow],
-    val width: Int,
-    val isColumnar: Boolean,
-    matchesById: Boolean)
-    extends Serializable {
-
-  def read(split: PartitionedFile): Iterator[InternalRow] = {
-    // The row-based reader asks the session's settings, which a task has as its properties.
-    if (matchesById) {
-      TaskContext
-        .get()
-        .getLocalProperties
-        .setProperty(SQLConf.PARQUET_FIELD_ID_READ_ENABLED.key, "true")
-    }
-    open(split)
-  }
 }

@@ -1,6 +1,7 @@
 package org.apache.spark.sql.ochre.storage
 
 import java.io.IOException
+import java.nio.channels.FileChannel
 import java.nio.file.Files
 import java.util.UUID
 
@@ -108,7 +109,7 @@ private object AtomicCreate {
       }
 
     private def sync(file: java.nio.file.Path): Unit =
-      Using.resource(java.nio.channels.FileChannel.open(file))(_.force(true))
+      Using.resource(FileChannel.open(file))(_.force(true))
   }
 
   object ByConditionalPut extends AtomicCreate {

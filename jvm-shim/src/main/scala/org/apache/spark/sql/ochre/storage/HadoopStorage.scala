@@ -1,6 +1,6 @@
 package org.apache.spark.sql.ochre.storage
 
-import java.io.{EOFException, FileNotFoundException, InterruptedIOException}
+import java.io.{EOFException, FileNotFoundException, InterruptedIOException, IOException}
 import java.nio.channels.ClosedByInterruptException
 import java.security.PrivilegedAction
 import java.util.concurrent.ConcurrentHashMap
@@ -101,8 +101,7 @@ private final class HadoopStorage(fileSystems: FileSystems) extends JsonUpcall {
   private def delete(fs: FileSystem, path: Path): Boolean =
     try fs.delete(path, false)
     catch {
-      case _: java.io.IOException
-          if fs.getFileStatus(path).isDirectory && fs.listStatus(path).nonEmpty =>
+      case _: IOException if fs.getFileStatus(path).isDirectory && fs.listStatus(path).nonEmpty =>
         false
     }
 

@@ -1,6 +1,9 @@
 package org.apache.spark.sql.ochre.storage
 
+import java.io.File
 import java.util.Locale
+
+import scala.util.Try
 
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.{FileSystem, Path}
@@ -63,7 +66,7 @@ object Store {
         .getConfString("fs.defaultFS", spark.sparkContext.hadoopConfiguration.get("fs.defaultFS")))
     val isLocal = Option(path.toUri.getScheme).fold(defaultStore.startsWith("file:"))(_ == "file")
     if (isLocal && choice != Route.ForceHadoop) {
-      val file = new java.io.File(path.toUri.getPath).getAbsolutePath
+      val file = new File(path.toUri.getPath).getAbsolutePath
       val hadoop = new FileSystems(onDemand(forHadoop(session.getAllConfs) ++ own), own.nonEmpty)
       new Store(new Path("file", null, file).toString, own, Route.Local, hadoop)
     } else {
@@ -102,7 +105,7 @@ object Store {
   /** Hadoop has no file system for `s3://` until it is told of one, and Spark's reader needs one. */
   private def fileSystemForPlainS3(path: Path, conf: Configuration): Option[(String, String)] = {
     def isServed = conf.get("fs.s3.impl") != null ||
-      scala.util.Try(FileSystem.getFileSystemClass("s3", conf)).isSuccess
+      Try(FileSystem.getFileSystemClass("s3", conf)).isSuccess
     Option.when(path.toUri.getScheme == "s3" && !isServed)("fs.s3.impl" -> conf.get("fs.s3a.impl"))
   }
 }

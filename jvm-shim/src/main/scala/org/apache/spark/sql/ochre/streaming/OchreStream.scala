@@ -1,8 +1,11 @@
 package org.apache.spark.sql.ochre.streaming
 
+import java.net.URI
 import java.util.Optional
 
 import scala.jdk.CollectionConverters._
+
+import org.apache.hadoop.fs.Path
 
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.read.{InputPartition, PartitionReaderFactory}
@@ -51,9 +54,7 @@ final class OchreStream(
       "options" -> options,
       "settings" -> Settings.delta(spark.sessionState.conf),
       "startingTime" -> readOptions.startingTime,
-      "directory" -> Store(
-        spark,
-        new org.apache.hadoop.fs.Path(new java.net.URI(checkpointLocation)).toString),
+      "directory" -> Store(spark, new Path(new URI(checkpointLocation)).toString),
       "tracking" -> OchreTable.schemaTracking(spark, readOptions))
     .handle
 

@@ -1,9 +1,5 @@
 package org.apache.spark.sql.ochre.upkeep
 
-import scala.jdk.CollectionConverters._
-
-import com.fasterxml.jackson.databind.JsonNode
-
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.optimizer.{ComputeCurrentTime, ReplaceExpressions}
@@ -11,9 +7,9 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation}
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.ochre.commands.{JsonRows, OchreCommand, TableRef}
-import org.apache.spark.sql.ochre.core.{Definition, FileFilter, Json, JsonUpcall, Reply}
+import org.apache.spark.sql.ochre.core.{Definition, FileFilter, Json, Reply}
 import org.apache.spark.sql.ochre.core.Json.obj
-import org.apache.spark.sql.ochre.read.PartitionRows
+import org.apache.spark.sql.ochre.read.PartitionTest
 
 /** A command that rewrites the files of some partitions. */
 sealed trait RewriteCommand extends UpkeepCommand {
@@ -50,12 +46,33 @@ sealed trait RewriteCommand extends UpkeepCommand {
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val target = latest(spark)
     val conditions = where.map(spark.sessionState.sqlParser.parseExpression)
-    val test =
-      conditions.reduceOption(And).map(new PartitionCondition(spark, target.planned.definition, _))
+    val test = conditions.reduceOption(And).map(partitionTest(spark, target.planned.definition, _))
     val filter = FileFilter.All.copy(partitions = test)
     val metrics = rewrite(new Upkeep(spark, target.store), filter, conditions.map(_.toString))
     val result = obj("path" -> target.store.toString, "metrics" -> metrics.packed)
     Seq(JsonRows.row(Json.tree(Json.write(result)._1), output))
+  }
+
+  private def partitionTest(spark: SparkSession, table: Definition, parsed: Expression) = {
+    if (SubqueryExpression.hasSubquery(parsed)) {
+      throw Errors.invalid(
+        "DELTA_UNSUPPORTED_SUBQUERY_IN_PARTITION_PREDICATES",
+        "WHERE takes no subquery here.")
+    }
+    val analyzed = Plans.analyze(spark, Filter(parsed, LocalRelation(table.schema)))
+    val filters = ComputeCurrentTime(ReplaceExpressions(analyzed)).collect { case filter: Filter =>
+      filter.condition
+    }
+    val condition = Plans.inlined(filters.head)
+    condition.references
+      .find(column => !table.partitionColumns.exists(_.equalsIgnoreCase(column.name)))
+      .foreach { column =>
+        throw Errors.invalid(
+          "DELTA_NON_PARTITION_COLUMN_REFERENCE",
+          s"Predicate references non-partition column '${column.name}'. Only the partition " +
+            s"columns may be referenced: [${table.partitionColumns.mkString(", ")}]")
+      }
+    new PartitionTest(table, condition, spark.sessionState.conf)
   }
 }
 
@@ -81,43 +98,4 @@ final case class ReorgCommand(table: TableRef, where: Seq[String]) extends Rewri
       filter: FileFilter,
       predicates: Seq[String]) =
     upkeep.run("purge", "filter" -> filter, "predicates" -> predicates)
-}
-
-/** Tells the core which partitions pass a condition, which may use no other column. */
-private final class PartitionCondition(spark: SparkSession, table: Definition, parsed: Expression)
-    extends JsonUpcall {
-
-  private val rows =
-    new PartitionRows(table.partitionSchema, spark.sessionState.conf.sessionLocalTimeZone)
-
-  private val predicate = {
-    if (SubqueryExpression.hasSubquery(parsed)) {
-      throw Errors.invalid(
-        "DELTA_UNSUPPORTED_SUBQUERY_IN_PARTITION_PREDICATES",
-        "WHERE takes no subquery here.")
-    }
-    val analyzed = Plans.analyze(spark, Filter(parsed, LocalRelation(table.schema)))
-    val condition = ComputeCurrentTime(ReplaceExpressions(analyzed)).collectFirst {
-      case filter: Filter => filter.condition
-    }
-    Predicate.createInterpreted(Plans.inlined(condition.get).transformUp { case column: Attribute =>
-      bind(column)
-    })
-  }
-  predicate.initialize(0)
-
-  private def bind(column: Attribute) =
-    table.partitionColumns.indexWhere(_.equalsIgnoreCase(column.name)) match {
-      case -1 =>
-        throw Errors.invalid(
-          "DELTA_NON_PARTITION_COLUMN_REFERENCE",
-          s"Predicate references non-partition column '${column.name}'. Only the partition " +
-            s"columns may be referenced: [${table.partitionColumns.mkString(", ")}]")
-      case position => BoundReference(position, column.dataType, nullable = true)
-    }
-
-  override protected def answer(request: JsonNode, payload: Array[Byte]): Any =
-    request.asScala.toSeq.map { values =>
-      predicate.eval(rows(values.asScala.toSeq.map(value => Option(value.textValue))))
-    }
 }

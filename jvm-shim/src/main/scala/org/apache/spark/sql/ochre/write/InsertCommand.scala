@@ -1,6 +1,6 @@
 package org.apache.spark.sql.ochre.write
 
-import org.apache.spark.sql.SaveMode
+import org.apache.spark.sql.{Row, SaveMode}
 import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Literal}
 import org.apache.spark.sql.catalyst.plans.QueryPlan
@@ -23,7 +23,7 @@ final case class InsertCommand(write: TableWrite, creating: Option[StagedOchreTa
 
   override protected def summary: String = s"${write.mode} ${write.store}"
 
-  override protected def execute(spark: SparkSession): Seq[org.apache.spark.sql.Row] = {
+  override protected def execute(spark: SparkSession): Seq[Row] = {
     creating.fold[Any](write.run(spark))(_.commit(Some(write)))
     Nil
   }

@@ -2,7 +2,7 @@ package org.apache.spark.sql.ochre.write
 
 import scala.collection.mutable
 
-import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
+import org.apache.spark.sql.catalyst.analysis.{UnresolvedAttribute, UnresolvedExtractValue}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.Literal.{FalseLiteral, TrueLiteral}
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project}
@@ -150,8 +150,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
         (each(MapKeys(value), key) ++ each(MapValues(value), element)).reduceOption[Expression](And)
       case struct: StructType =>
         val fields = struct.flatMap { field =>
-          val part = org.apache.spark.sql.catalyst.analysis
-            .UnresolvedExtractValue(value, Literal(field.name))
+          val part = UnresolvedExtractValue(value, Literal(field.name))
           fitsLength(part, field.dataType)
         }
         fields.reduceOption(And)

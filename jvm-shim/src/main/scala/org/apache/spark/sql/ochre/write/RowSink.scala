@@ -56,7 +56,7 @@ private object RowSink {
  * Writes rows to a table's files.
  *
  * @param origin
- *   the core's `RowOrigin`: inserted, updated or moved
+ *   the core's `RowOrigin`: inserted or updated
  */
 final class FileSink(target: TaskTarget, origin: String, recordsChanges: Boolean)
     extends RowSink(() =>

@@ -5,6 +5,7 @@ import scala.util.Using
 
 import com.fasterxml.jackson.databind.JsonNode
 
+import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.SaveMode
 import org.apache.spark.sql.catalyst.expressions.{Alias, Cast, Expression}
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, RebalancePartitions}
@@ -136,7 +137,7 @@ final case class TableWrite(
         val keys =
           table.partitionColumns.map(name => analyzed.output(table.schema.fieldIndex(name)))
         val size = conf.getConfString(s"${Settings.DeltaPrefix}optimizeWrite.binSize", "512")
-        val bytes = org.apache.spark.network.util.JavaUtils.byteStringAsMb(size) << 20
+        val bytes = JavaUtils.byteStringAsMb(size) << 20
         RebalancePartitions(keys, analyzed, None, Some(bytes.max(1 << 20)))
       }
     val recordsChanges = table.hasChangeFeed && replacement.rewritesFiles

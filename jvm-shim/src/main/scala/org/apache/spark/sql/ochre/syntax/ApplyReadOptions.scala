@@ -1,0 +1,53 @@
+package org.apache.spark.sql.ochre.syntax
+
+import scala.jdk.CollectionConverters._
+
+import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.catalyst.streaming.StreamingRelationV2
+import org.apache.spark.sql.catalyst.trees.TreeNodeTag
+import org.apache.spark.sql.catalyst.types.DataTypeUtils
+import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
+import org.apache.spark.sql.ochre.catalog.OchreTable
+import org.apache.spark.sql.ochre.read.ReadOptions
+import org.apache.spark.sql.util.CaseInsensitiveStringMap
+
+/** A catalog is not told a read's options, so a table read by name gets their columns here. */
+object ApplyReadOptions extends Rule[LogicalPlan] {
+  private val Applied = TreeNodeTag[Unit]("ochre.readOptions")
+
+  override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsUp {
+    case relation @ DataSourceV2Relation(table: OchreTable, _, Some(_), _, options, _)
+        if !table.readsChanges && parse(options).readsChanges =>
+      val changes = table.forRead(SparkSession.active, parse(options))
+      relation.copy(table = changes, output = outputOf(changes, relation.output))
+    case relation: StreamingRelationV2
+        if relation.catalog.isDefined && relation.getTagValue(Applied).isEmpty =>
+      relation.table match {
+        case table: OchreTable if !table.readsChanges =>
+          val stream = table.forRead(SparkSession.active, parse(relation.extraOptions))
+          // Without the fallback, which is there for `writeStream.toTable` alone.
+          val applied = relation.copy(
+            table = stream,
+            output = outputOf(stream, relation.output),
+            v1Relation = None)
+          applied.setTagValue(Applied, ())
+          applied
+        case _ => relation
+      }
+  }
+
+  private def parse(options: CaseInsensitiveStringMap) = new ReadOptions(options.asScala.toMap)
+
+  /** The plan above may already refer to the attributes that stay. */
+  private def outputOf(
+      table: OchreTable,
+      before: Seq[AttributeReference]): Seq[AttributeReference] =
+    DataTypeUtils.toAttributes(table.schema).map { column =>
+      before
+        .find((known: Attribute) => known.name == column.name && known.dataType == column.dataType)
+        .getOrElse(column)
+    }
+}

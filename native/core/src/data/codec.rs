@@ -1,0 +1,58 @@
+//! The compression codecs that files can be written with.
+
+use parquet::basic::{Compression, ZstdLevel};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Codec {
+    None,
+    #[default]
+    Snappy,
+    Gzip,
+    Lz4,
+    Lz4Raw,
+    Zstd,
+}
+
+impl Codec {
+    pub fn parse(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_lowercase().as_str() {
+            "none" | "uncompressed" => Self::None,
+            "snappy" => Self::Snappy,
+            "gzip" => Self::Gzip,
+            "lz4" => Self::Lz4,
+            "lz4_raw" | "lz4raw" => Self::Lz4Raw,
+            "zstd" => Self::Zstd,
+            _ => {
+                let message =
+                    format!("The codec '{name}' is not available. Use none, snappy, gzip, lz4, lz4_raw or zstd.");
+                return Err(Error::invalid("DELTA_ILLEGAL_OPTION", message));
+            }
+        })
+    }
+
+    /// The end of a file's name.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::None => "parquet",
+            Self::Snappy => "snappy.parquet",
+            Self::Gzip => "gz.parquet",
+            Self::Lz4 => "lz4hadoop.parquet",
+            Self::Lz4Raw => "lz4raw.parquet",
+            Self::Zstd => "zstd.parquet",
+        }
+    }
+
+    pub(super) fn compression(self) -> Compression {
+        match self {
+            Self::None => Compression::UNCOMPRESSED,
+            Self::Snappy => Compression::SNAPPY,
+            Self::Gzip => Compression::GZIP(Default::default()),
+            Self::Lz4 => Compression::LZ4,
+            Self::Lz4Raw => Compression::LZ4_RAW,
+            Self::Zstd => Compression::ZSTD(ZstdLevel::try_new(3).unwrap_or_default()),
+        }
+    }
+}

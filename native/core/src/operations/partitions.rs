@@ -1,0 +1,80 @@
+//! Tests that pass a given set of partitions, and the one spelling of a partition's value.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::data::Written;
+use crate::environment::Host;
+use crate::protocol::Definition;
+use crate::protocol::actions::PartitionValues;
+use crate::protocol::schema::DataType;
+use crate::protocol::value::Value;
+use crate::skipping::{Filter, PartitionTest, PartitionTuple};
+use crate::transaction::Transaction;
+
+/// A value as Ochre writes it in the log, or `None` if it is none of this type. A timestamp that
+/// has no zone is taken to be in `zone`.
+pub(super) fn respell(host: &dyn Host, zone: &str, data_type: &DataType, text: &str) -> Result<Option<String>> {
+    let value = match (Value::parse(data_type, text), Value::parse(&DataType::TimestampNtz, text)) {
+        (None, Some(Value::Int(wall_clock))) if *data_type == DataType::Timestamp => {
+            Some(Value::Int(host.instant_in_zone(zone, wall_clock)?))
+        }
+        (value, _) => value,
+    };
+    Ok(value.and_then(|value| value.format(data_type)))
+}
+
+/// Passes just these partitions, spelled just so.
+pub(super) struct Among(HashSet<PartitionTuple>);
+
+impl Among {
+    pub fn filter<'a>(table: &Definition, partitions: impl IntoIterator<Item = &'a Arc<PartitionValues>>) -> Filter {
+        let among = Self(partitions.into_iter().map(|values| table.partition_tuple(values)).collect());
+        Filter { partitions: Some(Arc::new(among)), ..Filter::all() }
+    }
+}
+
+impl PartitionTest for Among {
+    fn matches(&self, partitions: &[PartitionTuple]) -> Result<Vec<bool>> {
+        Ok(partitions.iter().map(|partition| self.0.contains(partition)).collect())
+    }
+}
+
+/// The partitions that some files are in. One value has many spellings, so values are compared.
+pub(super) struct SamePartitions {
+    table: Arc<Definition>,
+    host: Arc<dyn Host>,
+    time_zone: String,
+    wanted: HashSet<PartitionTuple>,
+}
+
+impl SamePartitions {
+    pub fn new(transaction: &Transaction, written: &Written) -> Result<Self> {
+        let (table, host) = (transaction.definition()?.clone(), transaction.table.log.environment.host.clone());
+        let mut test = Self { table, host, time_zone: transaction.settings.time_zone.clone(), wanted: HashSet::new() };
+        test.wanted = written
+            .data
+            .iter()
+            .map(|file| test.respelled(&test.table.partition_tuple(&file.add.partition_values)))
+            .collect::<Result<_>>()?;
+        Ok(test)
+    }
+
+    fn respelled(&self, partition: &PartitionTuple) -> Result<PartitionTuple> {
+        let own_spelling = |data_type: &DataType, text: &String| {
+            let respelled = respell(&*self.host, &self.time_zone, data_type, text)?;
+            Ok(respelled.unwrap_or_else(|| text.clone()))
+        };
+        let columns = self.table.partition_columns.iter().zip(partition);
+        columns
+            .map(|(column, text)| text.as_ref().map(|text| own_spelling(column.data_type(), text)).transpose())
+            .collect()
+    }
+}
+
+impl PartitionTest for SamePartitions {
+    fn matches(&self, partitions: &[PartitionTuple]) -> Result<Vec<bool>> {
+        partitions.iter().map(|partition| Ok(self.wanted.contains(&self.respelled(partition)?))).collect()
+    }
+}

@@ -1,0 +1,49 @@
+"""What Ochre tells Spark's logger and metrics."""
+
+from contextlib import contextmanager
+
+from tables import actions, append_ids, process_metric, read, scan_metrics, write_commit
+
+
+@contextmanager
+def logged_under(spark, name):
+    """Yields a Java writer that gets the warnings of a logger."""
+    log4j = spark._jvm.org.apache.logging.log4j
+    text = spark._jvm.java.io.StringWriter()
+    appender = log4j.core.appender.WriterAppender.createAppender(
+        None, None, text, name, False, True
+    )
+    appender.start()
+    log4j.core.config.Configurator.setLevel(name, log4j.Level.WARN)
+    logger = log4j.LogManager.getContext(False).getConfiguration().getLoggerConfig(name)
+    logger.addAppender(appender, None, None)
+    try:
+        yield text
+    finally:
+        logger.removeAppender(name)
+        log4j.core.config.Configurator.setLevel(name, log4j.Level.ERROR)
+
+
+def test_the_cores_warnings_reach_sparks_logger(spark, path):
+    with logged_under(spark, "org.apache.spark.sql.ochre") as text:
+        for _ in range(2):
+            append_ids(spark, path, 0, 1, txnAppId="nightly", txnVersion=7)
+    assert text.toString().count("Skipping version 7 of the application nightly") == 1
+
+
+def test_a_scan_reports_its_planning_time_and_the_native_memory(spark, path):
+    append_ids(spark, path, 0, 1)
+    # So many files that planning takes whole milliseconds. All are skipped, so they need not exist.
+    (add,) = actions(path, "add")
+    write_commit(path, 1, *({"add": {**add, "path": f"{n}.parquet"}} for n in range(50_000)))
+    metrics = scan_metrics(read(spark, path).where("id = 5"), "planningTime", "nativeBytes")
+    assert metrics["planningTime"] > 0 and metrics["nativeBytes"] > 50_000
+
+
+def test_the_process_reports_its_commits_and_its_memory(spark, path):
+    append_ids(spark, path, 0, 1)
+    before = process_metric(spark, "commits")
+    append_ids(spark, path, 1, 2)
+    read(spark, path).collect()
+    assert process_metric(spark, "commits") == before + 1
+    assert 0 < process_metric(spark, "nativeCacheBytes") < process_metric(spark, "nativeBytes")
