@@ -190,6 +190,8 @@ run_tests() {
   if [[ $# == 0 || $* == --all ]]; then
     step "Running the Rust tests"
     cargo_workspace test
+    python tests/class_archive.py 2>.build/class-archive.log ||
+      fail "Spark did not start; its log is in .build/class-archive.log"
     # A test keeps about one core busy.
     set -- "$@" --numprocesses 2 --dist worksteal
   fi

@@ -29,7 +29,9 @@ S3_CLIENT = [
     "software.amazon.s3.analyticsaccelerator:analyticsaccelerator-s3:1.3.1",
 ]
 AZURE_CLIENT = ["org.apache.hadoop:hadoop-azure:3.5.0"]
-MINICLUSTER = ["org.apache.hadoop:hadoop-client-minicluster:3.5.0"]
+# It runs on Spark's own Hadoop jars, and so must be of their version.
+HADOOP_VERSION = next(SPARK_HOME.glob("jars/hadoop-client-api-*.jar")).stem.rpartition("-")[2]
+MINICLUSTER = [f"org.apache.hadoop:hadoop-client-minicluster:{HADOOP_VERSION}"]
 
 # Made up, and known only to the servers that these tests start.
 S3_KEY, S3_SECRET, REGION = "test-key-id", "test-secret-value", "us-east-1"

@@ -30,12 +30,18 @@ DELTA_SETTINGS = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 
+# A test runs little code twice, so the optimizing compiler would only take a core from it.
+# The JVM's own warnings, such as of an archive that does not fit, would go to standard output.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -Xlog:disable"
+CLASS_ARCHIVE = ROOT / ".build" / f"spark-{pyspark.__version__}.jsa"
+
 LOCAL_SETTINGS = {
     "spark.master": "local[2]",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "2g",
-    # A test runs little code twice, so the optimizing compiler would only take a core from it.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
+    "spark.driver.extraJavaOptions": f"{QUICK_JVM} -XX:SharedArchiveFile={CLASS_ARCHIVE}"
+    if CLASS_ARCHIVE.exists()
+    else QUICK_JVM,
     # Spark 4.2.0 can hang when it feeds a Python UDF from columns, on plain Parquet too.
     "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
     "spark.sql.session.timeZone": "UTC",
@@ -71,6 +77,7 @@ def start_session(engine=OCHRE, conf=None):
     else:
         engine_settings = {
             "spark.jars.packages": DELTA_SPARK_PACKAGE,
+            "spark.jars.ivySettings": str(ROOT / "tests" / "ivysettings.xml"),
             "spark.databricks.delta.snapshotPartitions": "2",
         }
     warehouse = tempfile.mkdtemp(prefix="ochre-warehouse-")

@@ -230,10 +230,8 @@ def test_doctors_advice_cures(neglected, path, spark, remedy):
 
 @pytest.mark.slow
 def test_cargo_install(days, tmp_path):
-    """A debug build into a directory of its own, since one crate alone has other features."""
-    options = ["--locked", "--debug", "--root", tmp_path, "--target-dir", tmp_path / "target"]
-    command = ["cargo", "install", "--path", ROOT / "native/cli", *options]
-    finish(start(command, env={"CARGO_PROFILE_DEV_DEBUG": "false"}), timeout=3600)
+    command = ["cargo", "install", "--locked", "--path", ROOT / "native/cli", "--root", tmp_path]
+    finish(start(command), timeout=3600)
     assert finish(start([tmp_path / "bin/ochre", "files", days])) == ochre("files", days)
 
 

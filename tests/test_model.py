@@ -126,7 +126,7 @@ def layouts():
         yield pytest.param(seed, *layout, marks=() if seed in (1, 6) else pytest.mark.slow)
 
 
-@pytest.mark.parametrize(("seed", "has_vectors", "is_partitioned", "mapping"), layouts())
+@pytest.mark.parametrize(("seed", "has_vectors", "is_partitioned", "mapping"), list(layouts()))
 def test_random_statements(spark, peer, path, seed, has_vectors, is_partitioned, mapping):
     table = create(
         spark,

@@ -31,19 +31,21 @@ def test_the_cores_warnings_reach_sparks_logger(spark, path):
     assert text.toString().count("Skipping version 7 of the application nightly") == 1
 
 
-def test_a_scan_reports_its_planning_time_and_the_native_memory(spark, path):
+def test_planning_time_and_native_memory_are_metrics(spark, path):
     append_ids(spark, path, 0, 1)
+    before = {name: process_metric(spark, name) for name in ("nativeBytes", "nativeCacheBytes")}
     # So many files that planning takes whole milliseconds. All are skipped, so they need not exist.
     (add,) = actions(path, "add")
     write_commit(path, 1, *({"add": {**add, "path": f"{n}.parquet"}} for n in range(50_000)))
     metrics = scan_metrics(read(spark, path).where("id = 5"), "planningTime", "nativeBytes")
-    assert metrics["planningTime"] > 0 and metrics["nativeBytes"] > 50_000
+    least = 50_000 * len(add["stats"])
+    assert metrics["planningTime"] > 0 and metrics["nativeBytes"] > least
+    for name, earlier in before.items():
+        assert process_metric(spark, name) > earlier + least
 
 
-def test_the_process_reports_its_commits_and_its_memory(spark, path):
+def test_commits_are_counted(spark, path):
     append_ids(spark, path, 0, 1)
     before = process_metric(spark, "commits")
     append_ids(spark, path, 1, 2)
-    read(spark, path).collect()
     assert process_metric(spark, "commits") == before + 1
-    assert 0 < process_metric(spark, "nativeCacheBytes") < process_metric(spark, "nativeBytes")
