@@ -87,6 +87,9 @@ def test_pip_install_into_a_clean_environment(source, wheel, tmp_path, monkeypat
     monkeypatch.setenv("CARGO_TARGET_DIR", os.environ.get("CARGO_TARGET_DIR", str(ROOT / "target")))
     finish(start([sys.executable, "-m", "venv", tmp_path / "venv"]))
     python = tmp_path / "venv" / "bin" / "python"
-    url = {"wheel": wheel.as_uri(), "git": f"git+{ROOT.as_uri()}#subdirectory=jvm-shim/python"}
-    pip(python, "install", f"ochre-spark[tables] @ {url[source]}")
+    requirements = {
+        "wheel": [f"{wheel}[tables]"],
+        "git": [f"git+{ROOT.as_uri()}#subdirectory=jvm-shim/python", "delta-spark==4.4.1"],
+    }
+    pip(python, "install", *requirements[source])
     assert run_quick_start(python, tmp_path) == QUICK_START_OUTPUT
