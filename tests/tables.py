@@ -113,7 +113,14 @@ def landing_later(path, version):
 
 def process_metric(spark, name):
     """A counter or a gauge of the `ochre` source in Spark's metrics system."""
-    system = spark._jvm.org.apache.spark.SparkEnv.get().metricsSystem()
+    # Py4J would load the types of all SparkEnv's methods, and Spark 4.3 does not ship one of them.
+    environment, java = spark._jsc.sc().env(), spark._jvm.java.lang
+    owner, result = (
+        java.Class.forName(f"org.apache.spark.{it}") for it in ("SparkEnv", "metrics.MetricsSystem")
+    )
+    signature = java.invoke.MethodType.methodType(result)
+    getter = java.invoke.MethodHandles.publicLookup().findVirtual(owner, "metricsSystem", signature)
+    system = getter.invokeWithArguments([environment])
     registry = system.getSourcesByName("ochre").head().metricRegistry()
     counter = registry.getCounters().get(name)
     return counter.getCount() if counter else registry.getGauges().get(name).getValue()
