@@ -155,8 +155,10 @@ def test_a_limit_reads_few_files(spark, grid):
 
 
 def test_the_optimizer_is_told_the_size(spark, grid):
-    found = read(spark, grid).where("p = 'p0'")._jdf.queryExecution().optimizedPlan()
-    assert str(found.collectLeaves().head().stats().rowCount().get()) == "40"
+    # Without this setting, Spark 4.3 asks a scan only for its bytes.
+    with conf(spark, {"spark.sql.cbo.planStats.enabled": "true"}):
+        found = read(spark, grid).where("p = 'p0'")._jdf.queryExecution().optimizedPlan()
+        assert str(found.collectLeaves().head().stats().rowCount().get()) == "40"
 
 
 @pytest.mark.parametrize(("key", "value", "files"), [("p", "'p1'", 4), ("id", "45L", 3)])
