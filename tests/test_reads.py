@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pyspark.sql import functions
 
+from sessions import SPARK_LINE
 from support import conf, raises, rows, run_script
 from tables import (
     append_ids,
@@ -156,7 +157,7 @@ def test_a_limit_reads_few_files(spark, grid):
 
 def test_the_optimizer_is_told_the_size(spark, grid):
     # Without this setting, Spark 4.3 asks a scan only for its bytes.
-    with conf(spark, {"spark.sql.cbo.planStats.enabled": "true"}):
+    with conf(spark, {"spark.sql.cbo.planStats.enabled": "true"} if SPARK_LINE == "4.3" else {}):
         found = read(spark, grid).where("p = 'p0'")._jdf.queryExecution().optimizedPlan()
         assert str(found.collectLeaves().head().stats().rowCount().get()) == "40"
 
