@@ -24,7 +24,7 @@ pub fn location(vector: &DeletionVector, root: &Location) -> Result<Option<Locat
     let text = &vector.path_or_inline_dv;
     let relative = || {
         let (prefix, encoded) = text.split_at_checked(text.len().checked_sub(ENCODED_ID_LENGTH)?)?;
-        Some(root.join(prefix).join(&file_name(Uuid::from_slice(&decode_z85(encoded)?).ok()?)))
+        Some(root.join(prefix).join(&file_name(Uuid::from_slice(&z85::decode(encoded).ok()?).ok()?)))
     };
     match vector.storage_type.as_str() {
         "i" => Ok(None),
@@ -49,7 +49,7 @@ pub fn read(vector: Option<&DeletionVector>, storage: &dyn Storage, root: &Locat
     };
     let size = u32::try_from(vector.size_in_bytes).map_err(|_| damaged("its size is negative"))?;
     let positions = match &file {
-        None => decode_z85(&vector.path_or_inline_dv).and_then(|bytes| decode(bytes.get(..size as usize)?)),
+        None => inline_bitmap(&vector.path_or_inline_dv, size as usize).and_then(|bitmap| decode(&bitmap)),
         Some(file) => {
             // Without an offset the entry is the file's first, which follows the version byte.
             let offset = u64::try_from(vector.offset.unwrap_or(1)).map_err(|_| damaged("its offset is negative"))?;
@@ -79,16 +79,13 @@ pub fn read(vector: Option<&DeletionVector>, storage: &dyn Storage, root: &Locat
     Ok(positions)
 }
 
-fn decode_z85(text: &str) -> Option<Vec<u8>> {
-    const DIGITS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
-    // A group above 32 bits wraps around, as in delta-spark. The z85 crate would take it for padding.
-    let word = |group: &[u8; 5]| {
-        group.iter().try_fold(0u32, |word, digit| {
-            Some(word.wrapping_mul(85).wrapping_add(DIGITS.iter().position(|known| known == digit)? as u32))
-        })
-    };
-    let (groups, []) = text.as_bytes().as_chunks() else { return None };
-    Some(groups.iter().map(|group| word(group).map(u32::to_be_bytes)).collect::<Option<Vec<_>>>()?.concat())
+/// Writers fill the last group with zeros, or else mark it as short with leading `#`, as the z85
+/// crate does. That puts it above 32 bits, so it passes only where `size` ends with it.
+fn inline_bitmap(text: &str, size: usize) -> Option<Vec<u8>> {
+    let mut bytes = z85::decode(text).ok()?;
+    let fits = if bytes.len().is_multiple_of(4) { size <= bytes.len() } else { size == bytes.len() };
+    bytes.truncate(size);
+    fits.then_some(bytes)
 }
 
 fn decode(bytes: &[u8]) -> Option<RoaringTreemap> {
@@ -182,5 +179,28 @@ mod tests {
         assert_eq!(read(Some(&inline), &LocalStorage, &root).unwrap(), [1, 5, 9].into_iter().collect());
         let file = location(&vector("u", "ab01*zhl@^&yH)+oP+?.Z!"), &root).unwrap().unwrap();
         assert_eq!(file.path(), "/t/ab/deletion_vector_00112233-4455-6677-8899-aabbccddeeff.bin");
+    }
+
+    #[test]
+    fn a_group_above_32_bits_is_padding_or_an_error() {
+        let bitmap = [&PORTABLE_MAGIC.to_le_bytes()[..], &to_portable(&[3].into_iter().collect())].concat();
+        let read = |path_or_inline_dv: String, size_in_bytes| {
+            let vector = DeletionVector {
+                storage_type: "i".into(),
+                path_or_inline_dv,
+                offset: None,
+                size_in_bytes,
+                cardinality: 1,
+            };
+            read(Some(&vector), &LocalStorage, &Location::new("/t")).ok().map(Vec::from_iter)
+        };
+        let padded = z85::encode(&bitmap);
+        assert_eq!((bitmap.len(), &padded[40..42]), (34, "##"));
+        assert_eq!(read(padded.clone(), 34), Some(vec![3]));
+        assert_eq!([33, 35, 36].map(|size| read(padded.clone(), size)), [None, None, None]);
+        for group in ["%nSc1", "$0000", "#####"] {
+            assert_eq!(read(format!("{}{group}", &padded[..40]), 34), None, "{group}");
+        }
+        assert_eq!(read(format!("#{}", &padded[1..]), 34), None);
     }
 }
