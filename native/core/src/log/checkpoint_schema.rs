@@ -102,7 +102,7 @@ pub(super) struct CheckpointSchema {
 }
 
 impl CheckpointSchema {
-    pub fn new(table: Arc<Definition>, content: Content) -> Self {
+    pub fn new(table: Arc<Definition>, content: Content, types_partitions: bool) -> Self {
         let stats_columns = table
             .stats_columns()
             .into_iter()
@@ -123,7 +123,7 @@ impl CheckpointSchema {
         if let (DataType::Struct(add), Arrow::Struct(arrow_add)) =
             (&mut schema.fields[0].data_type, untyped[0].data_type())
         {
-            let typed = typed_fields(&table, &stats_columns);
+            let typed = typed_fields(&table, &stats_columns, types_partitions);
             let arrow_add =
                 arrow_add.iter().cloned().chain(to_arrow_fields(&typed).iter().cloned()).collect::<Fields>();
             arrow[0] = Arc::new(ArrowField::new_struct("add", arrow_add, true));
@@ -201,14 +201,13 @@ impl CheckpointSchema {
     }
 }
 
-fn typed_fields(table: &Definition, stats_columns: &[Column]) -> StructType {
+fn typed_fields(table: &Definition, stats_columns: &[Column], types_partitions: bool) -> StructType {
     let mut typed = Vec::new();
     if !table.properties().flag(&property::CHECKPOINT_STATS_AS_STRUCT) {
         return fields(typed);
     }
-    // A timestamp without its zone has no typed value here, and a null would read as the null partition.
     let partitions = &table.partition_columns;
-    if !partitions.is_empty() && partitions.iter().all(|column| *column.data_type() != DataType::Timestamp) {
+    if !partitions.is_empty() && types_partitions {
         typed.push((
             TYPED_PARTITIONS,
             record(partitions.iter().map(|column| (column.physical_name(), column.data_type().clone()))),

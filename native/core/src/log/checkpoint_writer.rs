@@ -30,10 +30,12 @@ pub(crate) struct CheckpointWriter<'a> {
 }
 
 impl<'a> CheckpointWriter<'a> {
-    pub fn new(log: &'a Log, version: i64, table: Arc<Definition>) -> Self {
+    /// Without `types_partitions`, partition values are written as text alone.
+    pub fn new(log: &'a Log, version: i64, table: Arc<Definition>, types_partitions: bool) -> Self {
         let policy = table.properties().text(&property::CHECKPOINT_POLICY);
         let is_v2 = table.supports(Feature::V2Checkpoint) && policy.eq_ignore_ascii_case("v2");
-        let schema = CheckpointSchema::new(table, if is_v2 { Content::Sidecar } else { Content::Classic });
+        let schema =
+            CheckpointSchema::new(table, if is_v2 { Content::Sidecar } else { Content::Classic }, types_partitions);
         Self {
             log,
             version,
@@ -147,7 +149,7 @@ impl Log {
     ) -> Result<()> {
         actions.retain(|action| !matches!(action, Action::CheckpointMetadata(_)));
         actions.push(Action::CheckpointMetadata(CheckpointMetadata { version }));
-        let schema = CheckpointSchema::new(table, Content::V2TopLevel);
+        let schema = CheckpointSchema::new(table, Content::V2TopLevel, true);
         let (_, mut writer) =
             self.create_parquet(self.file(&names::classic_checkpoint(version)), Visibility::Whole, &schema)?;
         writer.write(&schema.batch(&actions)?)?;

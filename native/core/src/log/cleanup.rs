@@ -1,6 +1,6 @@
 //! Deletes the part of a log that has outlived its retention.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::names::{self, Kind};
@@ -9,26 +9,43 @@ use crate::Result;
 use crate::protocol::actions::Action;
 use crate::protocol::features::Feature;
 use crate::protocol::{Definition, properties as property};
+use crate::storage::FileInfo;
 
 pub(crate) const DAY_MILLIS: i64 = 86_400_000;
 
+impl Definition {
+    /// The protected part of a log is deleted whole or not at all, and gets no new checkpoint.
+    pub(crate) fn log_may_begin_at(&self) -> i64 {
+        match self.supports(Feature::CheckpointProtection) {
+            true => self.properties().number(&property::CHECKPOINT_PROTECTED_BEFORE),
+            false => 0,
+        }
+    }
+}
+
 impl Log {
-    /// Deletes what lies before the newest checkpoint that every version since `cutoff` can be
-    /// rebuilt from. Returns that checkpoint's version if anything was deleted.
-    pub(crate) fn clean_up(&self, table: &Arc<Definition>, cutoff: i64) -> Result<Option<i64>> {
+    /// Every file of the log, by name.
+    pub(crate) fn all_files(&self) -> Result<Vec<FileInfo>> {
         let mut files = self.storage.list(&self.directory, "")?;
         files.sort_by(|a, b| a.name.cmp(&b.name));
-        let listing = Listing::new(files.clone());
-        // Stopping at the first young commit keeps the times that travel sees from changing.
-        let expired =
-            listing.commits.iter().take_while(|(_, file)| file.modified <= cutoff).last().map(|(version, _)| *version);
+        Ok(files)
+    }
+
+    /// Deletes those of [`Log::all_files`] that lie before the newest checkpoint from which version
+    /// `oldest_needed` can be rebuilt. Returns that checkpoint's version if anything was deleted.
+    pub(crate) fn clean_up(
+        &self,
+        table: &Arc<Definition>,
+        files: &[FileInfo],
+        oldest_needed: i64,
+    ) -> Result<Option<i64>> {
+        let listing = Listing::new(files.to_vec());
         let oldest = files.iter().find_map(|file| names::parse(&file.name)).map(|(version, _)| version);
         let frees_files =
-            |checkpoint: &&CheckpointFiles| Some(checkpoint.version) <= expired && Some(checkpoint.version) > oldest;
+            |checkpoint: &&CheckpointFiles| checkpoint.version <= oldest_needed && Some(checkpoint.version) > oldest;
         let candidates = listing.checkpoints.iter().filter(frees_files);
         let Some(kept) = self.first_readable(candidates)? else { return Ok(None) };
-        let is_protected = kept.version < table.properties().number(&property::CHECKPOINT_PROTECTED_BEFORE);
-        if is_protected && table.supports(Feature::CheckpointProtection) {
+        if kept.version < table.log_may_begin_at() {
             return Ok(None);
         }
         let mut doomed: Vec<_> =
@@ -41,15 +58,16 @@ impl Log {
         {
             self.write_classic_name(kept.version, table.clone(), self.read_top_level(kept)?.0)?;
         }
+        let (remaining, expired): (Vec<_>, Vec<_>) =
+            listing.checkpoints.iter().partition(|checkpoint| checkpoint.version >= kept.version);
+        let spent_sidecars = self.spent_sidecars(&expired)?;
         // Commits go first and oldest first, so that an interruption leaves no gap.
         doomed.sort_by_key(|((_, kind), _)| *kind != Kind::Commit);
         for (_, name) in doomed {
             self.environment.check_interrupt()?;
             self.storage.delete(&self.file(name))?;
         }
-        self.delete_unused_sidecars(
-            listing.checkpoints.iter().filter(|checkpoint| checkpoint.version >= kept.version),
-        )?;
+        self.delete_unless_in_use(spent_sidecars, &remaining)?;
         Ok(Some(kept.version))
     }
 
@@ -73,24 +91,44 @@ impl Log {
         Ok(None)
     }
 
-    fn delete_unused_sidecars<'a>(&self, remaining: impl Iterator<Item = &'a CheckpointFiles>) -> Result<()> {
-        // A young sidecar may belong to a checkpoint that is still being written.
-        let directory = self.file(names::SIDECAR_DIRECTORY);
-        let mut old = self.storage.list(&directory, "")?;
-        old.retain(|file| !file.is_directory && file.modified < self.environment.host.now_millis() - DAY_MILLIS);
-        if old.is_empty() {
-            return Ok(());
-        }
-        let mut in_use = HashSet::new();
-        for checkpoint in remaining {
-            for action in self.read_top_level(checkpoint)?.0 {
-                if let Action::Sidecar(sidecar) = action {
-                    in_use.insert(self.sidecar_file(&sidecar).name().to_string());
-                }
+    /// The sidecars that are old or belong to an expired checkpoint. Any other may belong to a
+    /// checkpoint that is still being written.
+    fn spent_sidecars(&self, expired: &[&CheckpointFiles]) -> Result<BTreeSet<String>> {
+        let mut sidecars = self.storage.list(&self.file(names::SIDECAR_DIRECTORY), "")?;
+        sidecars.retain(|file| !file.is_directory);
+        let is_old = |file: &FileInfo| file.modified < self.environment.host.now_millis() - DAY_MILLIS;
+        let mut named = BTreeSet::new();
+        for checkpoint in expired.iter().filter(|_| !sidecars.iter().all(is_old)) {
+            match self.sidecars_of(checkpoint) {
+                Err(error) if error.is_damage() => {}
+                names => named.extend(names?),
             }
         }
-        old.iter()
-            .filter(|file| !in_use.contains(&file.name))
-            .try_for_each(|file| self.storage.delete(&directory.join(&file.name)).map(drop))
+        Ok(sidecars
+            .into_iter()
+            .filter(|file| is_old(file) || named.contains(&file.name))
+            .map(|file| file.name)
+            .collect())
+    }
+
+    fn delete_unless_in_use(&self, mut sidecars: BTreeSet<String>, remaining: &[&CheckpointFiles]) -> Result<()> {
+        if sidecars.is_empty() {
+            return Ok(());
+        }
+        for checkpoint in remaining {
+            for name in self.sidecars_of(checkpoint)? {
+                sidecars.remove(&name);
+            }
+        }
+        let directory = self.file(names::SIDECAR_DIRECTORY);
+        sidecars.iter().try_for_each(|name| self.storage.delete(&directory.join(name)).map(drop))
+    }
+
+    fn sidecars_of(&self, checkpoint: &CheckpointFiles) -> Result<Vec<String>> {
+        let name = |action| match action {
+            Action::Sidecar(sidecar) => Some(self.sidecar_file(&sidecar).name().to_string()),
+            _ => None,
+        };
+        Ok(self.read_top_level(checkpoint)?.0.into_iter().filter_map(name).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Log, names};
+use super::{Fingerprint, Log, names, surrogates};
 use crate::protocol::actions::{Action, ActionLine, CommitInfo};
 use crate::protocol::{Location, to_json};
 use crate::{Error, Result};
@@ -12,14 +12,19 @@ fn lines(content: &[u8]) -> impl Iterator<Item = Result<ActionLine, serde_json::
     serde_json::Deserializer::from_slice(content).into_iter()
 }
 
+/// The actions, and how many lines held them.
+fn parse_lines(file: &Location, content: &[u8], with_info: bool) -> Result<(Vec<Action>, usize)> {
+    let (mut actions, mut count) = (Vec::new(), 0);
+    for line in lines(&surrogates::mend(content)) {
+        line.map_err(|cause| Error::corrupt(file, cause))?.append_to(&mut actions, with_info);
+        count += 1;
+    }
+    if count == 0 { Err(Error::corrupt(file, "it is empty")) } else { Ok((actions, count)) }
+}
+
 /// The actions of a file, in order; `commitInfo` only `with_info`.
 pub fn parse_actions(file: &Location, content: &[u8], with_info: bool) -> Result<Vec<Action>> {
-    let (mut actions, mut is_empty) = (Vec::new(), true);
-    for line in lines(content) {
-        line.map_err(|cause| Error::corrupt(file, cause))?.append_to(&mut actions, with_info);
-        is_empty = false;
-    }
-    if is_empty { Err(Error::corrupt(file, "it is empty")) } else { Ok(actions) }
+    Ok(parse_lines(file, content, with_info)?.0)
 }
 
 pub(crate) fn encode_actions<'a>(actions: impl IntoIterator<Item = &'a Action>) -> Bytes {
@@ -33,14 +38,37 @@ impl Log {
         parse_actions(&file, &self.storage.read(&file)?, with_info)
     }
 
+    /// Fails if the commit is seen to be cut.
     pub fn read_commit(&self, version: i64) -> Result<Vec<Action>> {
-        self.read_actions(&names::commit(version), true)
+        let (actions, fingerprint) = self.read_commit_as_it_is(version)?;
+        self.check_has_its_lines(version, &fingerprint).map(|()| actions)
+    }
+
+    pub(crate) fn read_commit_as_it_is(&self, version: i64) -> Result<(Vec<Action>, Fingerprint)> {
+        self.environment.check_interrupt()?;
+        let file = self.file(&names::commit(version));
+        let content = self.storage.read(&file)?;
+        let (actions, lines) = parse_lines(&file, &content, true)?;
+        let fingerprint = Fingerprint::new(&content, lines, &actions);
+        Ok((actions, fingerprint))
+    }
+
+    /// Deleting a short commit's checksum file is how a user accepts it.
+    pub(crate) fn check_has_its_lines(&self, version: i64, commit: &Fingerprint) -> Result<()> {
+        if !commit.is_short {
+            return Ok(());
+        }
+        if self.read_claim(version)?.is_some_and(|claim| claim.belongs_to(commit.txn_id.as_deref())) {
+            return Err(self.cut_commit(version, "it has fewer lines than were written"));
+        }
+        tracing::warn!("{} has fewer lines than were written.", self.file(&names::commit(version)));
+        Ok(())
     }
 
     /// A commit's `commitInfo`, parsing no further than its line. Empty if it has none.
     pub fn read_commit_info(&self, version: i64) -> Result<CommitInfo> {
         let file = self.file(&names::commit(version));
-        for line in lines(&self.storage.read(&file)?) {
+        for line in lines(&surrogates::mend(&self.storage.read(&file)?)) {
             let mut actions = Vec::new();
             line.map_err(|cause| Error::corrupt(&file, cause))?.append_to(&mut actions, true);
             if let Some(Action::CommitInfo(info)) = actions.into_iter().next() {

@@ -60,7 +60,7 @@ impl Log {
 }
 
 impl Listing {
-    pub(super) fn new(files: Vec<FileInfo>) -> Self {
+    pub(crate) fn new(files: Vec<FileInfo>) -> Self {
         let mut listing = Self::default();
         let mut parts: BTreeMap<(i64, u32), BTreeMap<u32, FileInfo>> = BTreeMap::new();
         for file in files.into_iter().filter(|file| !file.is_directory) {
@@ -116,19 +116,26 @@ impl Listing {
             .or(versions.into_iter().find(|version| Some(*version) == latest))
     }
 
-    /// The files to replay for versions `from..=to`. The shortest compacted file stands in for its
-    /// commits, as in delta-spark. The error is the first version that nothing covers.
+    /// The files to replay for versions `from..=to`. Some writers drop tombstones from a compacted
+    /// file, so one only stands in where a commit is gone. The error is the first version that nothing covers.
     pub fn commits_between(&self, from: i64, to: i64) -> Result<Vec<&FileInfo>, i64> {
         let (mut files, mut next) = (Vec::new(), from);
         while next <= to {
-            let (through, file) = match self.compacted.range((next, next)..=(next, to)).next() {
-                Some(((_, through), file)) => (*through, file),
-                None => (next, self.commits.get(&next).ok_or(next)?),
-            };
-            files.push(file);
-            next = through + 1;
+            if let Some(commit) = self.commits.get(&next) {
+                files.push((next, commit));
+                next += 1;
+                continue;
+            }
+            let covering = self.compacted.range((from, next)..=(next, to));
+            let covering = covering.filter(|((_, last), _)| (next..=to).contains(last));
+            let (&(first, last), file) = covering.min_by_key(|((first, last), _)| last - first).ok_or(next)?;
+            files.retain(|(start, _)| *start < first);
+            files.push((first, file));
+            // The commits that end its range are replayed over it, and so have the last word.
+            let surviving = (next..=last).rev().take_while(|version| self.commits.contains_key(version));
+            next = surviving.last().unwrap_or(last + 1);
         }
-        Ok(files)
+        Ok(files.into_iter().map(|(_, file)| file).collect())
     }
 }
 

@@ -7,17 +7,20 @@ mod checkpoint_writer;
 mod checksum;
 mod cleanup;
 mod commit_file;
+mod fingerprint;
 mod listing;
 pub mod names;
+mod surrogates;
 
 use std::sync::Arc;
 
 pub(crate) use checkpoint_rows::{FileRows, Partitions, RowGroup, add_from_row};
 pub(crate) use checkpoint_writer::CheckpointWriter;
-pub(crate) use checksum::{Checksum, Totals};
+pub(crate) use checksum::{Checksum, Claim, Totals};
 pub(crate) use cleanup::DAY_MILLIS;
 pub(crate) use commit_file::encode_actions;
 pub use commit_file::parse_actions;
+pub(crate) use fingerprint::{Fingerprint, LINE_COUNT};
 pub use listing::{CheckpointFiles, Listing};
 
 use crate::environment::Environment;

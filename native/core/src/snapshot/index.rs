@@ -85,6 +85,6 @@ pub(crate) fn matching_files(
     files: Vec<Arc<Add>>,
 ) -> Result<Vec<Arc<Add>>> {
     let chunk = Chunk::new(Source::Commits(Layer { adds: files, ..Layer::default() }), &log.environment);
-    let rows = Selector::new(table.clone(), filter)?.select(log, &[&chunk])?;
+    let rows = Selector::new(table.clone(), filter)?.select(log, &[&chunk], |_, _| true)?;
     chunk.adds(log, &rows.concat())
 }

@@ -10,6 +10,8 @@ pub mod stream;
 mod summary;
 mod table;
 mod time_travel;
+mod verification;
+mod witness;
 
 use std::sync::Arc;
 
@@ -24,6 +26,7 @@ use self::replay::State;
 use crate::protocol::actions::{AppTransaction, DomainMetadata};
 use crate::protocol::evolution::SchemaChange;
 use crate::protocol::{Definition, properties as property};
+use crate::storage::FileInfo;
 use crate::{Error, Result};
 
 /// A table at one version. Cloning is cheap.
@@ -86,20 +89,22 @@ impl Snapshot {
         Err(Error::invalid("DELTA_SCHEMA_CHANGE_SINCE_ANALYSIS", message))
     }
 
-    /// Fails if the table was deleted or created anew since, or this version was cleaned away.
+    /// Fails if the table was deleted or created anew since, or this version was cleaned away or replaced.
     pub(crate) fn check_still_exists(&self) -> Result<()> {
-        let log = &self.table.log;
-        match crate::error::optional(log.storage.info(&log.file(&self.state.anchor.name)))? {
-            Some(now) if now.size == self.state.anchor.size && now.tag == self.state.anchor.tag => Ok(()),
-            _ if self.table.is_same_table(self)? => Ok(()),
-            _ => Err(Error::conflict(
-                "DELTA_METADATA_CHANGED",
-                format!(
-                    "Version {} of {} is gone: the table was deleted or its log cleaned meanwhile.",
-                    self.version(),
-                    self.table.root
-                ),
-            )),
+        let (log, anchor) = (&self.table.log, &self.state.anchor);
+        // A store may give a file's time more coarsely when asked for it than in a listing.
+        let is_unchanged = |now: FileInfo| {
+            now.size == anchor.size && now.tag == anchor.tag && (!now.tag.is_empty() || now.modified == anchor.modified)
+        };
+        if !crate::error::optional(log.storage.info(&log.file(&anchor.name)))?.is_some_and(is_unchanged) {
+            if !self.table.is_same_table(self)? {
+                let (version, root) = (self.version(), &self.table.root);
+                let message =
+                    format!("Version {version} of {root} is gone: the table was deleted or its log cleaned meanwhile.");
+                return Err(Error::conflict("DELTA_METADATA_CHANGED", message));
+            }
+            self.check_commit_is_unchanged()?;
         }
+        self.check_no_commit_was_found_replaced()
     }
 }

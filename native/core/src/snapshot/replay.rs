@@ -1,10 +1,12 @@
 //! Rebuilds a version from a checkpoint and the commits after it, or from an earlier version.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::index::FileIndex;
-use crate::log::{CheckpointFiles, Listing, Log, names};
+use super::verification::NewestChecksum;
+use super::witness::{SeenCommit, SeenCommits, WATCHED_VERSIONS};
+use crate::log::{CheckpointFiles, Fingerprint, Listing, Log, Totals, names};
 use crate::protocol::Definition;
 use crate::protocol::actions::{Action, AppTransaction, DomainMetadata, Metadata, Protocol};
 use crate::storage::FileInfo;
@@ -23,7 +25,13 @@ pub(super) struct State {
     /// This version's commit, or its checkpoint if that is all there is. While the file stays the
     /// same, so does the table.
     pub anchor: FileInfo,
-    pub has_checksum: bool,
+    /// The last of the commits that it was built from.
+    pub commits: SeenCommits,
+    /// Those of all its commits that have fewer lines than they say.
+    pub short_commits: Vec<(i64, Fingerprint)>,
+    pub checksum: Option<NewestChecksum>,
+    /// Set once they are counted, and no checksum file disputes them.
+    pub totals: OnceLock<Totals>,
     /// With this many actions in layers, it is time to look for a newer checkpoint.
     pub rebase_at: usize,
 }
@@ -36,6 +44,9 @@ struct Replay {
     app_transactions: Arc<BTreeMap<String, AppTransaction>>,
     domains: Arc<BTreeMap<String, DomainMetadata>>,
     files: FileIndex,
+    commits: SeenCommits,
+    short_commits: Vec<(i64, Fingerprint)>,
+    checksum: Option<NewestChecksum>,
 }
 
 impl State {
@@ -80,9 +91,17 @@ impl State {
             app_transactions: self.app_transactions.clone(),
             domains: self.domains.clone(),
             files: self.files.clone(),
+            commits: self.commits.clone(),
+            short_commits: self.short_commits.clone(),
+            checksum: self.checksum.clone(),
             ..Replay::default()
         };
         Ok(Self { rebase_at: self.rebase_at, ..replay.finish(log, listing, version, &commits, Some(&self.anchor))? })
+    }
+
+    /// The version from which a listing shows whether this state still holds.
+    pub fn oldest_watched(&self) -> i64 {
+        self.commits.keys().next().copied().unwrap_or(self.version)
     }
 
     pub fn next_rebase(files: &FileIndex) -> usize {
@@ -93,7 +112,7 @@ impl State {
     pub fn memory_size(&self) -> usize {
         self.files.memory_size()
             + 8 * self.definition.metadata.schema_string.len()
-            + 256 * (self.app_transactions.len() + 4)
+            + 256 * (self.app_transactions.len() + self.commits.len() + 4)
     }
 }
 
@@ -119,6 +138,27 @@ impl Replay {
         self.files.push(log, file_actions);
     }
 
+    /// Call it before the new commits are noted. A checksum file behind the checkpoint is not looked back to.
+    fn find_checksum(&mut self, listing: &Listing, version: i64) {
+        let known = self.checksum.as_ref().map(|checksum| checksum.version);
+        let newest = listing.checksums.range(..=version).next_back().copied();
+        if let Some(newest) = newest.filter(|_| newest > known && newest >= self.files.checkpoint) {
+            let mut checksum = NewestChecksum::new(newest);
+            let later = self.commits.range(newest + 1..).map(|(_, commit)| commit.fingerprint.change);
+            checksum.change_since = later.fold(Totals::default(), |sum, change| sum + change);
+            self.checksum = Some(checksum);
+        }
+    }
+
+    /// Keeps what later checks need of a commit. Commits come oldest first.
+    fn note_commit(&mut self, version: i64, fingerprint: Fingerprint, file: &FileInfo) {
+        if let Some(checksum) = self.checksum.as_mut().filter(|checksum| checksum.version < version) {
+            checksum.change_since = checksum.change_since + fingerprint.change;
+        }
+        self.short_commits.extend(fingerprint.is_short.then(|| (version, fingerprint.clone())));
+        self.commits.insert(version, Arc::new(SeenCommit { fingerprint, file: Some(file.clone()) }));
+    }
+
     fn finish(
         mut self,
         log: &Log,
@@ -128,8 +168,14 @@ impl Replay {
         base: Option<&FileInfo>,
     ) -> Result<State> {
         let threads = log.storage.threads_for_small_reads(commits.len());
-        let actions = parallel::map(threads, commits, |file| read_or_expand(log, &file.name))?;
+        let (actions, fingerprints): (Vec<_>, Vec<_>) =
+            parallel::map(threads, commits, |file| read(log, &file.name))?.into_iter().unzip();
         self.apply(log, actions.into_iter().flatten());
+        self.find_checksum(listing, version);
+        for (file, commit) in commits.iter().zip(fingerprints) {
+            commit.into_iter().for_each(|(version, fingerprint)| self.note_commit(version, fingerprint, file));
+        }
+        self.commits.retain(|seen, _| *seen > version - WATCHED_VERSIONS);
         let lacks = |action: &str| {
             let first = log.file(commits.first().map_or(&names::commit(0), |file| &file.name));
             let message = format!("The log has no {action} action, from {first} through version {version}.");
@@ -155,20 +201,27 @@ impl Replay {
             rebase_at: State::next_rebase(&self.files),
             files: self.files,
             anchor: anchor.clone(),
-            has_checksum: listing.checksums.contains(&version),
+            commits: self.commits,
+            short_commits: self.short_commits,
+            checksum: self.checksum,
+            totals: OnceLock::new(),
         })
     }
 }
 
-/// A compacted file is optional, so the commits stand in for a damaged one.
-fn read_or_expand(log: &Log, name: &str) -> Result<Vec<Action>> {
-    log.read_actions(name, false).or_else(|error| match names::parse(name) {
-        Some((first, names::Kind::Compacted { through })) if error.is_damage() => {
-            let commits = (first..=through).map(|version| log.read_actions(&names::commit(version), false));
-            commits.collect::<Result<Vec<_>>>().map(|all| all.into_iter().flatten().collect()).or(Err(error))
+/// The version and fingerprint of a file that is a commit.
+type Commit = Option<(i64, Fingerprint)>;
+
+/// Reads a commit or a compacted file.
+fn read(log: &Log, name: &str) -> Result<(Vec<Action>, Commit)> {
+    match names::parse(name) {
+        Some((version, names::Kind::Commit)) => {
+            let (mut actions, fingerprint) = log.read_commit_as_it_is(version)?;
+            actions.retain(|action| !matches!(action, Action::CommitInfo(_)));
+            Ok((actions, Some((version, fingerprint))))
         }
-        _ => Err(error),
-    })
+        _ => Ok((log.read_actions(name, false)?, None)),
+    }
 }
 
 fn in_table(log: &Log, cause: Error) -> Error {

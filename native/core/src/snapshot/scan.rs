@@ -8,11 +8,11 @@ use foldhash::HashMap;
 
 use super::Snapshot;
 use super::chunk::{Chunk, Source};
-use crate::log::{Log, names};
+use crate::log::{Log, Partitions, Totals};
 use crate::protocol::actions::{Add, PartitionValues, Remove};
 use crate::protocol::{Definition, partition};
 use crate::skipping::{Filter, PartitionTest, PartitionTuple, Pruner};
-use crate::{Error, Result, parallel};
+use crate::{Error, ErrorKind, Result, parallel};
 
 /// How many index rows each thread takes on before the results are handed over.
 const ROWS_PER_THREAD: usize = 100_000;
@@ -63,8 +63,14 @@ impl Selector {
         Ok(Self { table, pruner, test: filter.partitions.clone(), verdicts: HashMap::default() })
     }
 
-    /// For each chunk, the rows that the filter keeps.
-    pub fn select(&mut self, log: &Log, chunks: &[&Arc<Chunk>]) -> Result<Vec<Vec<usize>>> {
+    /// For each chunk, the rows that the filter keeps. `is_live` says whether a file in the chunk at
+    /// some position is still in the table.
+    pub fn select(
+        &mut self,
+        log: &Log,
+        chunks: &[&Arc<Chunk>],
+        is_live: impl Fn(usize, &Add) -> bool,
+    ) -> Result<Vec<Vec<usize>>> {
         let pruned = parallel::map(threads(log, chunks.iter().map(|chunk| chunk.rows()).sum()), chunks, |chunk| {
             if chunk.rows() == 0 {
                 return Ok((Vec::new(), None));
@@ -75,22 +81,32 @@ impl Selector {
             let partitions = (self.test.is_some() && !rows.is_empty()).then(|| chunk.partitions(log)).transpose()?;
             Ok((rows, partitions))
         })?;
-        let tested = pruned.into_iter().map(|(mut rows, partitions)| {
-            if let Some(partitions) = partitions {
-                let mut in_use = vec![None; partitions.distinct.len()];
-                rows.iter()
-                    .map(|row| partitions.of_file[*row] as usize)
-                    .for_each(|at| in_use[at] = Some(&partitions.distinct[at]));
-                self.ask(in_use.iter().flatten().copied())?;
-                let passes: Vec<bool> = in_use
-                    .iter()
-                    .map(|values| values.is_some_and(|values| self.verdicts.get(values) == Some(&true)))
-                    .collect();
-                rows.retain(|row| passes[partitions.of_file[*row] as usize]);
+        let tested = pruned.into_iter().enumerate().map(|(position, (rows, partitions))| {
+            let Some(partitions) = partitions else { return Ok(rows) };
+            match self.passing(&partitions, &rows) {
+                // The test may have failed on a value that the table no longer holds.
+                Err(error) if error.kind != ErrorKind::Interrupted => {
+                    let files = chunks[position].adds(log, &rows)?.into_iter().zip(&rows);
+                    let live: Vec<usize> =
+                        files.filter(|(add, _)| is_live(position, add)).map(|(_, row)| *row).collect();
+                    if live.len() == rows.len() { Err(error) } else { self.passing(&partitions, &live) }
+                }
+                other => other,
             }
-            Ok(rows)
         });
         tested.collect()
+    }
+
+    /// Those of `rows` whose partition passes the engine's test.
+    fn passing(&mut self, partitions: &Partitions, rows: &[usize]) -> Result<Vec<usize>> {
+        let mut in_use = vec![None; partitions.distinct.len()];
+        rows.iter()
+            .map(|row| partitions.of_file[*row] as usize)
+            .for_each(|at| in_use[at] = Some(&partitions.distinct[at]));
+        self.ask(in_use.iter().flatten().copied())?;
+        let passes: Vec<bool> =
+            in_use.iter().map(|values| values.is_some_and(|values| self.verdicts.get(values) == Some(&true))).collect();
+        Ok(rows.iter().copied().filter(|row| passes[partitions.of_file[*row] as usize]).collect())
     }
 
     fn ask<'a>(&mut self, partitions: impl Iterator<Item = &'a Arc<PartitionValues>>) -> Result<()> {
@@ -110,23 +126,34 @@ impl Selector {
 pub struct Scan {
     snapshot: Snapshot,
     selector: Selector,
-    is_unfiltered: bool,
+    /// Whether to hold the totals against the checksum files. It ends when the filter drops a file.
+    checks_totals: bool,
     next_chunk: usize,
     ready: VecDeque<Vec<ScanFile>>,
-    found: i64,
+    found: Totals,
     was_rebuilt: bool,
     is_done: bool,
 }
 
 impl Snapshot {
     pub fn scan(&self, filter: &Filter) -> Result<Scan> {
+        self.check_commits_have_their_lines()?;
+        self.start_scan(filter, true)
+    }
+
+    /// Every live file, whatever the checksum files say.
+    pub(super) fn unchecked_scan(&self) -> Result<Scan> {
+        self.start_scan(&Filter::all(), false)
+    }
+
+    fn start_scan(&self, filter: &Filter, checks_totals: bool) -> Result<Scan> {
         Ok(Scan {
             snapshot: self.clone(),
             selector: Selector::new(self.definition().clone(), filter)?,
-            is_unfiltered: filter.is_all(),
+            checks_totals,
             next_chunk: 0,
             ready: VecDeque::new(),
-            found: 0,
+            found: Totals::default(),
             was_rebuilt: false,
             is_done: false,
         })
@@ -171,6 +198,12 @@ impl Scan {
         &self.snapshot
     }
 
+    /// Runs to the end, and sums up the files.
+    pub(super) fn totals(mut self) -> Result<Totals> {
+        self.by_ref().try_for_each(|batch| batch.map(drop))?;
+        Ok(self.found)
+    }
+
     fn advance(&mut self) -> Result<()> {
         let (log, index) = (&self.snapshot.table.log, &self.snapshot.state.files);
         log.environment.check_interrupt()?;
@@ -182,9 +215,13 @@ impl Scan {
         let chunks: Vec<&Arc<Chunk>> = index.chunks().skip(self.next_chunk).take_while(has_room).collect();
         if chunks.is_empty() {
             self.is_done = true;
-            return self.check_count();
+            return if self.checks_totals { self.snapshot.check_totals(self.found) } else { Ok(()) };
         }
-        let selected = self.selector.select(log, &chunks)?;
+        let is_live = |position, add: &Add| !index.is_superseded(self.next_chunk + position, &add.key());
+        let selected = self.selector.select(log, &chunks, is_live)?;
+        for (chunk, rows) in chunks.iter().zip(&selected).filter(|(chunk, _)| chunk.rows() > 0) {
+            self.checks_totals = self.checks_totals && rows.len() == chunk.is_add(log)?.count_set_bits();
+        }
         let work = chunks
             .iter()
             .zip(selected)
@@ -211,28 +248,9 @@ impl Scan {
             },
         )?;
         self.next_chunk += chunks.len();
-        self.found += batches.iter().map(|batch| batch.len() as i64).sum::<i64>();
+        self.found = batches.iter().flatten().fold(self.found, |sum, file| sum + Totals::of(&file.add));
         self.ready.extend(batches.into_iter().filter(|batch| !batch.is_empty()));
         Ok(())
-    }
-
-    /// A commit cut at the end of a line still parses. Only its checksum file can tell. Another
-    /// writer's may be at fault itself, and delta-spark reads such a table, so that is only a warning.
-    fn check_count(&self) -> Result<()> {
-        let (log, version) = (&self.snapshot.table.log, self.snapshot.version());
-        let totals =
-            if self.is_unfiltered && self.snapshot.state.has_checksum { log.read_totals(version)? } else { None };
-        let Some(totals) = totals.filter(|totals| totals.num_files != self.found) else { return Ok(()) };
-        let (found, checksum, stated) = (self.found, names::checksum(version), totals.num_files);
-        let cause = format!("the log lists {found} files up to here, but {checksum} says {stated}");
-        let damage = Error::corrupt(log.file(&names::commit(version)), cause);
-        match log.read_commit_info(version)?.text("engineInfo").is_some_and(|engine| engine.contains("Ochre/")) {
-            true => Err(damage),
-            false => {
-                tracing::warn!("{damage}");
-                Ok(())
-            }
-        }
     }
 
     /// Starts again on another checkpoint, which is possible until a file has been handed over.
@@ -240,10 +258,11 @@ impl Scan {
         if self.is_done {
             return Err(damage);
         }
+        let has_found_files = self.found != Totals::default();
         self.snapshot =
-            self.snapshot.rebuilt(damage.clone(), std::mem::replace(&mut self.was_rebuilt, true) || self.found > 0)?;
+            self.snapshot.rebuilt(damage.clone(), std::mem::replace(&mut self.was_rebuilt, true) || has_found_files)?;
         self.next_chunk = 0;
-        if self.found == 0 { Ok(()) } else { Err(damage) }
+        if has_found_files { Err(damage) } else { Ok(()) }
     }
 }
 

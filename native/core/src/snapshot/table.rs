@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Snapshot;
 use super::replay::State;
+use super::witness::SeenCommit;
 use crate::environment::Environment;
 use crate::log::{Listing, Log};
 use crate::protocol::actions::PartitionValues;
@@ -54,8 +55,15 @@ impl Table {
     }
 
     /// The latest version, or `None` if there is no table here. With the table cached, this is one
-    /// listing and a read of each new commit.
+    /// listing and a read of each new commit. It fails once after a commit that this process made or
+    /// read was replaced.
     pub fn try_latest(&self) -> Result<Option<Snapshot>> {
+        let latest = self.catch_up()?;
+        self.report_replaced_commit().map(|()| latest)
+    }
+
+    /// [`Table::try_latest`] for work in the background, whose failure nobody would hear of.
+    pub(super) fn catch_up(&self) -> Result<Option<Snapshot>> {
         // Log cleanup may delete a file between the listing and its read. The next listing lacks it.
         let is_missing = |outcome: &Result<_>| matches!(outcome, Err(Error { kind: ErrorKind::Missing, .. }));
         (1..MAX_LISTINGS).fold(self.list_and_replay(), |outcome, _| match is_missing(&outcome) {
@@ -65,12 +73,17 @@ impl Table {
     }
 
     fn list_and_replay(&self) -> Result<Option<Snapshot>> {
-        let recent = self.recent();
-        if let Some(state) = recent.first().map(|cached| self.refresh(cached)).transpose()?.flatten() {
-            return Ok(Some(self.remember(state, recent)));
+        let (mut recent, seen) = (self.recent(), self.seen_commits());
+        let oldest = recent.first().map(|cached| cached.oldest_watched()).into_iter().chain(seen.keys().copied()).min();
+        let listing = oldest.map(|version| self.log.list_from(version)).transpose()?.unwrap_or_default();
+        let mut latest = recent.first().map(|cached| self.refresh(cached, &listing)).transpose()?.flatten();
+        if latest.is_none() {
+            self.forget();
+            recent.clear();
+            latest = self.load(None, i64::MAX)?.map(Arc::new);
         }
-        self.forget();
-        Ok(self.load(None, i64::MAX)?.map(|state| self.remember(Arc::new(state), Vec::new())))
+        self.review_commits(&seen, &listing, latest.as_deref())?;
+        Ok(latest.map(|state| self.remember(state, recent)))
     }
 
     pub fn latest(&self) -> Result<Snapshot> {
@@ -91,7 +104,8 @@ impl Table {
         if let Some(state) = self.recent().into_iter().find(|state| is_wanted(state)) {
             return Ok(Snapshot { table: self.clone(), state });
         }
-        Some(self.latest()?.at_version(version)?).filter(|snapshot| is_wanted(&snapshot.state)).ok_or_else(|| {
+        let latest = self.catch_up()?.ok_or_else(|| self.not_found())?;
+        Some(latest.at_version(version)?).filter(|snapshot| is_wanted(&snapshot.state)).ok_or_else(|| {
             Error::invalid(
                 "DELTA_TABLE_NOT_FOUND",
                 format!("The table at {} was deleted and created anew while in use.", self.root),
@@ -111,9 +125,15 @@ impl Table {
         Ok(now.is_some_and(|now| now.definition.metadata.id == snapshot.definition().metadata.id))
     }
 
-    /// `None` if the cached version's file is gone or changed, so that nothing cached can be trusted.
-    fn refresh(&self, cached: &Arc<State>) -> Result<Option<Arc<State>>> {
-        let listing = self.log.list_from(cached.version)?;
+    /// `None` if the cached version's file is gone, or one of its last commits changed, so that
+    /// nothing cached can be trusted.
+    fn refresh(&self, cached: &Arc<State>, listing: &Listing) -> Result<Option<Arc<State>>> {
+        let has_changed = |(version, seen): (&i64, &Arc<SeenCommit>)| {
+            listing.commits.get(version).is_some_and(|file| Some(file) != seen.file.as_ref())
+        };
+        if cached.commits.iter().any(has_changed) {
+            return Ok(None);
+        }
         let mut present =
             listing.commits.get(&cached.version).into_iter().chain(listing.checkpoints.iter().flat_map(|c| &c.files));
         let Some(latest) = listing.latest_version().filter(|_| present.any(|file| *file == cached.anchor)) else {
@@ -126,7 +146,7 @@ impl Table {
         if listing.commits_between(cached.version + 1, latest).is_err() {
             return Ok(None);
         }
-        let mut state = cached.advance(&self.log, &listing, latest)?;
+        let mut state = cached.advance(&self.log, listing, latest)?;
         if state.files.layered_actions() >= state.rebase_at {
             if self.log.checkpoint_hint()? > state.files.checkpoint {
                 return Ok(None);

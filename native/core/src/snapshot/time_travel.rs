@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{Snapshot, Table};
-use crate::log::names;
+use crate::log::{Listing, names};
 use crate::protocol::properties as property;
 use crate::protocol::value::format_millis;
 use crate::{Error, ErrorKind, Result};
@@ -37,18 +37,22 @@ impl Table {
 
 impl Snapshot {
     pub fn history(&self) -> Result<History> {
-        let listing = self.table.log.list_from(0)?;
+        Ok(self.history_in(&self.table.log.list_from(0)?))
+    }
+
+    /// `listing` is that of the whole log.
+    pub(super) fn history_in(&self, listing: &Listing) -> History {
         let mut previous = i64::MIN;
         let commits = listing.commits.range(..=self.version()).map(|(version, file)| {
             previous = file.modified.max(previous + 1);
             (*version, previous)
         });
-        Ok(History {
+        History {
             table: self.table.clone(),
             commits: commits.collect(),
             own_times_since: self.definition().in_commit_timestamps_since(),
             earliest_snapshot: listing.earliest_version().unwrap_or(self.version()),
-        })
+        }
     }
 
     /// An earlier version of this snapshot, which is the latest. With `within_retention`, one whose
@@ -60,14 +64,21 @@ impl Snapshot {
         };
         let snapshot = self.at_version(version)?;
         if within_retention && version != self.version() {
-            self.check_within_retention(snapshot.timestamp()?)?;
+            self.check_within_retention(&snapshot)?;
         }
         Ok(snapshot)
     }
 
-    pub(super) fn check_within_retention(&self, commit_time: i64) -> Result<()> {
+    /// A version's files are kept for the retention from when the next commit superseded it.
+    fn check_within_retention(&self, earlier: &Self) -> Result<()> {
         let retention = self.definition().properties().millis(&property::DELETED_FILE_RETENTION)?;
-        if commit_time >= self.table.now().saturating_sub(retention) {
+        let horizon = self.table.now().saturating_sub(retention);
+        if earlier.timestamp()? >= horizon {
+            return Ok(());
+        }
+        let history = self.history()?;
+        let next = history.versions().find(|version| *version > earlier.version());
+        if next.map_or_else(|| self.timestamp(), |next| history.time_of(next))? >= horizon {
             return Ok(());
         }
         Err(Error::invalid(

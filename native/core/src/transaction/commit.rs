@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::conflicts::{ConflictChecker, Isolation};
 use super::{ROW_TRACKING_DOMAIN, Transaction, row_ids};
 use crate::error::optional;
-use crate::log::{Checksum, Totals, encode_actions, names};
+use crate::log::{Checksum, Fingerprint, LINE_COUNT, Totals, encode_actions, names};
 use crate::protocol::actions::{Action, CommitInfo};
 use crate::protocol::{Definition, properties as property};
 use crate::snapshot::Snapshot;
@@ -18,8 +18,6 @@ use crate::{Error, ErrorKind, Result, VERSION};
 
 /// How often the same bytes are sent to the same version while its outcome is unknown.
 const MAX_SENDS: u32 = 8;
-/// Up to this many files, totals that do not follow from the last checksum are counted anew.
-const MAX_FILES_TO_RECOUNT: i64 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +35,7 @@ struct Attempt {
     definition: Arc<Definition>,
     in_commit_timestamp: Option<i64>,
     content: Bytes,
+    fingerprint: Fingerprint,
 }
 
 impl Transaction {
@@ -50,7 +49,7 @@ impl Transaction {
         if self.removes.iter().any(|remove| remove.data_change) {
             self.check_may_remove_rows()?;
         }
-        self.base.as_ref().map(Snapshot::check_still_exists).transpose()?;
+        self.base.as_ref().map(Snapshot::check_can_be_built_on).transpose()?;
         let log = &self.table.log;
         let id = log.environment.host.new_id().to_string();
         let (mut latest, mut checker) = (self.base.clone(), ConflictChecker::new(&self));
@@ -59,7 +58,7 @@ impl Transaction {
             let attempt = self.prepare(latest.as_ref(), &id)?;
             if self.send(&attempt, &id)? {
                 // The commit stands whatever happens from here on.
-                if let Err(error) = self.write_checksum(&attempt, &id) {
+                if let Err(error) = self.record(&attempt, latest.as_ref(), &id) {
                     tracing::warn!("Version {} has no checksum file. {error}", attempt.version);
                 }
                 let interval = attempt.definition.properties().number(&property::CHECKPOINT_INTERVAL).max(1);
@@ -67,6 +66,7 @@ impl Transaction {
                 return Ok(Committed { version: attempt.version, retries, is_checkpoint_due });
             }
             let newer = self.table.latest()?;
+            self.base.as_ref().map(Snapshot::check_no_commit_was_found_replaced).transpose()?;
             // The version we lost is read even if the listing does not show it yet.
             for version in attempt.version..=newer.version().max(attempt.version) {
                 checker.check(version, log.read_commit(version)?)?;
@@ -109,7 +109,7 @@ impl Transaction {
         if definition.assigns_row_ids() {
             domains.extend(row_ids::assign(&mut adds, latest, version)?.map(|domain| (domain.domain.clone(), domain)));
         }
-        let mut actions = vec![Action::CommitInfo(Box::new(self.commit_info(id, in_commit_timestamp)?))];
+        let mut actions = Vec::new();
         if before.is_none_or(|before| before.metadata != definition.metadata) {
             actions.push(Action::Metadata(Box::new(definition.metadata.clone())));
         }
@@ -118,10 +118,14 @@ impl Transaction {
         }
         actions.extend(self.app_transaction.clone().map(Action::Txn));
         actions.extend(domains.into_values().map(Action::DomainMetadata));
+        // What the checksum file counts comes last, so that any cut loses some of it.
+        actions.extend(self.change_files.iter().cloned().map(Action::Cdc));
         actions.extend(self.removes.iter().map(|remove| Action::Remove(Arc::new(remove.clone()))));
         actions.extend(adds.into_iter().map(|add| Action::Add(Arc::new(add))));
-        actions.extend(self.change_files.iter().cloned().map(Action::Cdc));
-        Ok(Attempt { version, definition, in_commit_timestamp, content: encode_actions(&actions) })
+        actions.insert(0, Action::CommitInfo(Box::new(self.commit_info(id, in_commit_timestamp, actions.len() + 1)?)));
+        let content = encode_actions(&actions);
+        let fingerprint = Fingerprint::new(&content, actions.len(), &actions);
+        Ok(Attempt { version, definition, in_commit_timestamp, content, fingerprint })
     }
 
     /// Our definition on top of the latest, whose changes the conflict rules have let through.
@@ -135,7 +139,7 @@ impl Transaction {
         }
     }
 
-    fn commit_info(&self, id: &str, in_commit_timestamp: Option<i64>) -> Result<CommitInfo> {
+    fn commit_info(&self, id: &str, in_commit_timestamp: Option<i64>, lines: usize) -> Result<CommitInfo> {
         let mut tags = self.tags.clone();
         if self.definition()?.row_tracking_columns().is_some() {
             // Every rewrite carries the ids over.
@@ -154,6 +158,7 @@ impl Transaction {
             ("tags", if tags.is_empty() { Json::Null } else { json!(tags) }),
             ("engineInfo", json!(format!("{} Ochre/{VERSION}", self.settings.engine).trim_start())),
             ("txnId", json!(id)),
+            (LINE_COUNT, json!(lines)),
         ];
         Ok(CommitInfo(
             entries.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect(),
@@ -193,28 +198,26 @@ impl Transaction {
         Err(Error::invalid("", message).with_unknown_outcome())
     }
 
-    /// Other readers take a checksum file at its word, so it is exact or absent.
-    fn write_checksum(&self, attempt: &Attempt, id: &str) -> Result<()> {
-        if !self.settings.flag("writeChecksumFile.enabled", true)? {
-            return Ok(());
+    /// Remembers a commit that has landed on `previous`, and writes its checksum file. Other readers
+    /// take that at its word, so it is exact or absent.
+    fn record(&self, attempt: &Attempt, previous: Option<&Snapshot>, id: &str) -> Result<()> {
+        let totals = self.totals_after(attempt, previous);
+        let known = totals.clone().ok().flatten();
+        self.table.note_own_commit(&attempt.definition.metadata.id, attempt.version, &attempt.fingerprint, known);
+        totals?.map_or(Ok(()), |totals| self.write_checksum(attempt, totals, id))
+    }
+
+    fn totals_after(&self, attempt: &Attempt, previous: Option<&Snapshot>) -> Result<Option<Totals>> {
+        let change = attempt.fingerprint.change;
+        match previous {
+            _ if !self.settings.flag("writeChecksumFile.enabled", true)? => Ok(None),
+            None => Ok(Some(change)),
+            Some(previous) if self.adds_again => previous.recounted_totals_at(attempt.version),
+            Some(previous) => Ok(previous.trusted_totals()?.map(|before| before + change)),
         }
-        let previous = match attempt.version {
-            0 => Some(Totals::default()),
-            _ if self.adds_again => None,
-            version => self.table.log.read_totals(version - 1)?,
-        };
-        let totals = match previous {
-            Some(totals) => Totals {
-                num_files: totals.num_files + self.adds.len() as i64 - self.removes.len() as i64,
-                table_size_bytes: totals.table_size_bytes + self.adds.iter().map(|add| add.size).sum::<i64>()
-                    - self.removes.iter().filter_map(|remove| remove.size).sum::<i64>(),
-            },
-            None if self.snapshot()?.estimated_file_count() > MAX_FILES_TO_RECOUNT => return Ok(()),
-            None => {
-                let (num_files, table_size_bytes) = self.table.latest()?.at_version(attempt.version)?.file_totals()?;
-                Totals { num_files, table_size_bytes }
-            }
-        };
+    }
+
+    fn write_checksum(&self, attempt: &Attempt, totals: Totals, id: &str) -> Result<()> {
         let Definition { metadata, protocol, .. } = &*attempt.definition;
         let in_commit_timestamp_opt = attempt.in_commit_timestamp;
         let checksum = Checksum {

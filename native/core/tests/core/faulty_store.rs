@@ -41,6 +41,8 @@ struct Health {
     has_crashed: bool,
     /// How many more requests fail.
     outage: usize,
+    /// Its next read is to find out whether a commit is its own.
+    is_in_doubt: bool,
 }
 
 type Effect = Box<dyn FnOnce(&World) + Send>;
@@ -175,7 +177,7 @@ impl Process {
         if !rng.one_in(if is_commit { self.world.odds / 5 } else { self.world.odds }) {
             return None;
         }
-        *health = Health { met_fault: true, has_crashed: rng.one_in(6), outage: rng.pick(&[0, 0, 0, 2, 20]) };
+        (health.met_fault, health.has_crashed, health.outage) = (true, rng.one_in(6), rng.pick(&[0, 0, 0, 2, 20]));
         self.world.events.lock().extend(health.has_crashed.then_some("crash"));
         Some(rng.pick(&[Fault::Before, Fault::After, Fault::Resent, Fault::Late]))
     }
@@ -220,9 +222,12 @@ impl Storage for Process {
     }
 
     fn read(&self, file: &Location) -> Result<Bytes> {
+        let is_in_doubt = std::mem::take(&mut self.world.state.lock().health[self.number].is_in_doubt);
         let content = self.request(file, |world, file| world.memory.read(file))?;
         Ok(match self.world.flaw {
-            Some(Flaw::TxnIdIsUnreadable) => String::from_utf8_lossy(&content).replace("txnId", "other").into(),
+            Some(Flaw::TxnIdIsUnreadable) if is_in_doubt => {
+                String::from_utf8_lossy(&content).replace("txnId", "other").into()
+            }
             _ => content,
         })
     }
@@ -233,7 +238,10 @@ impl Storage for Process {
 
     fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
         let create = move |world: &World, file: &Location| world.create(file, &content);
-        self.send(file, commit_version(file).is_some(), create).map_err(Error::with_unknown_outcome)
+        let is_commit = commit_version(file).is_some();
+        let outcome = self.send(file, is_commit, create);
+        self.world.state.lock().health[self.number].is_in_doubt = is_commit && !matches!(outcome, Ok(true));
+        outcome.map_err(Error::with_unknown_outcome)
     }
 
     fn upload(&self, file: &Location, _: Visibility) -> Result<Box<dyn Upload>> {

@@ -1,0 +1,208 @@
+//! The last commits that this process made or read, by which it notices that one was replaced.
+//! A writer without conditional puts does that, and the rows of the first commit are then lost.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::replay::State;
+use super::{Snapshot, Table};
+use crate::error::optional;
+use crate::log::{Fingerprint, Listing, Totals, names};
+use crate::storage::FileInfo;
+use crate::{Error, ErrorKind, Result};
+
+/// Writers race for the newest versions, so only those are watched. Each makes a listing longer.
+pub(super) const WATCHED_VERSIONS: i64 = 16;
+const WITNESS_BYTES: usize = 512 * WATCHED_VERSIONS as usize;
+const OVERWRITTEN: &str = "OCHRE_COMMIT_OVERWRITTEN";
+
+pub(super) struct SeenCommit {
+    pub fingerprint: Fingerprint,
+    /// As it was listed before it was read. `None` for a commit of ours that no listing has shown.
+    pub file: Option<FileInfo>,
+}
+
+pub(super) type SeenCommits = BTreeMap<i64, Arc<SeenCommit>>;
+
+#[derive(Default)]
+struct Witness {
+    table_id: String,
+    commits: SeenCommits,
+    /// The newest commit of ours whose totals are known.
+    own_totals: Option<(i64, Fingerprint, Totals)>,
+    /// A replaced version of which no caller has been told.
+    untold: Option<i64>,
+}
+
+impl Witness {
+    fn turn_to(&mut self, table_id: &str) {
+        if self.table_id != table_id {
+            *self = Self { table_id: table_id.into(), ..Self::default() };
+        }
+    }
+
+    fn note_replaced(&mut self, version: i64) {
+        self.untold = Some(self.untold.map_or(version, |earlier| earlier.min(version)));
+    }
+
+    fn drop_old_commits(&mut self) {
+        let newest = self.commits.keys().next_back().copied().unwrap_or(0);
+        self.commits.retain(|version, _| *version > newest - WATCHED_VERSIONS);
+    }
+}
+
+impl Table {
+    /// It has a key of its own, so that it outlives [`Table::forget`].
+    fn witness_key(&self) -> (u64, String) {
+        (0, format!("witness of {}", self.root))
+    }
+
+    fn witness(&self) -> Option<Arc<Mutex<Witness>>> {
+        self.log.environment.cache.get(&self.witness_key())
+    }
+
+    fn witness_or_new(&self) -> Arc<Mutex<Witness>> {
+        static CREATION: Mutex<()> = Mutex::new(());
+        let _one_at_a_time = CREATION.lock();
+        self.witness().unwrap_or_else(|| {
+            let witness = Arc::<Mutex<Witness>>::default();
+            self.log.environment.cache.insert(self.witness_key(), witness.clone(), WITNESS_BYTES);
+            witness
+        })
+    }
+
+    pub(super) fn seen_commits(&self) -> SeenCommits {
+        self.witness().map(|witness| witness.lock().commits.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn note_own_commit(&self, table_id: &str, version: i64, commit: &Fingerprint, totals: Option<Totals>) {
+        let witness = self.witness_or_new();
+        let mut witness = witness.lock();
+        witness.turn_to(table_id);
+        let own = Arc::new(SeenCommit { fingerprint: commit.clone(), file: None });
+        // Another thread may have read the version first.
+        if commit.is_replaced_by(&witness.commits.entry(version).or_insert(own).fingerprint) {
+            witness.note_replaced(version);
+        }
+        if let Some(totals) = totals {
+            witness.own_totals = Some((version, commit.clone(), totals));
+        }
+        witness.drop_old_commits();
+    }
+
+    /// Compares what was `seen` before `listing` was taken with what is there now, and watches the
+    /// commits of `latest` from here on.
+    pub(super) fn review_commits(&self, seen: &SeenCommits, listing: &Listing, latest: Option<&State>) -> Result<()> {
+        let Some(latest) = latest else {
+            self.log.environment.cache.remove(&self.witness_key());
+            return Ok(());
+        };
+        let mut reviewed = Vec::new();
+        for (version, before) in seen {
+            reviewed.push((*version, before, self.commit_now(*version, before, listing, latest)?));
+        }
+        let witness = self.witness_or_new();
+        let mut witness = witness.lock();
+        let table_id = &latest.definition.metadata.id;
+        // Under another id it is a new table, unless some commit of the old one is still there.
+        if reviewed.iter().any(|(_, before, now)| now.as_ref().is_some_and(|now| now.fingerprint == before.fingerprint))
+        {
+            witness.table_id.clone_from(table_id);
+        }
+        witness.turn_to(table_id);
+        for (version, before, now) in reviewed {
+            // Of two threads that find the same change, one reports it.
+            if witness.commits.get(&version).is_none_or(|current| current.fingerprint != before.fingerprint) {
+                continue;
+            }
+            if now.as_ref().is_some_and(|now| before.fingerprint.is_replaced_by(&now.fingerprint)) {
+                witness.note_replaced(version);
+            }
+            match now {
+                Some(now) => witness.commits.insert(version, now),
+                None => witness.commits.remove(&version),
+            };
+        }
+        for (version, commit) in &latest.commits {
+            witness.commits.entry(*version).or_insert_with(|| commit.clone());
+        }
+        witness.drop_old_commits();
+        Ok(())
+    }
+
+    /// Reads the commit only if its file has changed and replay has not just read it.
+    fn commit_now(
+        &self,
+        version: i64,
+        before: &Arc<SeenCommit>,
+        listing: &Listing,
+        latest: &State,
+    ) -> Result<Option<Arc<SeenCommit>>> {
+        let Some(file) = listing.commits.get(&version) else { return Ok(None) };
+        let mut known = [before].into_iter().chain(latest.commits.get(&version));
+        if let Some(commit) = known.find(|commit| commit.file.as_ref() == Some(file)) {
+            return Ok(Some(commit.clone()));
+        }
+        match self.log.read_commit_as_it_is(version) {
+            Ok((_, fingerprint)) => Ok(Some(Arc::new(SeenCommit { fingerprint, file: Some(file.clone()) }))),
+            // The latest version does not need it, or it would not have been built.
+            Err(error) if error.is_damage() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Fails once for each time that a commit was found replaced.
+    pub(super) fn report_replaced_commit(&self) -> Result<()> {
+        let untold = self.witness().and_then(|witness| witness.lock().untold.take());
+        untold.map_or(Ok(()), |version| Err(self.overwritten(version)))
+    }
+
+    fn overwritten(&self, version: i64) -> Error {
+        let message = format!(
+            "Version {version} of {} is no longer the commit that this process made or read: another writer has \
+             replaced {}, and the first commit's changes are lost. Stop every writer that lacks conditional puts. \
+             `ochre doctor` lists the data files that no commit names. Statements from here on use the log as it is.",
+            self.root,
+            names::commit(version)
+        );
+        Error::new(ErrorKind::Corrupt, OVERWRITTEN, message)
+    }
+}
+
+impl Snapshot {
+    /// The totals that this process worked out when it committed this version.
+    pub(super) fn own_totals(&self) -> Option<Totals> {
+        let (version, commit, totals) = self.table.witness()?.lock().own_totals.clone()?;
+        (version == self.version() && self.state.commits.get(&version)?.fingerprint == commit).then_some(totals)
+    }
+
+    /// Fails if this version's commit, read again, is another.
+    pub(super) fn check_commit_is_unchanged(&self) -> Result<()> {
+        let Some(before) = self.state.commits.get(&self.version()) else { return Ok(()) };
+        match optional(self.table.log.read_commit_as_it_is(self.version()))? {
+            Some((_, now)) if before.fingerprint.is_replaced_by(&now) => Err(self.table.overwritten(self.version())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if this version stands on a commit that has since been found replaced. It makes no request.
+    pub(crate) fn check_no_commit_was_found_replaced(&self) -> Result<()> {
+        let now = self.table.seen_commits();
+        let replaced = self.state.commits.iter().find(|(version, before)| {
+            now.get(version).is_some_and(|now| before.fingerprint.is_replaced_by(&now.fingerprint))
+        });
+        replaced.map_or(Ok(()), |(version, _)| Err(self.table.overwritten(*version)))
+    }
+
+    /// Fails unless a commit may follow this version.
+    pub(crate) fn check_can_be_built_on(&self) -> Result<()> {
+        self.check_still_exists().inspect_err(|error| {
+            if error.class == OVERWRITTEN {
+                // This statement tells of it, so the next need not.
+                let _ = self.table.try_latest();
+            }
+        })
+    }
+}
