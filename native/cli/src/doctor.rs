@@ -5,16 +5,18 @@ use std::process::ExitCode;
 
 use ochre_core::Result;
 use ochre_core::data::deletion_vector;
+use ochre_core::operations::upkeep::Upkeep;
 use ochre_core::protocol::actions::Add;
 use ochre_core::protocol::schema::quote_path;
 use ochre_core::protocol::{Location, properties as property};
 use ochre_core::skipping::statistics::{NULL_COUNT, has_bounds};
 use ochre_core::skipping::{Filter, PartitionTuple};
 use ochre_core::snapshot::{Snapshot, Table};
+use ochre_core::transaction::Settings;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Failure, Output, count, progress};
+use crate::output::{Failure, Output, count, progress, with_spinner};
 use crate::warnings;
 
 const SMALL_FILE_BYTES: i64 = 16 << 20;
@@ -55,7 +57,7 @@ pub fn run(table: &Table, out: &mut Output) -> Result<ExitCode, Failure> {
     if out.is_json {
         out.json(&json!({"findings": findings}))?;
     } else if findings.is_empty() {
-        out.line("No missing files, small files, missing statistics or faults in the log.")?;
+        out.line("No missing or stray files, small files, missing statistics or faults in the log.")?;
     } else {
         findings.iter().try_for_each(|finding| show(finding, out))?;
     }
@@ -76,6 +78,7 @@ fn examine(table: &Table) -> Result<Vec<Finding>> {
     let snapshot = table.latest()?;
     let survey = Survey::of(&snapshot)?;
     let mut findings = lost_files(table, &survey)?;
+    findings.extend(unnamed_files(table)?);
     findings.extend(small_files(table, &survey));
     findings.extend(missing_statistics(&snapshot, survey.without_statistics)?);
     findings.extend(log_health(&snapshot)?);
@@ -159,6 +162,16 @@ fn lost_files(table: &Table, survey: &Survey) -> Result<Vec<Finding>> {
         Finding { files, ..Finding::error("missingFiles", problem, advice, Some(repair.clone())) }
     });
     Ok(findings.collect())
+}
+
+fn unnamed_files(table: &Table) -> Result<Option<Finding>> {
+    let upkeep = Upkeep::new(table.clone(), Settings::default());
+    let files = with_spinner("Looking for files that no commit names", || upkeep.unnamed_files())?;
+    let files: Vec<String> = files.iter().map(Location::path_or_url).collect();
+    let problem = format!("No commit names {}.", count(files.len(), "data file"));
+    let advice = "A write failed or is still running, or its commit was overwritten. VACUUM deletes such files \
+                  after the retention: if the table lacks their rows, write those again before then.";
+    Ok((!files.is_empty()).then(|| Finding { files, ..Finding::warning("unnamedFiles", problem, advice, None) }))
 }
 
 fn small_files(table: &Table, survey: &Survey) -> Option<Finding> {

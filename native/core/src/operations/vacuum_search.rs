@@ -10,7 +10,7 @@ use super::vacuum::VacuumRequest;
 use crate::data::deletion_vector;
 use crate::error::optional;
 use crate::log::names::LOG_DIRECTORY;
-use crate::protocol::actions::Action;
+use crate::protocol::actions::{Action, Remove};
 use crate::protocol::{Definition, Location, partition, to_json};
 use crate::snapshot::Snapshot;
 use crate::storage::FileInfo;
@@ -32,6 +32,8 @@ pub(super) struct Found {
     pub directories: usize,
     /// Whether these are all the table's visible files.
     pub is_complete: bool,
+    /// The hidden directories that were passed by, though they are named like a partition's.
+    doubtful: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,21 +52,63 @@ fn is_visible(name: &str, table: &Definition) -> bool {
         || is_partition()
 }
 
+/// A directory such as `_day=1` of a column that does not partition the table. It once may have,
+/// or the directory is a stranger's: only the log can tell.
+fn is_doubtful(name: &str, table: &Definition) -> bool {
+    name.starts_with(['.', '_']) && !is_visible(name, table) && partition::parse_directory(name).is_some()
+}
+
+/// The first doubtful directory on the way to a file.
+fn doubtful_directory<'a>(path: &'a str, table: &Definition) -> Option<&'a str> {
+    let mut directories = path.match_indices('/').map(|(end, _)| &path[..end]);
+    directories.find(|directory| directory.rsplit('/').next().is_some_and(|name| is_doubtful(name, table)))
+}
+
 impl Upkeep {
     pub(super) fn find_candidates(&self, snapshot: &Snapshot, request: &VacuumRequest, horizon: i64) -> Result<Found> {
         let table = snapshot.definition();
         let mut found = match &request.inventory {
             Some(paths) => {
-                self.those_present(table, paths.iter().map(|path| self.table.root.resolve(path)).collect())?
+                let mut files: Vec<Location> = paths.iter().map(|path| self.table.root.resolve(path)).collect();
+                if files.iter().any(|file| self.doubtful_directory_of(file, table).is_some()) {
+                    let released = self.released_in_doubtful_directories(snapshot)?;
+                    files.retain(|file| self.doubtful_directory_of(file, table).is_none() || released.contains(file));
+                }
+                self.those_present(table, files)?
             }
             None if request.lite => self.those_present(table, self.removed_before(snapshot, horizon)?)?,
             None => self.listed(table)?,
         };
+        if !found.doubtful.is_empty() {
+            let mut released = self.released_in_doubtful_directories(snapshot)?;
+            released
+                .retain(|file| self.doubtful_directory_of(file, table).is_some_and(|at| found.doubtful.contains(at)));
+            found.candidates.extend(self.those_present(table, released.into_iter().collect())?.candidates);
+        }
         found.candidates.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(found)
     }
 
-    fn listed(&self, table: &Definition) -> Result<Found> {
+    fn doubtful_directory_of<'a>(&self, file: &'a Location, table: &Definition) -> Option<&'a str> {
+        doubtful_directory(file.relative_to(&self.table.root)?, table)
+    }
+
+    /// The files in doubtful directories that the log has let go of, at any time that it remembers.
+    fn released_in_doubtful_directories(&self, snapshot: &Snapshot) -> Result<BTreeSet<Location>> {
+        let is_wanted = |file: &Location| self.doubtful_directory_of(file, snapshot.definition()).is_some();
+        let mut files = BTreeSet::new();
+        for removes in snapshot.tombstones() {
+            for remove in removes? {
+                files.extend(self.files_of(&remove)?.filter(is_wanted));
+            }
+        }
+        for version in snapshot.history()?.versions() {
+            files.extend(optional(self.released_by(version))?.into_iter().flatten().filter(is_wanted));
+        }
+        Ok(files)
+    }
+
+    pub(super) fn listed(&self, table: &Definition) -> Result<Found> {
         // A directory with a log of its own is another table.
         let is_ours = |path: &str, entries: &[FileInfo]| {
             path.is_empty() || entries.iter().all(|entry| entry.name != LOG_DIRECTORY)
@@ -72,25 +116,30 @@ impl Upkeep {
         let listings = self.walk("VACUUM: listing files", &self.context(), &self.table.root, is_ours, |name| {
             is_visible(name, table)
         })?;
-        let (directories, mut candidates) = (listings.len(), Vec::new());
+        let (directories, mut candidates, mut doubtful) = (listings.len(), Vec::new(), BTreeSet::new());
         for (directory, entries) in listings {
             if let Some(path) = directory.strip_suffix('/').filter(|_| entries.is_empty()) {
                 candidates.push(Candidate { path: path.into(), size: 0, modified: 0, is_directory: true });
             }
+            let passed_by = entries.iter().filter(|entry| entry.is_directory && is_doubtful(&entry.name, table));
+            doubtful.extend(passed_by.map(|entry| format!("{directory}{}", entry.name)));
             let files = entries.into_iter().filter(|entry| !entry.is_directory && is_visible(&entry.name, table));
             candidates.extend(files.map(|file| Candidate::file(format!("{directory}{}", file.name), &file)));
         }
-        Ok(Found { candidates, directories, is_complete: true })
+        Ok(Found { candidates, directories, is_complete: true, doubtful })
     }
 
     /// The store has the last word on what exists and how old it is: an inventory may be stale.
+    /// Of the files in doubtful directories, it must be given only those that the log names.
     fn those_present(&self, table: &Definition, files: Vec<Location>) -> Result<Found> {
         let root = &self.table.root;
         let mut paths: BTreeSet<&str> = files.iter().filter_map(|file| file.relative_to(root)).collect();
         let log = format!("/{LOG_DIRECTORY}");
         let other_tables: HashSet<&str> = paths.iter().filter_map(|path| Some(path.split_once(&log)?.0)).collect();
         paths.retain(|path| {
-            path.split('/').all(|name| is_visible(name, table))
+            let mut names = path.rsplit('/');
+            names.next().is_some_and(|name| is_visible(name, table))
+                && names.all(|name| is_visible(name, table) || is_doubtful(name, table))
                 && path.match_indices('/').all(|(end, _)| !other_tables.contains(&path[..end]))
         });
         let parents = paths.iter().filter_map(|path| Some(path.rsplit_once('/')?.0));
@@ -100,12 +149,12 @@ impl Upkeep {
         let candidates = present.filter_map(|(path, file)| {
             Some(Candidate::file(path.to_string(), &file.filter(|file| !file.is_directory)?))
         });
-        Ok(Found { candidates: candidates.collect(), directories, is_complete: false })
+        Ok(Found { candidates: candidates.collect(), directories, is_complete: false, doubtful: BTreeSet::new() })
     }
 
     /// The files that commits since the last VACUUM and before `horizon` let go of.
     fn removed_before(&self, snapshot: &Snapshot, horizon: i64) -> Result<Vec<Location>> {
-        let (root, history) = (&self.table.root, snapshot.history()?);
+        let history = snapshot.history()?;
         let first = self.progress()?.cleaned_through.map_or(0, |version| version.saturating_add(1));
         if history.versions().next() > Some(first) {
             let message = "VACUUM LITE cannot find all unused files, because part of the log is gone. Run VACUUM FULL.";
@@ -113,20 +162,28 @@ impl Upkeep {
         }
         let mut files = Vec::new();
         for version in first..=history.last_not_after(horizon.saturating_sub(1))?.unwrap_or(-1) {
-            for action in self.table.log.read_commit(version)? {
-                match action {
-                    Action::Cdc(file) => files.push(root.resolve(&file.path)),
-                    Action::Remove(remove) => {
-                        files.push(root.resolve(&remove.path));
-                        if let Some(vector) = &remove.deletion_vector {
-                            files.extend(deletion_vector::location(vector, root)?);
-                        }
-                    }
-                    _ => {}
-                }
+            files.extend(self.released_by(version)?);
+        }
+        Ok(files)
+    }
+
+    /// The files that a commit removed, and its change files, which no version holds.
+    fn released_by(&self, version: i64) -> Result<Vec<Location>> {
+        let mut files = Vec::new();
+        for action in self.table.log.read_commit(version)? {
+            match action {
+                Action::Cdc(file) => files.push(self.table.root.resolve(&file.path)),
+                Action::Remove(remove) => files.extend(self.files_of(&remove)?),
+                _ => {}
             }
         }
         Ok(files)
+    }
+
+    fn files_of(&self, remove: &Remove) -> Result<impl Iterator<Item = Location> + use<>> {
+        let root = &self.table.root;
+        let vector = remove.deletion_vector.as_deref().map(|vector| deletion_vector::location(vector, root));
+        Ok(vector.transpose()?.flatten().into_iter().chain([root.resolve(&remove.path)]))
     }
 
     fn progress(&self) -> Result<Progress> {

@@ -1,17 +1,19 @@
 //! VACUUM: deletes the files that no version within the retention period needs.
 
-use std::collections::HashSet;
+mod files_in_use;
+mod unnamed_files;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::file_work::Delete;
+use self::files_in_use::InUse;
+use super::file_work::{Delete, List};
 use super::upkeep::Upkeep;
 use super::vacuum_search::{Candidate, Found};
-use crate::data::deletion_vector;
-use crate::protocol::actions::{Action, DeletionVector, Remove};
+use crate::protocol::actions::Action;
 use crate::protocol::{Location, properties as property};
-use crate::skipping::Filter;
 use crate::snapshot::Snapshot;
 use crate::{Error, Result};
 
@@ -30,46 +32,15 @@ pub struct VacuumRequest {
 
 #[derive(Debug, Serialize)]
 pub struct Vacuumed {
-    /// The files and empty directories that were deleted, or that a dry run would have.
+    /// The files and empty directories that were deleted, or that a dry run would have. Directories
+    /// that this run emptied are left out.
     pub paths: Vec<Location>,
     pub bytes: u64,
 }
 
-/// The files that must stay.
-#[derive(Default)]
-struct InUse {
-    below_root: HashSet<String>,
-    /// Of files that are not where their path seems to say, such as `s3://` in a table opened as
-    /// `s3a://`, or behind a link. Whatever has such a name may be that file.
-    names: HashSet<String>,
-}
-
-impl InUse {
-    fn keep(&mut self, root: &Location, path: &str, vector: Option<&DeletionVector>) -> Result<()> {
-        let vector = vector.map(|vector| deletion_vector::location(vector, root)).transpose()?.flatten();
-        for file in vector.into_iter().chain([root.resolve(path)]) {
-            match file.relative_to(root) {
-                Some(relative) => self.below_root.insert(relative.into()),
-                None => self.names.insert(file.name().into()),
-            };
-        }
-        Ok(())
-    }
-
-    fn keep_if_recent(&mut self, root: &Location, remove: &Remove, horizon: i64) -> Result<()> {
-        match remove.deletion_timestamp.unwrap_or(0) >= horizon {
-            true => self.keep(root, &remove.path, remove.deletion_vector.as_deref()),
-            false => Ok(()),
-        }
-    }
-
-    fn holds(&self, relative: &str) -> bool {
-        self.below_root.contains(relative) || self.names.contains(last_name(relative))
-    }
-}
-
-fn last_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// The directories above a path below the table's root.
+fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
 impl Upkeep {
@@ -113,6 +84,7 @@ impl Upkeep {
         let logged = if is_logged { self.log_end(deleted.as_ref().ok().map(Vec::len), &found) } else { Ok(()) };
         let deleted: Vec<&Candidate> = deleted?;
         logged?;
+        self.delete_emptied_directories(&deleted, &found)?;
         if request.inventory.is_none() {
             self.record_progress(&before, horizon)?;
         }
@@ -129,7 +101,7 @@ impl Upkeep {
         if millis >= default {
             return Ok(Some(millis));
         }
-        if hours >= 0.5 && self.settings.flag("vacuum.retentionWindowIgnore.enabled", true)? {
+        if hours >= 0.5 && self.settings.flag("vacuum.retentionWindowIgnore.enabled", false)? {
             tracing::warn!(
                 "RETAIN {hours} HOURS is ignored: delta.deletedFileRetentionDuration is longer, and applies."
             );
@@ -155,21 +127,10 @@ impl Upkeep {
         horizon: i64,
         looks_further: bool,
     ) -> Result<Option<Vec<&'a Candidate>>> {
-        let (root, mut in_use) = (&self.table.root, InUse::default());
-        let mut scan = snapshot.scan(&Filter::all())?;
-        for files in &mut scan {
-            files?
-                .iter()
-                .try_for_each(|file| in_use.keep(root, &file.add.path, file.add.deletion_vector.as_deref()))?;
-        }
-        if found.is_complete {
-            let listed: HashSet<&str> = found.candidates.iter().map(|file| file.path.as_str()).collect();
-            let unseen = in_use.below_root.iter().filter(|path| !listed.contains(path.as_str()));
-            in_use.names.extend(unseen.map(|path| last_name(path).to_string()));
-        }
-        for removes in scan.snapshot().tombstones() {
-            removes?.iter().try_for_each(|remove| in_use.keep_if_recent(root, remove, horizon))?;
-        }
+        let listed = found.is_complete.then(|| found.candidates.iter().map(|file| file.path.as_str()));
+        let mut in_use = InUse::of(snapshot, horizon, listed)?;
+        // The files that a cut commit added would pass for litter.
+        snapshot.check_no_commit_is_cut()?;
         if looks_further {
             let history = snapshot.history()?;
             let expired = history.last_not_after(horizon.saturating_sub(1))?;
@@ -179,13 +140,40 @@ impl Upkeep {
             for version in history.versions().filter(|version| Some(*version) > expired) {
                 for action in self.table.log.read_commit(version)? {
                     if let Action::Remove(remove) = action {
-                        in_use.keep(root, &remove.path, remove.deletion_vector.as_deref())?;
+                        in_use.keep_removed(&remove)?;
                     }
                 }
             }
         }
         let can_go = |file: &&Candidate| file.is_directory || (file.modified < horizon && !in_use.holds(&file.path));
         Ok(Some(found.candidates.iter().filter(can_go).collect()))
+    }
+
+    /// A directory's name holds partition values, so it goes with its last file.
+    fn delete_emptied_directories(&self, deleted: &[&Candidate], found: &Found) -> Result<()> {
+        let gone: BTreeSet<&str> = deleted.iter().map(|file| file.path.as_str()).collect();
+        let mut directories: BTreeSet<&str> = gone.iter().flat_map(|path| ancestors(path)).collect();
+        let kept = found.candidates.iter().filter(|file| !gone.contains(file.path.as_str()));
+        for directory in kept.flat_map(|file| ancestors(&file.path)) {
+            directories.remove(directory);
+        }
+        let mut by_depth = BTreeMap::<usize, Vec<Location>>::new();
+        for directory in directories {
+            by_depth.entry(ancestors(directory).count()).or_default().push(self.table.root.join(directory));
+        }
+        let context = self.context();
+        for level in by_depth.into_values().rev() {
+            // Some stores fail to delete a directory that has entries, where others decline.
+            let listings =
+                self.run("VACUUM: checking directories", &context, level.iter().cloned().map(List).collect())?;
+            let empty = level.into_iter().zip(listings).filter(|(_, entries)| entries.is_empty());
+            self.run(
+                "VACUUM: deleting directories",
+                &context,
+                empty.map(|(directory, _)| Delete(directory)).collect(),
+            )?;
+        }
+        Ok(())
     }
 
     fn log_end(&self, deleted: Option<usize>, found: &Found) -> Result<()> {
