@@ -219,6 +219,15 @@ def test_doctor_reports_missing_and_small_files_and_missing_statistics(neglected
     assert "error: Data has changed size: 1 file.\n" in ochre("doctor", path, code=1)
 
 
+def test_doctor_lists_the_files_of_an_overwritten_commit(path):
+    append(path, [1])
+    kept = set(Path(path).glob("*.parquet"))
+    append(path, [2])
+    (lost,) = set(Path(path).glob("*.parquet")) - kept
+    Path(path, "_delta_log", f"{1:020}.json").write_text('{"commitInfo": {}}')
+    assert [(it["check"], it["files"]) for it in findings(path)] == [("unnamedFiles", [str(lost)])]
+
+
 @pytest.mark.parametrize("remedy", ["smallFiles", "missingStatistics"])
 def test_doctors_advice_cures(neglected, path, spark, remedy):
     advice = {finding["check"]: finding["run"] for finding in findings(path)}

@@ -7,8 +7,8 @@ from urllib.parse import quote
 import pytest
 from delta.tables import DeltaTable
 
-from support import commits, raises
-from upkeep_support import VECTORS, Table, age, job_descriptions
+from support import commits, conf, raises
+from upkeep_support import DELTA, VECTORS, Table, age, job_descriptions
 
 SHOPS = ["north pier", "09:30", "in/out", "tea+cake", "東京", "Zürich", "50%25", "a%20b"]
 
@@ -92,9 +92,14 @@ def test_retention(spark, table):
         age([file], hours)
 
     assert listed(table.sql("VACUUM $t RETAIN 300 HOURS DRY RUN")) == {older}
-    assert listed(table.sql("VACUUM $t RETAIN 1 HOURS DRY RUN")) == {old, older}
-    with raises("DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT"):
-        table.sql("VACUUM $t RETAIN 0 HOURS")
+    short = "VACUUM $t RETAIN 1 HOURS DRY RUN"
+    with conf(spark, {DELTA + "vacuum.retentionWindowIgnore.enabled": "true"}):
+        assert listed(table.sql(short)) == {old, older}
+    with conf(spark, {DELTA + "retentionDurationCheck.enabled": "false"}):
+        assert listed(table.sql(short)) == {old, older, in_flight}
+    for hours in (0, 1, 167):
+        with raises("DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT"):
+            table.sql(f"VACUUM $t RETAIN {hours} HOURS")
     with raises("DELTA_VACUUM_RETENTION_PERIOD_NEGATIVE"):
         DeltaTable.forPath(spark, table.path).vacuum(-1.0)
     DeltaTable.forPath(spark, table.path).vacuum()
@@ -155,8 +160,10 @@ def test_many_files_are_listed_and_deleted_by_described_spark_jobs(spark, table)
         Path(table.path, f"d{number}").mkdir()
         Path(table.path, f"d{number}/f").touch()
     jobs = job_descriptions(spark, table.vacuum_now)
-    assert jobs == [f"VACUUM: {step} files (file:{table.path})" for step in ("listing", "deleting")]
+    steps = ["listing files", "deleting files", "checking directories", "deleting directories"]
+    assert jobs == [f"VACUUM: {step} (file:{table.path})" for step in steps]
     assert table.on_disk() == set(table.live())
+    assert not list(Path(table.path).glob("d*"))
 
 
 def test_fsck_drops_missing_data_files_and_only_reports_a_missing_vector(table):

@@ -2,13 +2,19 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod checkpoints;
+mod checksums;
 mod conflicts;
 mod damage;
 mod faulty_store;
 mod lifecycle;
 mod limits;
+mod log_edits;
 mod memory;
+mod other_writers;
+mod replaced_commits;
+mod retention;
 mod simulation;
 mod skipping;
 mod support;
 mod upkeep;
+mod vacuum;
