@@ -7,6 +7,8 @@ use crate::protocol::actions::Action;
 
 /// The field of our `commitInfo` that says how many lines the commit has.
 pub(crate) const LINE_COUNT: &str = "ochreLineCount";
+/// The one that has the `txnId` of the commit before, which is empty if that has none.
+pub(crate) const FOLLOWS: &str = "ochrePreviousTxnId";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fingerprint {
@@ -15,6 +17,7 @@ pub(crate) struct Fingerprint {
     /// It has fewer lines than it says.
     pub is_short: bool,
     pub change: Totals,
+    follows: Option<String>,
     lines: usize,
     digest: u64,
 }
@@ -40,9 +43,15 @@ impl Fingerprint {
             is_by_ochre: stated_lines.is_some(),
             is_short: stated_lines > Some(lines as u64),
             change,
+            follows: info.and_then(|info| info.text(FOLLOWS)).map(String::from),
             lines,
             digest: hasher.finish(),
         }
+    }
+
+    /// Whether it was made on top of another commit than `previous`, which has since taken that one's place.
+    pub fn follows_another_than(&self, previous: &Self) -> bool {
+        self.follows.as_deref().is_some_and(|id| id != previous.txn_id.as_deref().unwrap_or_default())
     }
 
     /// A cut commit that got its lines back was restored, not replaced.

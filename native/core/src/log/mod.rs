@@ -20,7 +20,7 @@ pub(crate) use checksum::{Checksum, Claim, Totals};
 pub(crate) use cleanup::DAY_MILLIS;
 pub(crate) use commit_file::encode_actions;
 pub use commit_file::parse_actions;
-pub(crate) use fingerprint::{Fingerprint, LINE_COUNT};
+pub(crate) use fingerprint::{FOLLOWS, Fingerprint, LINE_COUNT};
 pub use listing::{CheckpointFiles, Listing};
 
 use crate::environment::Environment;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Snapshot;
+use super::witness::WATCHED_VERSIONS;
 use crate::error::optional;
 use crate::log::{Claim, Totals, names};
 use crate::protocol::actions::Add;
@@ -31,11 +32,12 @@ impl NewestChecksum {
     }
 }
 
-/// Where a wrong total entered a run of checksum files, each computed from the one before.
+/// Where an error entered a run of checksum files, each computed from the one before.
 enum Origin {
     /// The commit of this version lacks actions.
     CutCommit(i64),
-    /// The checksum file of this version speaks for no commit, or is gone with its commit.
+    /// The checksum file of this version speaks for no commit, is gone with its commit, or counts
+    /// on a commit that was replaced.
     StrayChecksum(i64),
 }
 
@@ -79,7 +81,7 @@ impl Snapshot {
             Some(commit) => Some(commit.fingerprint.clone()),
             None => optional(log.read_commit_as_it_is(version))?.map(|(_, fingerprint)| fingerprint),
         };
-        if let Some(commit) = commit.filter(|commit| commit.is_by_ochre)
+        if let Some(commit) = commit.filter(|commit| commit.is_by_ochre && !self.has_replaced_commit())
             && let Some(claim) = log.read_claim(version)?
             && claim.belongs_to(commit.txn_id.as_deref())
             && claim.agrees_on_definition(self.definition())
@@ -94,6 +96,18 @@ impl Snapshot {
     pub(crate) fn recounted_totals_at(&self, version: i64) -> Result<Option<Totals>> {
         let latest = if self.is_small() { self.table.catch_up()? } else { None };
         latest.map(|latest| latest.at_version(version)?.count_and_check()).transpose()
+    }
+
+    fn has_replaced_commit(&self) -> bool {
+        let commits = || self.state.commits.values().map(|commit| &commit.fingerprint);
+        commits().zip(commits().skip(1)).any(|(previous, next)| next.follows_another_than(previous))
+    }
+
+    /// Whether the commit of `version` was made on top of one that has since been replaced.
+    fn follows_replaced_commit(&self, version: i64) -> Result<bool> {
+        let read = |version| Ok::<_, Error>(optional(self.table.log.read_commit_as_it_is(version))?.map(|(_, it)| it));
+        let pair = if version > 0 { read(version - 1)?.zip(read(version)?) } else { None };
+        Ok(pair.is_some_and(|(previous, next)| next.follows_another_than(&previous)))
     }
 
     fn is_small(&self) -> bool {
@@ -147,24 +161,32 @@ impl Snapshot {
                 Err(error) if error.is_damage() || error.class == "DELTA_VERSION_NOT_FOUND" => break,
                 other => other?,
             };
-            if !claim.agrees_on_definition(then.definition()) {
-                return Err(self.cut_commit(version, version, "the table's metadata or protocol"));
-            }
-            let Some(total) = claim.disputed_total(found) else {
-                return match then.has_the_files_of(&claim)? {
-                    true => Ok(()),
-                    false => Err(self.cut_commit(version, version, "which files are live")),
-                };
+            let (origin, subject) = match claim.disputed_total(found) {
+                _ if !claim.agrees_on_definition(then.definition()) => {
+                    (self.origin_of_other_definition(version)?, "the table's metadata or protocol".into())
+                }
+                Some(total) => (self.origin_of_wrong_total(version, claim, found)?, format!("the number of {total}")),
+                None if then.has_the_files_of(&claim)? => break,
+                None => (Origin::CutCommit(version), "which files are live".into()),
             };
-            match self.origin_of_error(version, claim, found)? {
-                Origin::CutCommit(cut) => return Err(self.cut_commit(cut, version, &format!("the number of {total}"))),
+            match origin {
+                Origin::CutCommit(cut) => return Err(self.cut_commit(cut, version, &subject)),
                 Origin::StrayChecksum(stray) => next = stray - 1,
             }
         }
         Ok(())
     }
 
-    fn origin_of_error(&self, mut version: i64, mut claim: Claim, mut found: Totals) -> Result<Origin> {
+    fn origin_of_other_definition(&self, version: i64) -> Result<Origin> {
+        for recent in (1..=version).rev().take(WATCHED_VERSIONS as usize) {
+            if self.follows_replaced_commit(recent)? {
+                return Ok(Origin::StrayChecksum(recent));
+            }
+        }
+        Ok(Origin::CutCommit(version))
+    }
+
+    fn origin_of_wrong_total(&self, mut version: i64, mut claim: Claim, mut found: Totals) -> Result<Origin> {
         let log = &self.table.log;
         while version > 0 {
             let before = version - 1;
@@ -180,7 +202,11 @@ impl Snapshot {
                 None => return Ok(Origin::StrayChecksum(before)),
             }
         }
-        Ok(Origin::CutCommit(version))
+        Ok(if self.follows_replaced_commit(version)? {
+            Origin::StrayChecksum(version)
+        } else {
+            Origin::CutCommit(version)
+        })
     }
 
     /// The cache is dropped, so that the table works again as soon as the commit is restored.

@@ -44,6 +44,7 @@ impl Witness {
     }
 
     fn note_replaced(&mut self, version: i64) {
+        self.own_totals = None;
         self.untold = Some(self.untold.map_or(version, |earlier| earlier.min(version)));
     }
 
@@ -82,12 +83,12 @@ impl Table {
         let mut witness = witness.lock();
         witness.turn_to(table_id);
         let own = Arc::new(SeenCommit { fingerprint: commit.clone(), file: None });
+        if let Some(totals) = totals {
+            witness.own_totals = Some((version, commit.clone(), totals));
+        }
         // Another thread may have read the version first.
         if commit.is_replaced_by(&witness.commits.entry(version).or_insert(own).fingerprint) {
             witness.note_replaced(version);
-        }
-        if let Some(totals) = totals {
-            witness.own_totals = Some((version, commit.clone(), totals));
         }
         witness.drop_old_commits();
     }
@@ -172,6 +173,11 @@ impl Table {
 }
 
 impl Snapshot {
+    /// That of this version's commit, if it was read. It is empty if the commit has none.
+    pub(crate) fn txn_id(&self) -> Option<&str> {
+        Some(self.state.commits.get(&self.version())?.fingerprint.txn_id.as_deref().unwrap_or_default())
+    }
+
     /// The totals that this process worked out when it committed this version.
     pub(super) fn own_totals(&self) -> Option<Totals> {
         let (version, commit, totals) = self.table.witness()?.lock().own_totals.clone()?;

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::conflicts::{ConflictChecker, Isolation};
 use super::{ROW_TRACKING_DOMAIN, Transaction, row_ids};
 use crate::error::optional;
-use crate::log::{Checksum, Fingerprint, LINE_COUNT, Totals, encode_actions, names};
+use crate::log::{Checksum, FOLLOWS, Fingerprint, LINE_COUNT, Totals, encode_actions, names};
 use crate::protocol::actions::{Action, CommitInfo};
 use crate::protocol::{Definition, properties as property};
 use crate::snapshot::Snapshot;
@@ -122,7 +122,10 @@ impl Transaction {
         actions.extend(self.change_files.iter().cloned().map(Action::Cdc));
         actions.extend(self.removes.iter().map(|remove| Action::Remove(Arc::new(remove.clone()))));
         actions.extend(adds.into_iter().map(|add| Action::Add(Arc::new(add))));
-        actions.insert(0, Action::CommitInfo(Box::new(self.commit_info(id, in_commit_timestamp, actions.len() + 1)?)));
+        let mut info = self.commit_info(id, in_commit_timestamp)?;
+        info.0.insert(LINE_COUNT.into(), json!(actions.len() + 1));
+        info.0.extend(latest.and_then(Snapshot::txn_id).map(|previous| (FOLLOWS.into(), json!(previous))));
+        actions.insert(0, Action::CommitInfo(Box::new(info)));
         let content = encode_actions(&actions);
         let fingerprint = Fingerprint::new(&content, actions.len(), &actions);
         Ok(Attempt { version, definition, in_commit_timestamp, content, fingerprint })
@@ -139,7 +142,7 @@ impl Transaction {
         }
     }
 
-    fn commit_info(&self, id: &str, in_commit_timestamp: Option<i64>, lines: usize) -> Result<CommitInfo> {
+    fn commit_info(&self, id: &str, in_commit_timestamp: Option<i64>) -> Result<CommitInfo> {
         let mut tags = self.tags.clone();
         if self.definition()?.row_tracking_columns().is_some() {
             // Every rewrite carries the ids over.
@@ -158,7 +161,6 @@ impl Transaction {
             ("tags", if tags.is_empty() { Json::Null } else { json!(tags) }),
             ("engineInfo", json!(format!("{} Ochre/{VERSION}", self.settings.engine).trim_start())),
             ("txnId", json!(id)),
-            (LINE_COUNT, json!(lines)),
         ];
         Ok(CommitInfo(
             entries.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect(),

@@ -23,7 +23,6 @@ fn the_next_statement_fails_once() {
         let reader = memory.open();
         reader.latest().unwrap();
         memory.put_commit(version, &[]);
-        (version..=20).for_each(|version| memory.delete_from_log(&names::checksum(version)));
         memory.put_commit(21, &[]);
         for table in [writer, reader] {
             if forgets {
@@ -32,6 +31,29 @@ fn the_next_statement_fails_once() {
             assert_names(table.latest(), version);
             assert_eq!(ids(&table), (1..=20).filter(|id| *id != version).collect::<Vec<_>>());
         }
+    }
+}
+
+#[test]
+fn the_checksums_that_counted_on_the_lost_commit_lock_nothing() {
+    for (alters, rival_has_checksum) in [(false, false), (false, true), (true, false), (true, true)] {
+        let (memory, table) = counting_to(1, &[]);
+        let mut lost = begin(&table);
+        insert(&mut lost, &[2]).unwrap();
+        if alters {
+            set_properties(&mut lost, &[("checkpointInterval", "7")]);
+        }
+        lost.commit().unwrap();
+        (3..=4).for_each(|id| assert_eq!(append(&table, &[id]), id));
+        memory.put_commit(2, &[]);
+        memory.delete_from_log(&names::checksum(2));
+        if rival_has_checksum {
+            memory.put_checksum(2, 1, |checksum| checksum["txnId"] = "other-2".into());
+        }
+        assert_eq!(ids(&memory.open()), [1, 3, 4]);
+        assert_names(table.latest(), 2);
+        append(&table, &[5]);
+        assert_eq!(memory.checksum(5).unwrap()["numFiles"], 4);
     }
 }
 
@@ -72,7 +94,6 @@ fn nothing_is_built_on_a_replaced_commit() {
         let base = transaction.snapshot().unwrap().clone();
         insert(&mut transaction, &[3]).unwrap();
         memory.put_commit(version, &[]);
-        (1..=2).for_each(|version| memory.delete_from_log(&names::checksum(version)));
         if is_seen_meanwhile {
             assert_names(table.latest(), version);
         }
