@@ -1,11 +1,15 @@
 //! What the core takes from the outside world, so that a test can supply all of it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde::Serialize;
 use uuid::Uuid;
 
 use crate::cache::Cache;
+use crate::protocol::schema::DataType;
+use crate::protocol::value::Value;
 use crate::{Error, ErrorKind, Result};
 
 /// The clock, the source of ids, and the caller's wish to stop.
@@ -38,29 +42,40 @@ pub trait Host: Send + Sync {
         Err(Error::unsupported("OCHRE_UNSUPPORTED", "Only Spark can place a timestamp that has no zone."))
     }
 
-    /// Moves microsecond timestamps from before 1900 out of the hybrid Julian calendar, as they were
-    /// moved into it in `zone`. Only the engine that wrote them has the zone rules for that.
-    fn rebase_julian_timestamps(&self, _zone: Option<&str>, _micros: &[i64]) -> Result<Vec<i64>> {
-        Err(Error::unsupported("OCHRE_UNSUPPORTED", "Only Spark can rewrite timestamps of the legacy calendar."))
     }
-}
 
 /// The real clock and random ids.
 pub struct SystemHost;
 
 impl Host for SystemHost {}
 
+/// How often the core did something itself, and how often it left it to the engine.
+#[derive(Default, Serialize)]
+pub struct Choices {
+    taken: AtomicU64,
+    declined: AtomicU64,
+}
+
+impl Choices {
+    pub(crate) fn count(&self, is_taken: bool) {
+        if is_taken { &self.taken } else { &self.declined }.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
 /// A host and the cache that all its tables share.
 pub struct Environment {
     pub host: Arc<dyn Host>,
     pub(crate) cache: Cache,
+    /// Of data files that were read for a rewrite, and of those that were written.
+    pub reads: Choices,
+    pub writes: Choices,
 }
 
 impl Environment {
     pub const DEFAULT_CACHE_BYTES: usize = 1 << 30;
 
     pub fn new(host: Arc<dyn Host>) -> Arc<Self> {
-        Arc::new(Self { host, cache: Cache::new(Self::DEFAULT_CACHE_BYTES) })
+        Arc::new(Self { host, cache: Cache::new(Self::DEFAULT_CACHE_BYTES), reads: Choices::default(), writes: Choices::default() })
     }
 
     pub fn system() -> Arc<Self> {
@@ -74,6 +89,16 @@ impl Environment {
 
     pub fn cached_bytes(&self) -> usize {
         self.cache.used_bytes()
+    }
+
+    /// `None` if the text is no value of this type. A timestamp that has no zone is taken to be in `zone`.
+    pub(crate) fn partition_value(&self, data_type: &DataType, text: &str, zone: &str) -> Result<Option<Value>> {
+        Ok(match (Value::parse(data_type, text), Value::parse(&DataType::TimestampNtz, text)) {
+            (None, Some(Value::Int(wall_clock))) if *data_type == DataType::Timestamp => {
+                Some(Value::Int(self.host.instant_in_zone(zone, wall_clock)?))
+            }
+            (value, _) => value,
+        })
     }
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {

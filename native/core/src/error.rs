@@ -33,11 +33,17 @@ pub struct Error {
     /// delta-spark's class for the same fault, or an `OCHRE_` one where it has none.
     pub class: &'static str,
     pub message: String,
+    /// The values that the message speaks of, in the order of the class's parameters in delta-spark.
+    pub parameters: Vec<String>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, class: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, class, message: message.into() }
+        Self { kind, class, message: message.into(), parameters: Vec::new() }
+    }
+
+    pub fn about(self, parameters: &[&dyn Display]) -> Self {
+        Self { parameters: parameters.iter().map(ToString::to_string).collect(), ..self }
     }
 
     pub fn invalid(class: &'static str, message: impl Into<String>) -> Self {

@@ -26,10 +26,7 @@ impl Host for JvmHost {
         self.0.json(&json!({"op": "instantInZone", "zone": zone, "micros": wall_clock_micros}), &[])
     }
 
-    fn rebase_julian_timestamps(&self, zone: Option<&str>, micros: &[i64]) -> Result<Vec<i64>> {
-        self.0.json(&json!({"op": "rebaseJulian", "zone": zone, "micros": micros}), &[])
     }
-}
 
 pub fn install(host: Upcall) {
     logging::forward_to(host.clone());

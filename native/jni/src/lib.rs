@@ -1,6 +1,7 @@
 //! The native methods of `dev.ochre.jni.Native`. This crate only translates: requests and replies
 //! are JSON in UTF-8 bytes, rows are Spark's `UnsafeRow`s, and errors become exceptions.
 
+mod engine_files;
 mod handles;
 mod host;
 mod host_storage;
@@ -9,6 +10,7 @@ mod memory;
 mod requests;
 mod routed;
 mod store;
+mod to_unsafe_row;
 mod unsafe_row;
 mod upcall;
 mod views;

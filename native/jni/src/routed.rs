@@ -50,6 +50,14 @@ impl<S: Storage> Storage for Routed<S> {
         self.of(file).delete(file)
     }
 
+    fn persist(&self, file: &Location) -> Result<FileInfo> {
+        self.of(file).persist(file)
+    }
+
+    fn verify(&self, file: &Location) -> Result<()> {
+        self.of(file).verify(file)
+    }
+
     fn check_can_commit(&self, root: &Location) -> Result<()> {
         self.of(root).check_can_commit(root)
     }

@@ -28,8 +28,8 @@ pub struct Store {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Route {
-    Local,
-    Cloud(HadoopSettings),
+    Local { umask: u32 },
+Cloud(HadoopSettings),
     Hadoop,
 }
 
@@ -47,7 +47,7 @@ impl Store {
         let hadoop = HostStorage::new(upcalls.get(self.hadoop)?);
         Ok(match &self.route {
             Route::Hadoop => Arc::new(hadoop),
-            Route::Local => Arc::new(Routed { native: LocalStorage, holds: |_, file| file.scheme() == "file", hadoop }),
+            Route::Local { umask } => Arc::new(Routed { native: LocalStorage { umask: Some(*umask) }, holds: |_, file| file.scheme() == "file", hadoop }),
             Route::Cloud(settings) => {
                 let native = CloudStorage::new(environment()?, &self.location, settings)
                     .map_err(|reason| Error::storage("reach", &self.location, reason))?;

@@ -5,11 +5,12 @@
 //! bits, and slots as wide as the element. A map is the byte length of its key array, that array, and
 //! the value array. A variant is the length of its value, the value, and the metadata.
 
+use std::cell::Cell as Flag;
 use std::sync::Arc;
 
 use arrow_array::types::*;
 use arrow_array::{
-    ArrayRef, BinaryArray, BooleanArray, ListArray, MapArray, NullArray, PrimitiveArray, RecordBatch, StructArray,
+    ArrayRef, BinaryArray, BooleanArray, ListArray, MapArray, NullArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType as Arrow, Fields, SchemaRef};
@@ -29,18 +30,32 @@ const NULL: Cell = Cell { holder: 0, slot: 0 };
 
 /// `bytes` are rows, each after its length as a little-endian 32-bit number.
 pub fn decode(bytes: &[u8], schema: &StructType, arrow: &SchemaRef) -> Result<RecordBatch> {
-    let (rows, mut starts, mut next) = (Rows(bytes), Vec::new(), 0);
+    let malformed = || Error::misuse("The rows are not laid out as their schema says.");
+    let is_malformed = Flag::new(i32::try_from(bytes.len()).is_err());
+    let (rows, mut starts, mut next) = (Rows(bytes, &is_malformed), Vec::new(), 0);
+    let least = null_words(schema.fields.len()) + 8 * schema.fields.len();
     while next < bytes.len() {
+        let length = u32::from_le_bytes(rows.fixed(next)) as usize;
+        if length < least || next + 4 + length > bytes.len() || is_malformed.get() {
+            return Err(malformed());
+        }
         starts.push(next as u32 + 4);
-        next += 4 + u32::from_le_bytes(rows.fixed(next)) as usize;
+        next += 4 + length;
     }
-    Ok(RecordBatch::try_new(arrow.clone(), rows.fields(&starts, schema)?)?)
+    let columns = rows.fields(&starts, schema);
+    if is_malformed.get() {
+        return Err(malformed());
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(starts.len()));
+    Ok(RecordBatch::try_new_with_options(arrow.clone(), columns?, &options)?)
 }
 
+/// The bytes, and whether anything pointed outside them. Such a read gives zeros, which keeps errors
+/// out of the loops over cells.
 #[derive(Clone, Copy)]
-struct Rows<'a>(&'a [u8]);
+struct Rows<'a>(&'a [u8], &'a Flag<bool>);
 
-fn null_words(count: usize) -> usize {
+pub fn null_words(count: usize) -> usize {
     8 * count.div_ceil(64)
 }
 
@@ -52,14 +67,19 @@ fn nulls(cells: &[Cell]) -> Option<NullBuffer> {
 }
 
 impl<'a> Rows<'a> {
+    fn or_malformed<T>(self, found: Option<T>, instead: T) -> T {
+        found.unwrap_or_else(|| {
+            self.1.set(true);
+            instead
+        })
+    }
+
     fn fixed<const N: usize>(self, at: usize) -> [u8; N] {
-        let mut bytes = [0; N];
-        bytes.copy_from_slice(&self.0[at..at + N]);
-        bytes
+        self.or_malformed(self.0.get(at..).and_then(<[u8]>::first_chunk).copied(), [0; N])
     }
 
     fn is_null(self, bits: usize, position: usize) -> bool {
-        self.0[bits + position / 8] & (1 << (position % 8)) != 0
+        self.fixed::<1>(bits + position / 8)[0] & (1 << (position % 8)) != 0
     }
 
     /// Where a value that does not fit its slot begins, and its length. Zeros for a null.
@@ -70,7 +90,7 @@ impl<'a> Rows<'a> {
 
     fn bytes(self, cell: Cell) -> &'a [u8] {
         let (start, length) = self.extent(cell);
-        &self.0[start..start + length]
+        self.or_malformed(self.0.get(start..start + length), &[])
     }
 
     /// The columns of the rows that begin at `starts`, where zero is a null row.
@@ -80,7 +100,7 @@ impl<'a> Rows<'a> {
             cells.clear();
             cells.extend(starts.iter().map(|&holder| match holder == 0 || self.is_null(holder as usize, position) {
                 true => NULL,
-                false => Cell { holder, slot: holder + (slots + 8 * position) as u32 },
+                false => Cell { holder, slot: holder.wrapping_add((slots + 8 * position) as u32) },
             }));
             self.column(&cells, field.data_type.stored())
         });
@@ -91,7 +111,7 @@ impl<'a> Rows<'a> {
         let starts = || cells.iter().map(|cell| self.extent(*cell).0);
         Ok(match (data_type, to_arrow(data_type)) {
             (DataType::Boolean, _) => Arc::new(BooleanArray::new(
-                BooleanBuffer::collect_bool(cells.len(), |at| self.0[cells[at].slot as usize] != 0),
+                BooleanBuffer::collect_bool(cells.len(), |at| self.fixed(cells[at].slot as usize) != [0]),
                 nulls(cells),
             )),
             (DataType::Byte, arrow) => self.primitives::<Int8Type, 1>(cells, arrow, i8::from_le_bytes),
@@ -112,15 +132,15 @@ impl<'a> Rows<'a> {
                 Arc::new(PrimitiveArray::<Decimal128Type>::new(values, nulls(cells)).with_data_type(arrow))
             }
             (DataType::String | DataType::Binary, _) => {
-                binary(cells.iter().map(|cell| self.bytes(*cell)), nulls(cells))
+                self.binary(cells.iter().map(|cell| self.bytes(*cell)), nulls(cells))
             }
             (DataType::Variant, Arrow::Struct(fields)) => {
                 let parts = cells.iter().map(|cell| match self.bytes(*cell).split_first_chunk() {
-                    Some((length, rest)) => rest.split_at(u32::from_le_bytes(*length) as usize),
+                    Some((length, rest)) => self.or_malformed(rest.split_at_checked(u32::from_le_bytes(*length) as usize), (&[], &[])),
                     None => (&[][..], &[][..]),
                 });
                 let columns =
-                    vec![binary(parts.clone().map(|part| part.0), None), binary(parts.map(|part| part.1), None)];
+                    vec![self.binary(parts.clone().map(|part| part.0), None), self.binary(parts.map(|part| part.1), None)];
                 Arc::new(StructArray::try_new(fields, columns, nulls(cells))?)
             }
             (DataType::Struct(inner), Arrow::Struct(fields)) => {
@@ -175,6 +195,8 @@ impl<'a> Rows<'a> {
         let mut cells = Vec::new();
         let offsets = OffsetBuffer::from_lengths(starts.map(|start| {
             let count = if start == 0 { 0 } else { u32::from_le_bytes(self.fixed(start)) as usize };
+            // No two elements share a slot, so a wrong count cannot size a buffer.
+            let count = self.or_malformed(Some(count).filter(|count| width * (cells.len() + count) <= self.0.len()), 0);
             let slots = start + 8 + null_words(count);
             let cell = |at: usize| {
                 if self.is_null(start + 8, at) {
@@ -188,13 +210,19 @@ impl<'a> Rows<'a> {
         }));
         Ok((offsets, self.column(&cells, element)?))
     }
-}
 
-fn binary<'a>(values: impl Iterator<Item = &'a [u8]> + Clone, nulls: Option<NullBuffer>) -> ArrayRef {
-    let offsets = OffsetBuffer::<i32>::from_lengths(values.clone().map(<[u8]>::len));
-    let mut bytes = Vec::with_capacity(offsets[offsets.len() - 1] as usize);
-    values.for_each(|value| bytes.extend_from_slice(value));
-    Arc::new(BinaryArray::new(offsets, bytes.into(), nulls))
+    fn binary(self, values: impl Iterator<Item = &'a [u8]> + Clone, nulls: Option<NullBuffer>) -> ArrayRef {
+        // No two values share their bytes.
+        let mut room = self.0.len();
+        let offsets = OffsetBuffer::<i32>::from_lengths(values.clone().map(|value| {
+            let length = self.or_malformed(Some(value.len()).filter(|length| *length <= room), 0);
+            room -= length;
+            length
+        }));
+        let mut bytes = Vec::with_capacity(self.0.len() - room);
+        values.zip(offsets.lengths()).for_each(|(value, length)| bytes.extend_from_slice(&value[..length]));
+        Arc::new(BinaryArray::new(offsets, bytes.into(), nulls))
+    }
 }
 
 fn from_big_endian(bytes: &[u8]) -> i128 {

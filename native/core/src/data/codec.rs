@@ -5,9 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
+/// It travels under the name that Parquet has for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Codec {
-    None,
+#[serde(rename = "UNCOMPRESSED")]
+None,
     #[default]
     Snappy,
     Gzip,

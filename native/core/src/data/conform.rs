@@ -4,23 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, TimestampMicrosecondType};
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{
-    Array, ArrayRef, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, TimestampMicrosecondArray,
+    Array, ArrayRef, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray,
     new_null_array,
 };
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType as Arrow, Fields, SchemaRef, TimeUnit};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use parquet_variant_compute::{VariantArray, unshred_variant};
 
-use super::calendar::{Calendar, rebase_date};
-use crate::environment::Host;
 use crate::protocol::arrow::{to_arrow, variant_fields};
 use crate::protocol::column_mapping::PARQUET_FIELD_ID;
 use crate::protocol::schema::{DataType, StructType};
-use crate::protocol::value::TIMESTAMPS_AGREE_SINCE;
-use crate::storage::ParquetFile;
 use crate::{Error, Result};
 
 const EXACT: CastOptions = CastOptions { safe: false, format_options: arrow_cast::display::FormatOptions::new() };
@@ -28,13 +23,12 @@ const EXACT: CastOptions = CastOptions { safe: false, format_options: arrow_cast
 pub(super) struct Conformer {
     /// Fields that have an id are matched by it, not by name.
     pub by_id: bool,
-    pub calendar: Calendar,
-    pub host: Option<Arc<dyn Host>>,
+    
 }
 
 impl Conformer {
     pub fn by_name() -> Self {
-        Self { by_id: false, calendar: Calendar::default(), host: None }
+        Self { by_id: false }
     }
 
     pub fn batch(&self, batch: &RecordBatch, wanted: &StructType, schema: &SchemaRef) -> Result<RecordBatch> {
@@ -85,7 +79,7 @@ impl Conformer {
                 let columns = self.columns(present, array.as_struct().columns(), inner, array.len())?;
                 Arc::new(StructArray::try_new_with_length(fields, columns, nulls, array.len())?)
             }
-            (Arrow::Struct(_), DataType::Variant, _) => unshredded(array.as_struct(), name)?,
+            (Arrow::Struct(_), DataType::Variant, _) => variant(array.as_struct(), name)?,
             (Arrow::List(_), DataType::Array { element, .. }, Arrow::List(field)) => {
                 let list = array.as_list::<i32>();
                 Arc::new(ListArray::try_new(
@@ -109,42 +103,22 @@ impl Conformer {
             }
             (Arrow::Timestamp(_, zone), _, Arrow::Timestamp(_, wanted_zone)) => {
                 let micros = cast_with_options(array, &Arrow::Timestamp(TimeUnit::Microsecond, zone.clone()), &EXACT)?;
-                let micros = micros.as_primitive::<TimestampMicrosecondType>().clone();
-                let is_int96 = zone.as_deref() == Some(ParquetFile::INT96_ZONE);
-                let is_legacy = if is_int96 { self.calendar.legacy_int96 } else { self.calendar.legacy_dates };
-                let micros = if is_legacy && wanted_zone.is_some() { self.rebase_timestamps(micros)? } else { micros };
-                Arc::new(micros.with_timezone_opt(wanted_zone))
-            }
-            (Arrow::Date32, _, arrow) if self.calendar.legacy_dates => cast_with_options(
-                &array.as_primitive::<Date32Type>().unary::<_, Date32Type>(rebase_date),
-                &arrow,
-                &EXACT,
-            )?,
-            (present, _, arrow) if *present == arrow => array.clone(),
+                Arc::new(micros.as_primitive::<TimestampMicrosecondType>().clone().with_timezone_opt(wanted_zone))
+}
+(present, _, arrow) if *present == arrow => array.clone(),
             (present, _, arrow) if is_castable(present, &arrow) => cast_with_options(array, &arrow, &EXACT)?,
             _ => return Err(mismatch(array, wanted, name)),
         })
     }
 
-    fn rebase_timestamps(&self, array: TimestampMicrosecondArray) -> Result<TimestampMicrosecondArray> {
-        let is_old = |micros: &i64| *micros < TIMESTAMPS_AGREE_SINCE;
-        let old: Vec<i64> = array.values().iter().copied().filter(is_old).collect();
-        let Some(host) = self.host.as_ref().filter(|_| !old.is_empty()) else { return Ok(array) };
-        let mut rebased = host.rebase_julian_timestamps(self.calendar.zone.as_deref(), &old)?.into_iter();
-        let values = array
-            .values()
-            .iter()
-            .map(|micros| if is_old(micros) { rebased.next().unwrap_or(*micros) } else { *micros });
-        Ok(TimestampMicrosecondArray::new(values.collect(), array.nulls().cloned()))
     }
-}
 
 /// Only within a kind: Arrow would as readily turn text into numbers.
 fn is_castable(present: &Arrow, wanted: &Arrow) -> bool {
     (present.is_numeric() && wanted.is_numeric())
         || matches!(
             (present, wanted),
-            (Arrow::Date32, Arrow::Timestamp(_, None)) | (Arrow::FixedSizeBinary(_) | Arrow::Utf8, Arrow::Binary)
+            (Arrow::Date32, Arrow::Timestamp(_, None)) | (Arrow::Utf8, Arrow::Binary)
         )
 }
 
@@ -155,15 +129,12 @@ fn mismatch(array: &ArrayRef, wanted: &DataType, name: &str) -> Error {
     )
 }
 
-fn unshredded(variant: &StructArray, name: &str) -> Result<ArrayRef> {
-    let joined = match variant.column_by_name("typed_value") {
-        Some(_) => unshred_variant(&VariantArray::try_new(variant)?)?.into_inner(),
-        None => variant.clone(),
-    };
-    let part = |field: &arrow_schema::FieldRef| {
+/// With its two parts in our order.
+fn variant(variant: &StructArray, name: &str) -> Result<ArrayRef> {
+let part = |field: &arrow_schema::FieldRef| {
         let missing =
             || Error::invalid("OCHRE_INVALID_DATA", format!("The variant column {name} has no {}.", field.name()));
-        Ok(cast_with_options(joined.column_by_name(field.name()).ok_or_else(missing)?, &Arrow::Binary, &EXACT)?)
+        Ok(cast_with_options(variant.column_by_name(field.name()).ok_or_else(missing)?, &Arrow::Binary, &EXACT)?)
     };
     let parts = variant_fields().iter().map(part).collect::<Result<_>>()?;
     Ok(Arc::new(StructArray::try_new(variant_fields(), parts, variant.nulls().cloned())?))

@@ -1,21 +1,24 @@
 //! Reads a data file of any age as rows of the table, for writing them again.
+//!
+//! The rows are those that a query shows. The core decodes a file only where it is known to agree
+//! with the engine, and has the engine read any other.
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use arrow_select::filter::filter_record_batch;
 use parquet::arrow::arrow_reader::RowSelection;
 use roaring::RoaringTreemap;
 
-use super::calendar::Calendar;
+use super::agreement;
 use super::conform::Conformer;
+use super::engine_files::EngineRows;
 use super::layout::Layout;
 use crate::protocol::actions::Add;
 use crate::protocol::arrow::array_of;
-use crate::protocol::column_mapping::Mode;
-use crate::protocol::partition;
-use crate::protocol::value::Value;
+use crate::protocol::{Location, partition};
 use crate::storage::ParquetFile;
 use crate::{Error, ErrorKind, Result};
 
@@ -25,47 +28,102 @@ const MAX_BATCH_ROWS: i64 = 8192;
 pub struct FileReader<'a> {
     layout: &'a Layout,
     add: &'a Add,
-    file: ParquetFile,
-    conformer: Conformer,
+    location: Location,
+    /// The error is why the engine has to read it.
+    file: Result<ParquetFile, &'static str>,
+    rows: u64,
 }
+
+/// Takes rows as a file has them, and their positions.
+type Consume<'c> = &'c mut dyn FnMut(RecordBatch, &[u64]) -> Result<()>;
 
 impl<'a> FileReader<'a> {
     /// `layout` is one for moved rows.
     pub fn open(layout: &'a Layout, add: &'a Add) -> Result<Self> {
-        let target = &layout.target;
-        let file = ParquetFile::open(&*target.storage, &target.root.resolve(&add.path), add.size.max(0) as u64)?;
-        let by_id = target.definition.mapping == Mode::Id;
-        if by_id
-            && !file.declared_schema().root_schema().get_fields().iter().any(|field| field.get_basic_info().has_id())
-        {
-            return Err(Error::corrupt(&file.location, "the table maps columns by id, and this file has none"));
+        let (target, location) = (&layout.target, layout.target.root.resolve(&add.path));
+        let mut reader = Self { layout, add, location, file: Err("the core cannot read its footer"), rows: 0 };
+        match ParquetFile::open(&*target.storage, &reader.location, add.size.max(0) as u64) {
+            Ok(file) => {
+                reader.rows = file.row_groups().map(|group| file.rows_in(group) as u64).sum();
+                reader.file = agreement::check(&file, &layout.read, &target.options.reading).map(|()| file);
+            }
+            Err(error) if reader.may_ask_engine(&error) => {
+                let counts = reader.engine_rows()?.map(|batch| Ok(batch?.num_rows() as u64));
+                reader.rows = counts.sum::<Result<_>>()?;
+            }
+            Err(error) => return Err(error),
         }
-        let conformer = Conformer { by_id, calendar: Calendar::of(&file), host: Some(target.environment.host.clone()) };
-        Ok(Self { layout, add, file, conformer })
+        Ok(reader)
+    }
+
+    /// What the core cannot decode may be an oddity that the engine reads, or damage that it refuses too.
+    fn may_ask_engine(&self, error: &Error) -> bool {
+        error.kind == ErrorKind::Corrupt && self.layout.target.engine_files.is_some()
     }
 
     /// How many rows the file holds, deleted ones included.
     pub fn rows(&self) -> u64 {
-        self.file.row_groups().map(|group| self.file.rows_in(group) as u64).sum()
+        self.rows
     }
 
     /// Every position but those in `excluded`.
     pub fn positions_without(&self, excluded: &RoaringTreemap) -> RoaringTreemap {
         let mut positions = RoaringTreemap::new();
-        positions.insert_range(0..self.rows());
+        positions.insert_range(0..self.rows);
         positions - excluded
     }
 
     /// Passes the rows at `wanted` to `consume` in order, each batch with its rows' positions.
-    pub fn read(
-        &self,
-        wanted: &RoaringTreemap,
-        mut consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>,
-    ) -> Result<()> {
-        let leaves = self.leaves_in_use();
+    pub fn read(&self, wanted: &RoaringTreemap, mut consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>) -> Result<()> {
+        let environment = &self.layout.target.environment;
+        environment.reads.count(self.file.is_ok());
+        if wanted.max().is_some_and(|last| last >= self.rows) {
+            return Err(self.miscounted());
+        }
+        let mut next = 0;
+        if let Ok(file) = &self.file {
+            let (conformer, mut is_consuming) = (Conformer { by_id: self.layout.read.maps_by_id }, false);
+            let outcome = self.decode(file, &conformer, wanted, &mut |batch, positions| {
+                let rows = self.complete(&conformer, &batch, positions)?;
+                is_consuming = true;
+                consume(rows, positions)?;
+                (next, is_consuming) = (positions.last().map_or(next, |last| last + 1), false);
+                Ok(())
+            });
+            match outcome {
+                Err(error) if !is_consuming && self.may_ask_engine(&error) => tracing::info!("Asking Spark. {error}"),
+                other => return other,
+            }
+        }
+        let mut start = 0;
+        for batch in self.engine_rows()? {
+            environment.check_interrupt()?;
+            let batch = batch?;
+            let all = start..start + batch.num_rows() as u64;
+            let is_wanted = |position: &u64| *position >= next && wanted.contains(*position);
+            let positions: Vec<u64> = all.clone().filter(is_wanted).collect();
+            if !positions.is_empty() {
+                let selection: BooleanArray = all.clone().map(|position| is_wanted(&position)).collect();
+                let selected = filter_record_batch(&batch, &selection)?;
+                consume(self.complete(&Conformer::by_name(), &selected, &positions)?, &positions)?;
+            }
+            start = all.end;
+        }
+        if start == self.rows { Ok(()) } else { Err(self.miscounted()) }
+    }
+
+    fn engine_rows(&self) -> Result<EngineRows> {
+        let reason = self.file.as_ref().err().unwrap_or(&"the core cannot decode it");
+        let engine = self.layout.target.engine_files(&format!("read {}", self.location), reason)?;
+        engine.read(&self.location, self.add.size.max(0) as u64, &self.layout.read)
+    }
+
+    fn decode(&self, file: &ParquetFile, conformer: &Conformer, wanted: &RoaringTreemap, consume: Consume<'_>) -> Result<()> {
+        let (target, leaves) = (&self.layout.target, self.leaves_in_use(file, conformer));
+        target.storage.verify(&self.location)?;
         let (mut remaining, mut start) = (wanted.iter().peekable(), 0);
-        for group in self.file.row_groups() {
-            let rows = self.file.rows_in(group);
+        for group in file.row_groups() {
+            let rows = file.rows_in(group);
             let end = start + rows as u64;
             let positions: Vec<u64> = std::iter::from_fn(|| remaining.next_if(|position| *position < end)).collect();
             if !positions.is_empty() {
@@ -74,13 +132,11 @@ impl<'a> FileReader<'a> {
                     .map(|run| (run[0] - start) as usize..(run[0] - start) as usize + run.len());
                 let selection = (positions.len() < rows).then(|| RowSelection::from_consecutive_ranges(offsets, rows));
                 let mut unread = positions.as_slice();
-                for batch in
-                    self.file.read(&*self.layout.target.storage, group, &leaves, selection, self.batch_rows(group))?
-                {
-                    self.layout.target.environment.check_interrupt()?;
+                for batch in file.read(&*target.storage, group, &leaves, selection, batch_rows(file, group))? {
+                    target.environment.check_interrupt()?;
                     let batch = batch?;
                     let taken = unread.split_off(..batch.num_rows()).ok_or_else(|| self.miscounted())?;
-                    consume(self.complete(&batch, taken)?, taken)?;
+                    consume(batch, taken)?;
                 }
                 if !unread.is_empty() {
                     return Err(self.miscounted());
@@ -88,47 +144,33 @@ impl<'a> FileReader<'a> {
             }
             start = end;
         }
-        remaining.next().map_or(Ok(()), |_| Err(self.miscounted()))
+        Ok(())
     }
 
     fn miscounted(&self) -> Error {
-        Error::corrupt(&self.file.location, "it does not hold the rows that its footer or the table's log speak of")
+        Error::corrupt(&self.location, "it does not hold the rows that its footer or the table's log speak of")
     }
 
-    fn batch_rows(&self, group: usize) -> usize {
-        let group = self.file.metadata().row_group(group);
-        // A dictionary can make long strings look short, so their plain size counts where it is known.
-        let plain: i64 = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes()).sum();
-        let row_bytes = group.total_byte_size().max(plain) / group.num_rows().max(1);
-        (BATCH_BYTES / row_bytes.max(1)).clamp(1, MAX_BATCH_ROWS) as usize
-    }
-
-    fn leaves_in_use(&self) -> Vec<usize> {
-        let present = self.file.schema().fields();
+    fn leaves_in_use(&self, file: &ParquetFile, conformer: &Conformer) -> Vec<usize> {
+        let present = file.schema().fields();
         let mut is_used = vec![false; present.len()];
-        self.conformer.positions(present, &self.layout.rows).into_iter().flatten().for_each(|at| is_used[at] = true);
-        let schema = self.file.declared_schema();
+        conformer.positions(present, &self.layout.read.schema).into_iter().flatten().for_each(|at| is_used[at] = true);
+        let schema = file.declared_schema();
         (0..schema.num_columns()).filter(|leaf| is_used.get(schema.get_column_root_idx(*leaf)) == Some(&true)).collect()
     }
 
     /// Adds what the log knows to what the file holds.
-    fn complete(&self, batch: &RecordBatch, positions: &[u64]) -> Result<RecordBatch> {
-        let (layout, table) = (self.layout, &self.layout.target.definition);
-        let conformed =
-            self.conformer.batch(batch, &layout.rows, &layout.rows_arrow).map_err(|cause| match cause.kind {
-                ErrorKind::Invalid => Error::corrupt(&self.file.location, cause.message),
-                _ => cause,
-            })?;
-        let mut columns = conformed.columns().to_vec();
+    fn complete(&self, conformer: &Conformer, batch: &RecordBatch, positions: &[u64]) -> Result<RecordBatch> {
+        let (layout, target, table) = (self.layout, &self.layout.target, &self.layout.target.definition);
+        let conformed = conformer.batch(batch, &layout.rows, &layout.rows_arrow);
+        let mut columns = conformed.map_err(|cause| Error::corrupt(&self.location, cause.message))?.columns().to_vec();
         for (column, at) in
             table.partition_columns.iter().filter_map(|column| Some((column, table.position(&column.field.name)?)))
         {
-            // Readers take partition values from the log, so one without a zone may stay as the file has it.
             let text = partition::text(&self.add.partition_values, column.physical_name());
-            let value = text.and_then(|text| Value::parse(column.data_type(), text));
-            if value.is_some() || text.is_none() {
-                columns[at] = array_of(column.data_type(), std::iter::repeat_n(value.as_ref(), positions.len()));
-            }
+            let parse = |text| target.environment.partition_value(column.data_type(), text, &target.options.reading.time_zone);
+            let value = text.map(parse).transpose()?.flatten();
+            columns[at] = array_of(column.data_type(), std::iter::repeat_n(value.as_ref(), positions.len()));
         }
         if let [ids, versions] = &mut columns[table.schema.fields.len()..] {
             *ids = or_else(ids, |row| Some(self.add.base_row_id? + positions[row] as i64));
@@ -136,6 +178,14 @@ impl<'a> FileReader<'a> {
         }
         Ok(RecordBatch::try_new(layout.rows_arrow.clone(), columns)?)
     }
+}
+
+fn batch_rows(file: &ParquetFile, group: usize) -> usize {
+    let group = file.metadata().row_group(group);
+    // A dictionary can make long strings look short, so their plain size counts where it is known.
+    let plain: i64 = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes()).sum();
+    let row_bytes = group.total_byte_size().max(plain) / group.num_rows().max(1);
+    (BATCH_BYTES / row_bytes.max(1)).clamp(1, MAX_BATCH_ROWS) as usize
 }
 
 fn or_else(stored: &ArrayRef, default: impl Fn(usize) -> Option<i64>) -> ArrayRef {

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, RecordBatch, StructArray};
+use arrow_buffer::NullBuffer;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{Layout, StatsSource};
 use super::parquet_writer::ParquetWriter;
 use crate::Result;
+use crate::protocol::Column;
+use crate::protocol::Location;
 use crate::protocol::actions::{Add, PartitionValues};
-use crate::protocol::arrow::descend;
+
 use crate::protocol::encode_path;
 use crate::protocol::features::Feature;
 use crate::protocol::schema::DataType;
@@ -17,6 +21,7 @@ use crate::protocol::value::Value;
 use crate::skipping::statistics::{FileStats, LeafStats};
 use crate::skipping::{EXACT_BOUNDS_TAG, needs_exact_tag};
 use crate::storage::Visibility;
+use super::engine_files::EngineWriter;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WrittenFile {
@@ -34,10 +39,29 @@ pub struct FileWriter {
 
 struct OpenFile {
     name: String,
+    /// Where the engine writes the file, this one only measures it.
     parquet: ParquetWriter,
+    by_engine: Option<EngineFile>,
     rows: u64,
     /// By statistics column; used for those that have no leaf.
     null_counts: Vec<i64>,
+}
+
+/// Dropping it unfinished leaves nothing behind.
+struct EngineFile {
+    layout: Arc<Layout>,
+    location: Location,
+    writer: Option<Box<dyn EngineWriter>>,
+    is_whole: bool,
+}
+
+impl Drop for EngineFile {
+    fn drop(&mut self) {
+        if !self.is_whole {
+            self.writer = None;
+            let _ = self.layout.target.storage.delete(&self.location);
+        }
+    }
 }
 
 impl FileWriter {
@@ -69,8 +93,12 @@ impl FileWriter {
         self.open.as_ref().map_or(0, |file| file.parquet.buffered_bytes())
     }
 
+    /// Frees the buffered memory. The engine's writer only does so with its file.
     pub fn end_row_group(&mut self) -> Result<()> {
-        self.open.as_mut().map_or(Ok(()), |file| file.parquet.end_row_group())
+        match &mut self.open {
+            Some(file) if file.by_engine.is_none() => file.parquet.end_row_group(),
+            _ => self.close_file(),
+        }
     }
 
     pub fn pause(&mut self) {
@@ -93,8 +121,17 @@ impl FileWriter {
         let name = self.layout.new_file_name(&self.partition);
         let (location, schemas) = (target.root.join(&name), (stored, stored_arrow.clone()));
         let settings = self.layout.settings(&self.layout.stored_columns(first)?);
-        let parquet = ParquetWriter::create(&*target.storage, location, Visibility::Unlisted, schemas, settings)?;
-        Ok(OpenFile { name, parquet, rows: 0, null_counts: vec![0; stats.len()] })
+        target.environment.writes.count(self.layout.write_obstacle.is_none());
+        let (parquet, by_engine) = match &self.layout.write_obstacle {
+            None => (ParquetWriter::create(&*target.storage, location, Visibility::Unlisted, schemas, settings)?, None),
+            Some(reason) => {
+                let engine = target.engine_files("write these files", &format!("of {reason}"))?;
+                let mut file = EngineFile { layout: self.layout.clone(), location: location.clone(), writer: None, is_whole: false };
+                file.writer = Some(engine.create(&location, stored, self.layout.format)?);
+                (ParquetWriter::new(None, location, schemas, settings)?, Some(file))
+            }
+        };
+        Ok(OpenFile { name, parquet, by_engine, rows: 0, null_counts: vec![0; stats.len()] })
     }
 }
 
@@ -111,17 +148,24 @@ impl Drop for FileWriter {
 impl OpenFile {
     fn write(&mut self, layout: &Layout, batch: RecordBatch) -> Result<()> {
         self.rows += batch.num_rows() as u64;
-        let rows: ArrayRef = Arc::new(StructArray::from(batch.clone()));
+        let rows = StructArray::from(batch.clone());
         for ((column, source), count) in layout.stats.iter().zip(&mut self.null_counts) {
             if let StatsSource::Batches = source {
-                *count += descend(&rows, &column.physical).map_or(0, |array| array.logical_null_count()) as i64;
+                *count += null_count(&rows, &column.physical) as i64;
             }
         }
-        self.parquet.write(&layout.stored_columns(&batch)?)
+        let stored = layout.stored_columns(&batch)?;
+self.by_engine.iter_mut().flat_map(|file| &mut file.writer).try_for_each(|writer| writer.write(&stored))?;
+self.parquet.write(&stored)
     }
 
     fn close(self, layout: &Layout, partition: &Arc<PartitionValues>) -> Result<WrittenFile> {
-        let closed = self.parquet.close()?;
+        let mut closed = self.parquet.close()?;
+        if let Some(mut file) = self.by_engine {
+            file.writer.take().map_or(Ok(()), |writer| writer.finish())?;
+            let info = layout.target.storage.persist(&file.location)?;
+            (closed.size, closed.modified, file.is_whole) = (info.size, Some(info.modified), true);
+        }
         let columns = layout.stats.iter().zip(self.null_counts).map(|((column, source), null_count)| {
             let stats = match source {
                 StatsSource::Leaf(leaf) => in_type(closed.leaves[*leaf].clone(), column.data_type()),
@@ -135,10 +179,11 @@ impl OpenFile {
             prefix_length: layout.prefix_length,
             states_tightness: layout.target.definition.supports(Feature::DeletionVectors),
         };
-        let is_tagged = stats
-            .columns
-            .iter()
-            .any(|(column, stats)| stats.min.as_ref().is_some_and(|min| needs_exact_tag(column.data_type(), min)));
+        let is_doubted = |(column, stats): &(&Column, LeafStats)| {
+            stats.min.iter().chain(&stats.max).any(|end| needs_exact_tag(column.data_type(), end))
+        };
+        // The hybrid calendar lacks ten days, so the engine may have stored other values than were measured.
+        let is_tagged = !layout.target.options.writing.doubts_calendar && stats.columns.iter().any(is_doubted);
         let add = Add {
             path: encode_path(&self.name),
             partition_values: partition.clone(),
@@ -151,6 +196,16 @@ impl OpenFile {
         };
         Ok(WrittenFile { add, rows: self.rows })
     }
+}
+
+/// A field is null wherever a struct above it is, also if a file had it as required and so gave it a value.
+fn null_count(rows: &dyn Array, path: &[String]) -> usize {
+    let (mut array, mut nulls) = (rows, None);
+    for name in path {
+        let Some(field) = array.as_struct_opt().and_then(|parent| parent.column_by_name(name)) else { break };
+        (array, nulls) = (field, NullBuffer::union(nulls.as_ref(), field.logical_nulls().as_ref()));
+    }
+    nulls.map_or(0, |nulls| nulls.null_count())
 }
 
 /// Parquet stores short decimals as integers.

@@ -4,7 +4,7 @@ use arrow_schema::{DataType as Arrow, Fields, TimeUnit};
 use parquet::basic::Type as Physical;
 use serde::{Deserialize, Serialize};
 
-use super::calendar::Calendar;
+use super::agreement;
 use super::conform::Conformer;
 use super::file_writer::in_type;
 use super::layout::{CHANGE_TYPE_COLUMN, Layout};
@@ -25,6 +25,8 @@ use crate::storage::ParquetFile;
 pub struct Drift {
     pub has_dropped_columns: bool,
     pub has_narrower_types: bool,
+    /// See [`ParquetFile::is_unportable`].
+    pub is_unportable: bool,
 }
 
 pub struct Footer<'a> {
@@ -40,13 +42,13 @@ impl<'a> Footer<'a> {
     }
 
     pub fn drift(&self) -> Drift {
-        let mut drift = Drift::default();
+        let mut drift = Drift { is_unportable: self.file.is_unportable(), ..Drift::default() };
         self.compare_fields(self.file.schema().fields(), &self.layout.rows, &mut drift);
         drift
     }
 
     fn compare_fields(&self, present: &Fields, wanted: &StructType, drift: &mut Drift) {
-        let matcher = Conformer { by_id: self.layout.target.definition.mapping == Mode::Id, ..Conformer::by_name() };
+        let matcher = Conformer { by_id: self.layout.target.definition.mapping == Mode::Id};
         // Some writers leave the change feed's column in data files.
         let mut is_known: Vec<bool> = present.iter().map(|field| field.name() == CHANGE_TYPE_COLUMN).collect();
         for (field, position) in wanted.fields.iter().zip(matcher.positions(present, wanted)) {
@@ -118,9 +120,9 @@ impl<'a> Footer<'a> {
         stored.is_some_and(|stored| {
             let is_sound = match stored {
                 Arrow::Float32 | Arrow::Float64 => false,
-                Arrow::Date32 | Arrow::Timestamp(TimeUnit::Microsecond, _) => !Calendar::of(&self.file).legacy_dates,
+                Arrow::Date32 | Arrow::Timestamp(TimeUnit::Microsecond, _) => agreement::has_legacy_times(&self.file) != Some(true),
                 Arrow::Timestamp(..) => false,
-                _ => true,
+_ => true,
             };
             is_sound && primitive_from_arrow(stored).as_ref() == Some(column.data_type())
         })

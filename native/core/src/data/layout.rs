@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::cardinality::has_many_values;
-use super::codec::Codec;
+
 use super::conform::Conformer;
 use super::parquet_writer::WriterSettings;
 use crate::environment::Environment;
@@ -20,6 +20,8 @@ use crate::protocol::schema::{DataType, Field, StructType};
 use crate::protocol::{Column, Definition, Location, partition, properties as property};
 use crate::storage::Storage;
 use crate::{Error, Result};
+use super::engine_files::{EngineFiles, FileColumns, FileFormat};
+use super::options::FileOptions;
 
 pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
 
@@ -43,17 +45,6 @@ impl ChangeType {
     }
 }
 
-/// Choices that belong to one write, not to the table.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct FileOptions {
-    pub codec: Codec,
-    pub max_rows: Option<u64>,
-    pub max_bytes: Option<u64>,
-    /// Record only row counts.
-    pub skip_statistics: bool,
-}
-
 /// Everything that a task needs to read and write one table's files.
 #[derive(Clone)]
 pub struct Target {
@@ -62,8 +53,18 @@ pub struct Target {
     pub root: Location,
     pub definition: Arc<Definition>,
     pub options: FileOptions,
+    /// Without them, a file that the core cannot read or write itself is an error.
+    pub engine_files: Option<Arc<dyn EngineFiles>>,
     /// The task's number, which only file names show.
     pub task: u32,
+}
+
+impl Target {
+    /// The engine's reader and writer, which are needed for this reason.
+    pub(super) fn engine_files(&self, action: &str, reason: &str) -> Result<&dyn EngineFiles> {
+        let refusal = || Error::unsupported("OCHRE_UNSUPPORTED", format!("Only Spark can {action}, because {reason}."));
+        self.engine_files.as_deref().ok_or_else(refusal)
+    }
 }
 
 /// Which columns follow the table's own.
@@ -96,6 +97,10 @@ pub struct Layout {
     pub(super) stored_arrow: SchemaRef,
     pub(super) stats: Vec<(Column, StatsSource)>,
     pub(super) prefix_length: usize,
+    pub(super) read: FileColumns,
+    pub(super) format: FileFormat,
+    /// Why the engine writes the files, if it does.
+    pub(super) write_obstacle: Option<String>,
 }
 
 impl Layout {
@@ -111,34 +116,31 @@ impl Layout {
                 );
             }
         }
-        let mut stored = rows.clone();
-        if !table.properties().flag(&property::WRITE_PARTITION_COLUMNS)
-            && !table.supports(Feature::MaterializePartitionColumns)
-        {
-            stored
-                .fields
-                .retain(|field| table.partition_columns.iter().all(|column| column.physical_name() != field.name));
-        }
-        drop_void_fields(&mut stored)?;
-        let has_stats = kind != FileKind::Changes && !target.options.skip_statistics;
+        let stored = stored_schema(table, rows.clone())?;
+let has_stats = kind != FileKind::Changes && !target.options.skip_statistics;
         let stats = stats_sources(if has_stats { table.stats_columns() } else { Vec::new() }, &stored);
         let prefix_length = table.properties().number(&property::STATS_PREFIX_LENGTH).min(1 << 20) as usize;
         let (rows_arrow, stored_arrow) = (to_arrow_schema(&rows), to_arrow_schema(&stored));
-        Ok(Arc::new(Self { target, kind, rows, rows_arrow, stored, stored_arrow, stats, prefix_length }))
+        let version_2_pages = table.properties().text(&property::PARQUET_FORMAT_VERSION).starts_with('2');
+        let format = FileFormat { codec: target.options.codec(table)?, version_2_pages };
+        let write_obstacle = target.options.writing.obstacle(Some(format.codec), &stored).map(String::from);
+        let read = FileColumns::of(table);
+        Ok(Arc::new(Self { target, kind, rows, rows_arrow, stored, stored_arrow, stats, prefix_length, read, format, write_obstacle }))
+    }
+
+    /// Whether writers call the engine, and so must stay on the caller's thread.
+    pub fn is_written_by_engine(&self) -> bool {
+        self.write_obstacle.is_some()
     }
 
     /// For a file that begins with these rows, which have the stored columns.
     pub(super) fn settings(&self, first: &RecordBatch) -> WriterSettings {
         WriterSettings {
             plain_leaves: has_many_values(first),
-            codec: self.target.options.codec,
-            version_2_pages: self
-                .target
-                .definition
-                .properties()
-                .text(&property::PARQUET_FORMAT_VERSION)
-                .starts_with('2'),
-            // A maximum is taken from up to twice the prefix, in characters of up to four bytes.
+            codec: self.format.codec,
+version_2_pages: self.format.version_2_pages,
+tuning: self.target.options.tuning,
+// A maximum is taken from up to twice the prefix, in characters of up to four bytes.
             exact_bound_bytes: 8 * self.prefix_length + 16,
         }
     }
@@ -161,14 +163,23 @@ impl Layout {
             id.simple().to_string().chars().rev().take(length).chain(['/']).collect()
         } else {
             let names = table.partition_columns.iter().map(Column::physical_name);
-            partition::directory(names.map(|name| (name, partition::text(values, name))))
+            let values = names.map(|name| (name, partition::text(values, name)));
+partition::directory(values, self.target.options.writing.needs_ascii_names)
         };
         format!(
             "{folder}{directory}{prefix}-{:05}-{id}.c000.{}",
             self.target.task,
-            self.target.options.codec.extension()
+            self.format.codec.extension()
         )
     }
+}
+
+/// Those of the `rows`' columns that files hold.
+pub(super) fn stored_schema(table: &Definition, mut rows: StructType) -> Result<StructType> {
+    if !table.properties().flag(&property::WRITE_PARTITION_COLUMNS) && !table.supports(Feature::MaterializePartitionColumns) {
+        rows.fields.retain(|field| table.partition_columns.iter().all(|column| column.physical_name() != field.name));
+    }
+    drop_void_fields(&mut rows).map(|()| rows)
 }
 
 /// Void is never stored, which only works for a field that has stored siblings.

@@ -1,6 +1,7 @@
 //! One Parquet file being written, and what was seen of each of its leaves.
 
-use std::io::{self, Write};
+use std::io;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -9,22 +10,71 @@ use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, KeyValue};
-use parquet::file::properties::{WriterProperties, WriterVersion};
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
+use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
 use super::parquet_schema::parquet_schema;
-use crate::protocol::Location;
+use crate::protocol::{Location, Options};
 use crate::protocol::schema::StructType;
 use crate::protocol::value::Value;
 use crate::skipping::statistics::LeafStats;
-use crate::storage::{Storage, Upload, Visibility};
+use crate::storage::{ParquetFile, Storage, Upload, Visibility};
 use crate::{Error, Result, VERSION};
+use super::page_checksums::Pages;
+use super::parquet_sink::Sink;
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 const ROW_GROUP_BYTES: usize = 128 << 20;
+/// How often the size of a row group is looked at, where the user has set a limit.
+const ROWS_PER_SIZE_CHECK: usize = 256;
+
+/// Those of Parquet's settings that this writer follows.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Tuning {
+    row_group_bytes: Option<NonZeroUsize>,
+    row_group_rows: Option<NonZeroUsize>,
+    page_bytes: Option<NonZeroUsize>,
+    page_rows: Option<NonZeroUsize>,
+    dictionary_bytes: Option<NonZeroUsize>,
+    uses_dictionaries: Option<bool>,
+}
+
+impl Tuning {
+    /// False if the setting is not one of them.
+    pub(super) fn set(&mut self, name: &str, text: &str) -> Result<bool> {
+        let size = || text.trim().parse().map(Some).map_err(|_| Options::illegal(name, text, "a positive number"));
+        let flag = text.trim().to_ascii_lowercase().parse::<bool>().ok();
+        match name {
+            "parquet.block.size" => self.row_group_bytes = size()?,
+            "parquet.block.row.count.limit" => self.row_group_rows = size()?,
+            "parquet.page.size" => self.page_bytes = size()?,
+            "parquet.page.row.count.limit" => self.page_rows = size()?,
+            "parquet.dictionary.page.size" => self.dictionary_bytes = size()?,
+            "parquet.enable.dictionary" if flag.is_some() => self.uses_dictionaries = flag,
+            "parquet.page.write-checksum.enabled" if flag == Some(true) => {}
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn properties(&self) -> WriterPropertiesBuilder {
+        let mut properties = WriterProperties::builder().set_dictionary_enabled(self.uses_dictionaries.unwrap_or(true));
+        if let Some(bytes) = self.page_bytes {
+            properties = properties.set_data_page_size_limit(bytes.get());
+        }
+        if let Some(rows) = self.page_rows {
+            properties = properties.set_data_page_row_count_limit(rows.get()).set_write_batch_size(rows.get().min(1024));
+        }
+        if let Some(bytes) = self.dictionary_bytes {
+            properties = properties.set_dictionary_page_size_limit(bytes.get());
+        }
+        properties
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct WriterSettings {
@@ -34,12 +84,15 @@ pub struct WriterSettings {
     pub exact_bound_bytes: usize,
     /// By leaf, whether to write it without a dictionary.
     pub plain_leaves: Vec<bool>,
+    pub tuning: Tuning,
 }
 
 pub struct ParquetWriter {
     location: Location,
     file: SerializedFileWriter<Sink>,
     factory: ArrowRowGroupWriterFactory,
+    pages: Pages,
+    tuning: Tuning,
     schema: SchemaRef,
     /// Empty between row groups.
     columns: Vec<ArrowColumnWriter>,
@@ -54,24 +107,22 @@ pub struct ClosedFile {
     pub leaves: Vec<LeafStats>,
 }
 
-struct Sink(Box<dyn Upload>);
-
-impl Write for Sink {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).map(|()| bytes.len()).map_err(io::Error::other)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl ParquetWriter {
     /// `arrow` is the schema of the batches to come, which has the shape of `schema`.
     pub fn create(
         storage: &dyn Storage,
         location: Location,
         visibility: Visibility,
+        schemas: (&StructType, SchemaRef),
+        settings: WriterSettings,
+    ) -> Result<Self> {
+        Self::new(Some(storage.upload(&location, visibility)?), location, schemas, settings)
+    }
+
+    /// Without an upload it stores nothing, and only finds the size and statistics that the file would have.
+    pub(super) fn new(
+        upload: Option<Box<dyn Upload>>,
+        location: Location,
         (schema, arrow): (&StructType, SchemaRef),
         settings: WriterSettings,
     ) -> Result<Self> {
@@ -79,10 +130,10 @@ impl ParquetWriter {
             // Without a version of 3.1 or later, Spark has to guess the calendar of old dates.
             ("org.apache.spark.version", "4.0.0".to_string()),
             ("org.apache.spark.sql.parquet.row.metadata", schema.to_json()),
-            ("ochre.version", VERSION.to_string()),
+            (ParquetFile::VERSION_KEY, VERSION.to_string()),
         ];
-        let properties = WriterProperties::builder()
-            .set_compression(settings.codec.compression())
+        let properties = (settings.tuning.properties())
+.set_compression(settings.codec.compression())
             .set_writer_version(if settings.version_2_pages {
                 WriterVersion::PARQUET_2_0
             } else {
@@ -90,32 +141,43 @@ impl ParquetWriter {
             })
             .set_statistics_truncate_length(Some(settings.exact_bound_bytes.max(64)))
             .set_key_value_metadata(Some(footer.map(|(key, value)| KeyValue::new(key.into(), value)).into()));
-        let sink = Sink(storage.upload(&location, visibility)?);
+        let (sink, pages, tuning) = (Sink::new(upload), Pages::default(), settings.tuning);
         let open = || {
             let leaves = SchemaDescriptor::new(parquet_schema(schema)?);
-            let plain = leaves.columns().iter().zip(settings.plain_leaves).filter(|(_, is_plain)| *is_plain);
+            let plain = leaves.columns().iter().zip(settings.plain_leaves).filter(|(_, is_plain)| *is_plain && tuning.uses_dictionaries.is_none());
             let properties = plain
                 .fold(properties, |so_far, (leaf, _)| so_far.set_column_dictionary_enabled(leaf.path().clone(), false));
             let file = SerializedFileWriter::new(sink, leaves.root_schema_ptr(), Arc::new(properties.build()))?;
-            Ok((ArrowRowGroupWriterFactory::try_new(&file, arrow.clone())?, file))
+            let factory = ArrowRowGroupWriterFactory::try_new(&file, arrow.clone())?;
+Ok((factory.with_page_store_factory(Arc::new(pages.clone())), file))
         };
         let (factory, file) = open().map_err(|cause| failure(&location, cause))?;
         let leaves = vec![LeafStats { null_count: Some(0), ..LeafStats::default() }; file.schema_descr().num_columns()];
-        Ok(Self { location, file, factory, schema: arrow, columns: Vec::new(), rows_in_group: 0, leaves })
+        Ok(Self { location, file, factory, pages, tuning, schema: arrow, columns: Vec::new(), rows_in_group: 0, leaves })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.encode(batch).map_err(|cause| failure(&self.location, cause))?;
-        if self.rows_in_group >= ROW_GROUP_ROWS || self.buffered_bytes() >= ROW_GROUP_BYTES {
-            self.end_row_group()?;
+        let Tuning { row_group_bytes, row_group_rows, .. } = self.tuning;
+        let mut done = 0;
+        while done < batch.num_rows() {
+            let room = row_group_rows.map_or(usize::MAX, |limit| limit.get() - self.rows_in_group);
+            let step = row_group_bytes.map_or(usize::MAX, |_| ROWS_PER_SIZE_CHECK);
+            let count = (batch.num_rows() - done).min(room).min(step);
+            self.encode(&batch.slice(done, count)).map_err(|cause| failure(&self.location, cause))?;
+            done += count;
+            let is_full = match (row_group_bytes, row_group_rows) {
+                (None, None) => self.rows_in_group >= ROW_GROUP_ROWS || self.buffered_bytes() >= ROW_GROUP_BYTES,
+                (None, Some(_)) => count == room || self.buffered_bytes() >= ROW_GROUP_BYTES,
+                (Some(limit), _) => count == room || self.encoded_bytes() >= limit.get(),
+            };
+            if is_full {
+                self.end_row_group()?;
+            }
         }
         Ok(())
     }
 
     fn encode(&mut self, batch: &RecordBatch) -> Result<(), ParquetError> {
-        if batch.num_rows() == 0 {
-            return Ok(());
-        }
         if self.columns.is_empty() {
             self.columns = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
         }
@@ -134,12 +196,16 @@ impl ParquetWriter {
 
     /// About how long the file would be if it were closed now.
     pub fn estimated_size(&self) -> u64 {
-        (self.file.bytes_written()
-            + self.columns.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum::<usize>()) as u64
+        (self.file.bytes_written() + self.encoded_bytes()) as u64
+    }
+
+    fn encoded_bytes(&self) -> usize {
+        self.columns.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
     }
 
     pub fn end_row_group(&mut self) -> Result<()> {
-        self.flush_columns().map_err(|cause| failure(&self.location, cause))
+        self.flush_columns().map_err(|cause| failure(&self.location, cause))?;
+        self.file.inner_mut().drain()
     }
 
     fn flush_columns(&mut self) -> Result<(), ParquetError> {
@@ -147,11 +213,11 @@ impl ParquetWriter {
             return Ok(());
         }
         let mut group = self.file.next_row_group()?;
-        for (column, seen) in std::mem::take(&mut self.columns).into_iter().zip(&mut self.leaves) {
-            let mut chunk = column.close()?;
-            observe(seen, &chunk.close().metadata);
-            drop_bounds_that_hide_nan(chunk.close_mut())?;
-            chunk.append_to_row_group(&mut group)?;
+        for (leaf, (column, seen)) in std::mem::take(&mut self.columns).into_iter().zip(&mut self.leaves).enumerate() {
+            let mut close = column.close()?.close().clone();
+            observe(seen, &close.metadata);
+            drop_bounds_that_hide_nan(&mut close)?;
+            group.append_column(&self.pages.take_chunk(leaf, &mut close)?, close)?;
         }
         self.rows_in_group = 0;
         group.close().map(drop)
@@ -159,28 +225,15 @@ impl ParquetWriter {
 
     /// Lets go of the file's handle until more is written.
     pub fn pause(&mut self) {
-        self.file.inner_mut().0.pause();
+        self.file.inner_mut().pause();
     }
 
     pub fn close(mut self) -> Result<ClosedFile> {
-        self.end_row_group()?;
+        self.flush_columns().map_err(|cause| failure(&self.location, cause))?;
+        self.file.inner_mut().begin_footer();
         self.file.finish().map_err(|cause| failure(&self.location, cause))?;
-        let size = self.file.bytes_written() as u64;
-        let upload = std::mem::replace(&mut self.file.inner_mut().0, Box::new(Closed));
-        Ok(ClosedFile { size, modified: upload.finish()?, leaves: self.leaves })
-    }
-}
-
-/// Stands in for an upload that has been taken out of its writer.
-struct Closed;
-
-impl Upload for Closed {
-    fn write(&mut self, _: &[u8]) -> Result<()> {
-        Err(Error::misuse("The file is closed."))
-    }
-
-    fn finish(self: Box<Self>) -> Result<Option<i64>> {
-        Err(Error::misuse("The file is closed."))
+        let (size, modified) = (self.file.bytes_written() as u64, self.file.inner_mut().finish(self.leaves.len())?);
+        Ok(ClosedFile { size, modified, leaves: self.leaves })
     }
 }
 

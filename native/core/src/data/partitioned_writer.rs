@@ -16,12 +16,15 @@ use super::layout::Layout;
 use crate::protocol::Column;
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::arrow::value_at;
+use crate::protocol::partition::NULL_DIRECTORY;
 use crate::{Error, Result};
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const MAX_ROW_GROUP_BYTES: usize = 192 << 20;
 /// Encoders hold more than they report, so their number is capped too.
 const MAX_OPEN_LEAVES: usize = 4096;
+/// The engine's writer holds a handle and buffers for as long as its file is open.
+const MAX_OPEN_ENGINE_FILES: usize = 32;
 const ROWS_PER_WRITE: usize = 8192;
 
 struct Partition {
@@ -164,7 +167,8 @@ impl PartitionedWriter {
 
     /// Takes note of what a partition's row group now holds, and ends it if the total is too much.
     fn account(&mut self, position: usize) -> Result<()> {
-        let max_open = (MAX_OPEN_LEAVES / self.layout.stored.fields.len()).max(1);
+        let max_files = if self.layout.is_written_by_engine() { MAX_OPEN_ENGINE_FILES } else { usize::MAX };
+let max_open = (MAX_OPEN_LEAVES / self.layout.stored.fields.len()).clamp(1, max_files);
         let is_shared = self.partitions.len() > 1;
         let partition = &mut self.partitions[position];
         self.buffered_bytes -= partition.buffered_bytes;
@@ -186,8 +190,9 @@ impl PartitionedWriter {
 fn text(column: &Column, array: &ArrayRef, row: usize) -> Result<Option<String>> {
     let Some(value) = value_at(array, row) else { return Ok(None) };
     match value.format(column.data_type()) {
-        Some(text) if text.is_empty() && !column.field.nullable => Err(super::not_null::violation(&column.logical)),
-        Some(text) => Ok(Some(text).filter(|text| !text.is_empty())),
+        Some(text) if !text.is_empty() && text != NULL_DIRECTORY => Ok(Some(text)),
+        Some(_) if column.field.nullable => Ok(None),
+        Some(_) => Err(super::not_null::violation(&column.logical)),
         None => Err(Error::invalid(
             "OCHRE_INVALID_PARTITION_VALUE",
             format!(

@@ -198,6 +198,25 @@ impl RowGroup {
         Ok(flags.into())
     }
 
+    /// Which rows have statistics whose bounds are not tight, by either of their forms.
+    pub fn has_wide_bounds(&self, storage: &dyn Storage) -> Result<BooleanBuffer> {
+        let typed = self.file.leaves_under(&["add", PARSED, statistics::TIGHT_BOUNDS]);
+        let is_typed = !typed.is_empty() && self.count(&["add", "stats"]) <= self.count(&["add", PARSED, ROW_COUNT]);
+        let mut flags = Vec::new();
+        for adds in self.adds(storage, &if is_typed { typed } else { self.leaves_with_values(&["add", "stats"]) }, None)? {
+            let adds = adds?;
+            let tight = descend(&adds, &[PARSED, statistics::TIGHT_BOUNDS]).and_then(|flags| flags.as_boolean_opt());
+            let texts = descend(&adds, &["stats"]).and_then(|texts| texts.as_binary_opt::<i32>());
+            match (tight, texts) {
+                (Some(tight), _) => flags.extend(tight.iter().map(|is_tight| is_tight == Some(false))),
+                (_, Some(texts)) => flags.extend(texts.iter().map(|text| text.is_some_and(statistics::is_wide))),
+                _ => return Err(self.malformed("stats")),
+            }
+        }
+        flags.resize(self.rows(), false);
+        Ok(flags.into())
+    }
+
     /// Each row's row count, and the statistics of each column. Typed statistics serve unless the
     /// JSON ones cover more files or columns.
     pub fn statistics(

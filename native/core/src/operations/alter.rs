@@ -3,15 +3,19 @@
 use serde::Deserialize;
 use serde_json::json;
 
-pub use super::alter_columns::{ColumnChange, ColumnEdit, Dependency, Position};
+pub use super::alter_columns::{ColumnChange, ColumnEdit, Position};
 use super::identity::Sequence;
 use super::{alter_columns, clustering};
 use crate::protocol::actions::Properties;
+use crate::protocol::features::Feature;
+use crate::protocol::properties as property;
 use crate::protocol::properties::{CONSTRAINT_PREFIX, canonical_key, strip_prefix};
 use crate::protocol::to_json;
 use crate::skipping::Filter;
+use crate::transaction::Statements;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
+use super::dependencies::Dependency;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -51,7 +55,8 @@ const COMMENT: &str = "comment";
 
 /// Stages an alteration.
 pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()> {
-    let mut draft = transaction.draft()?;
+    transaction.settings.check_followed_by(Statements::Alter)?;
+let mut draft = transaction.draft()?;
     let configuration = &mut draft.metadata.configuration;
     let constraint_key = |configuration: &Properties, name: &str| {
         configuration
@@ -68,7 +73,8 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
                     "Please use ALTER TABLE ADD CONSTRAINT to add CHECK constraints.",
                 ));
             }
-            transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properties)}));
+            check_may_be_set(&properties)?;
+transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properties)}));
             draft.metadata.description = properties.shift_remove(COMMENT).or(draft.metadata.description);
             configuration.extend(properties);
         }
@@ -96,7 +102,7 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
             let mut parameters = json!({"name": name, "existed": sql.is_some().to_string()});
             match sql {
                 Some(sql) => parameters["expr"] = json!(sql),
-                None if if_exists => {}
+                None if if_exists || transaction.settings.flag("constraints.assumesDropIfExists.enabled", false)? => {}
                 None => {
                     return Err(Error::invalid(
                         "DELTA_CONSTRAINT_DOES_NOT_EXIST",
@@ -122,5 +128,20 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
             range.map(|range| Sequence::cover(field, range)).transpose()?;
         }
     }
-    transaction.define(draft)
+    let clustered_by = clustering::columns(transaction)?;
+    transaction.define(draft)?;
+    let table = transaction.definition()?;
+    if clustered_by.is_none() && table.supports(Feature::Clustering) && !table.partition_columns.is_empty() {
+        let message = "A partitioned table cannot take the clustering feature.";
+        return Err(Error::invalid("DELTA_ALTER_TABLE_SET_CLUSTERING_TABLE_FEATURE_NOT_ALLOWED", message).about(&[&"clustering"]));
+    }
+    clustering::check_statistics_stay(transaction)
+}
+
+fn check_may_be_set(properties: &Properties) -> Result<()> {
+    let key = property::COLUMN_MAPPING_MAX_ID.key;
+    match properties.contains_key(key) {
+        true => Err(Error::unsupported("DELTA_CANNOT_MODIFY_TABLE_PROPERTY", format!("{key} is the table's own to keep.")).about(&[&key])),
+        false => Ok(()),
+    }
 }

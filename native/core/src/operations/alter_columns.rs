@@ -12,6 +12,7 @@ use crate::protocol::schema::{DataType, Field, StructType, quote_path, same_name
 use crate::protocol::{Definition, path_starts_with, to_json};
 use crate::transaction::{Draft, Transaction};
 use crate::{Error, Result};
+use super::dependencies::Dependency;
 
 /// Where Spark keeps the length of a CHAR or VARCHAR column, whose type is `string`.
 const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
@@ -57,15 +58,6 @@ pub struct ColumnEdit {
 pub struct Position {
     /// `None` is first.
     pub after: Option<String>,
-}
-
-/// A SQL expression of the table, and the columns that the engine found in it.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Dependency {
-    pub name: String,
-    pub is_generated_column: bool,
-    pub columns: Vec<Vec<String>>,
 }
 
 struct Editor<'a> {
@@ -207,7 +199,11 @@ impl Editor<'_> {
                 "ALTER TABLE ALTER COLUMN is not supported for IDENTITY columns.",
             ));
         }
-        if !steps.is_empty() && (edit.comment.is_some() || edit.position.is_some() || edit.nullable.is_some()) {
+        if !steps.is_empty() && edit.comment.is_some() {
+            let message = format!("{} is inside an array or map, and can have no comment.", quote_path(path));
+            return Err(Error::invalid("DELTA_UNSUPPORTED_COMMENT_MAP_ARRAY", message).about(&[&quote_path(path)]));
+        }
+        if !steps.is_empty() && (edit.position.is_some() || edit.nullable.is_some()) {
             return Err(not_allowed(path, "only the type of an array's element or a map's key or value can change"));
         }
         if edit.nullable == Some(false) && field.nullable {

@@ -120,12 +120,12 @@ impl Upkeep {
                 partition: Arc::new(logical_values(&mapped, &file.add)),
                 ..Rewrite::of(std::slice::from_ref(&file.add))
             });
-            let written = self.run("Removing column mapping", &self.rewriting(&transaction)?, steps.collect())?;
+            let written = self.rewrite("Removing column mapping", &self.rewriting(&transaction)?, steps.collect())?;
             let added: Vec<Add> = written.into_iter().flatten().flatten().map(|file| file.add).collect();
             files.iter().for_each(|file| transaction.remove(&file.add, false));
             added.iter().for_each(|add| transaction.add(Add { data_change: false, ..add.clone() }));
             transaction.add_metrics([("numOutputBytes", transaction.tally().added_bytes)]);
-            self.commit_rewrite(transaction, &added)
+            self.commit_rewrite(transaction, &added, false)
         })
     }
 }

@@ -20,8 +20,10 @@ use crate::protocol::actions::{Add, DeletionVector, Metadata, Properties};
 use crate::protocol::{Definition, Location, encode_path, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{Snapshot, Table};
-use crate::transaction::{ROW_TRACKING_DOMAIN, Transaction};
+use crate::transaction::Statements;
+use crate::transaction::{Transaction};
 use crate::{Error, Result};
+use super::identity::keep_marks;
 
 pub enum CloneSource {
     Delta(Snapshot),
@@ -50,7 +52,8 @@ fn not_empty(root: &Location) -> Error {
 impl Upkeep {
     /// Makes this table a clone of `source`, with an identity and a history of its own.
     pub fn clone_table(&self, source: &CloneSource, request: &CloneRequest) -> Result<Metrics> {
-        let mut transaction = Transaction::begin(self.table.clone(), self.settings.clone())?;
+        self.settings.check_followed_by(Statements::Clone)?;
+let mut transaction = Transaction::begin(self.table.clone(), self.settings.clone())?;
         let (origin, version) = match source {
             CloneSource::Delta(snapshot) => (&snapshot.table, Some(snapshot.version())),
             CloneSource::Parquet(table, _) => (table, None),
@@ -149,10 +152,10 @@ impl Upkeep {
             if existing.in_commit_timestamps_since().is_some() {
                 metadata.configuration.insert(property::ENABLE_IN_COMMIT_TIMESTAMPS.key.into(), "true".into());
             }
-            let others = base.domains().filter(|domain| domain.domain != ROW_TRACKING_DOMAIN);
-            others.for_each(|domain| transaction.remove_domain(&domain.domain));
-        }
-        transaction.stage(Definition::new(protocol, metadata)?);
+            keep_marks(&mut metadata, &model, existing);
+transaction.remove_domain(clustering::DOMAIN);
+}
+transaction.stage(Definition::new(protocol, metadata)?);
         match domain {
             Some(domain) => transaction.set_domain(clustering::DOMAIN, domain.configuration.clone()),
             None => clustering::stage_new(transaction, &[])?,

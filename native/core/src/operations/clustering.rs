@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::protocol::Column;
+use crate::protocol::Definition;
 use crate::protocol::features::Feature;
 use crate::protocol::schema::quote_path;
 use crate::skipping::statistics::has_bounds;
@@ -69,18 +70,29 @@ fn stage(transaction: &mut Transaction, paths: &[Vec<String>]) -> Result<()> {
             "DELTA_CLUSTERING_COLUMNS_DATATYPE_NOT_SUPPORTED",
             format!("The type of {} cannot be clustered by.", quote_path(path)),
         )),
-        column if !with_statistics.contains(&column) => Err(Error::invalid(
-            "DELTA_CLUSTERING_COLUMN_MISSING_STATS",
-            format!(
-                "The clustering column {} has no statistics. Add it to delta.dataSkippingStatsColumns.",
-                quote_path(path)
-            ),
-        )),
-        column => Ok(column.physical),
+        column if !with_statistics.contains(&column) => Err(lacks_statistics(path, table)),
+column => Ok(column.physical),
     };
     let columns: Vec<_> = paths.iter().map(physical).collect::<Result<_>>()?;
     transaction.set_domain(DOMAIN, json!({"clusteringColumns": columns}).to_string());
     Ok(())
+}
+
+fn lacks_statistics(path: &[String], table: &Definition) -> Error {
+    let column = quote_path(path);
+    let message = format!("The clustering column {column} has no statistics. Add it to delta.dataSkippingStatsColumns.");
+    Error::invalid("DELTA_CLUSTERING_COLUMN_MISSING_STATS", message).about(&[&column, &table.schema])
+}
+
+/// Writers must record statistics for the clustering columns, so no change may take those away.
+pub(super) fn check_statistics_stay(transaction: &Transaction) -> Result<()> {
+    let Some(base) = transaction.base() else { return Ok(()) };
+    let table = transaction.definition()?;
+    let has_statistics =
+        |table: &Definition, column: &Column| table.stats_columns().iter().any(|own| own.physical == column.physical);
+    let loses_them = |column: &Column| has_statistics(base.definition(), column) && !has_statistics(table, column);
+    let loser = base.clustering_columns()?.into_iter().flatten().find(loses_them);
+    loser.map_or(Ok(()), |column| Err(lacks_statistics(&column.logical, table)))
 }
 
 pub(super) fn names(paths: &[Vec<String>]) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! CONVERT TO DELTA: a log for Parquet files that are already there.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -12,10 +12,14 @@ use super::partitions::respell;
 use super::row_rules::without_table_metadata;
 use super::upkeep::Upkeep;
 use crate::protocol::actions::{Add, PartitionValues, Properties};
+use crate::protocol::evolution::{self, MergeRules};
+use crate::protocol::features::marker;
 use crate::protocol::schema::{Field, StructType, same_name};
-use crate::protocol::{Location, encode_path, partition, properties as property, to_json};
+use crate::protocol::{Location, Options, encode_path, partition, properties as property, to_json};
 use crate::storage::FileInfo;
+use crate::transaction::Statements;
 use crate::transaction::Transaction;
+use crate::transaction::unique_names;
 use crate::{Error, Result};
 
 /// A table of plain Parquet files, as far as the engine knows it.
@@ -27,6 +31,8 @@ pub struct ParquetTable {
     pub partition_schema: StructType,
     pub contents: Contents,
     pub properties: Properties,
+/// Those that the catalog reads it with.
+pub options: Options,
     pub description: Option<String>,
 }
 
@@ -113,7 +119,7 @@ impl Upkeep {
 
     pub(super) fn measure(&self, context: &Context, adds: &mut [Add]) -> Result<()> {
         let measured = self.run("Reading footers", context, adds.iter().cloned().map(Measure).collect())?;
-        adds.iter_mut().zip(measured).for_each(|(add, stats)| add.stats = Some(stats));
+        adds.iter_mut().zip(measured).for_each(|(add, stats)| add.stats = stats);
         Ok(())
     }
 
@@ -125,6 +131,8 @@ impl Upkeep {
         context: &Context,
         source: &ParquetTable,
     ) -> Result<Vec<Add>> {
+        self.settings.check_followed_by(Statements::Convert)?;
+        check_reads_plainly(source)?;
         let (root, files) = (&context.origin.root, self.plain_files(context, source)?);
         let mut schema = match (&source.schema, &self.engine) {
             (Some(schema), _) => schema.clone(),
@@ -134,7 +142,15 @@ impl Upkeep {
                     format!("No file found in the directory: {root}."),
                 ));
             }
-            (None, Some(engine)) => engine.merged_schema(&files.iter().map(|(file, _)| file).collect::<Vec<_>>())?,
+            (None, Some(engine)) => {
+                let schemas = engine.schemas(&files.iter().map(|(file, _)| file).collect::<Vec<_>>())?;
+                schemas.into_iter().try_fold(StructType::default(), |merged, mut schema| {
+                    // A file may repeat a partition column in any type.
+                    schema.fields.retain(|field| source.partition_schema.field(&field.name).is_none());
+                    unique_names(&schema, "DELTA_DUPLICATE_COLUMNS_FOUND.METADATA_UPDATE")?;
+                    evolution::merge(&merged, &schema, MergeRules::default())
+                })?
+            }
             (None, None) => return Err(Error::misuse("Without an engine, the schema must be given.")),
         };
         let partitioning = &source.partition_schema.fields;
@@ -155,10 +171,11 @@ impl Upkeep {
             transaction.define(draft)?;
         }
 
-        let add = |(file, found): (PlainFile, PartitionValues)| {
+        let spellings = partitioning.iter().map(|column| self.spellings(column, &files)).collect::<Result<Vec<_>>>()?;
+let add = |(file, found): (PlainFile, PartitionValues)| {
             Ok(Add {
                 path: file.location.relative_to(root).map_or_else(|| file.location.to_log_path(), encode_path),
-                partition_values: Arc::new(self.typed_values(&file.location, &found, partitioning)?),
+                partition_values: Arc::new(typed_values(&file.location, &found, partitioning, &spellings)?),
                 size: file.size as i64,
                 modification_time: file.modified,
                 data_change: true,
@@ -203,32 +220,69 @@ impl Upkeep {
         }
     }
 
-    /// The values as the log spells them.
-    fn typed_values(&self, file: &Location, found: &PartitionValues, columns: &[Field]) -> Result<PartitionValues> {
-        let names = |names: Vec<&str>| format!("{} partition column(s): [{}]", names.len(), names.join(", "));
-        let mismatch = |class| {
-            let expected = names(columns.iter().map(|column| column.name.as_str()).collect());
-            let found = names(found.keys().map(String::as_str).collect());
-            Error::invalid(class, format!("Expecting {expected}, but found {found} in the path of {file}."))
+    /// Each text that directories have for a column, as the log spells its value.
+    fn spellings(&self, column: &Field, files: &[(PlainFile, PartitionValues)]) -> Result<Spellings> {
+        let texts: BTreeSet<&str> = files.iter().filter_map(|(_, values)| partition::text(values, &column.name)).collect();
+        let texts: Vec<&str> = texts.into_iter().collect();
+        let values = match &self.engine {
+            Some(engine) => engine.cast(&texts, &column.data_type)?,
+            None => texts.iter().map(|text| Some(text.to_string())).collect(),
         };
-        if found.len() != columns.len() {
-            return Err(mismatch("DELTA_UNEXPECTED_NUM_PARTITION_COLUMNS_FROM_FILE_NAME"));
+        let (environment, mut spellings) = (&self.table.log.environment, Spellings::new());
+        for (text, value) in texts.into_iter().zip(values) {
+            let spelled = value.map(|value| respell(environment, &self.settings.time_zone, &column.data_type, &value));
+            spellings.extend(spelled.transpose()?.flatten().map(|spelled| (text.into(), spelled)));
         }
-        let typed = |column: &Field| {
-            if !found.keys().any(|name| same_name(name, &column.name)) {
-                return Err(mismatch("DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME"));
-            }
-            let text = partition::text(found, &column.name).map(|text| self.respelled(text, column, file));
-            Ok((column.name.clone(), text.transpose()?))
-        };
-        columns.iter().map(typed).collect()
+        Ok(spellings)
     }
+}
 
-    fn respelled(&self, text: &str, column: &Field, file: &Location) -> Result<String> {
-        let (data_type, host) = (&column.data_type, &self.table.log.environment.host);
-        respell(&**host, &self.settings.time_zone, data_type, text)?.ok_or_else(|| {
-            let message = format!("The value '{text}' of {} in the path of {file} is no {data_type}.", column.name);
-            Error::invalid("DELTA_PARTITION_COLUMN_CAST_FAILED", message)
-        })
+/// A text that is no value of its column is left out.
+type Spellings = HashMap<String, String>;
+
+/// Refuses a table whose queries show something else than its files hold.
+fn check_reads_plainly(source: &ParquetTable) -> Result<()> {
+    let is_default = |sql: &str| !sql.trim().eq_ignore_ascii_case("null");
+    let has_default = |field: &Field| [marker::DEFAULT, "EXISTS_DEFAULT"].iter().any(|key| field.metadata_text(key).is_some_and(is_default));
+    if let Some(column) = source.schema.as_ref().and_then(|schema| schema.find(has_default)) {
+        let message = format!("The column {column} has a default, which rows would lose in a Delta table. Copy the rows instead.");
+        return Err(Error::invalid("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", message).about(&[&"CONVERT"]));
     }
+    let changes_rows = ["datetimeRebaseMode", "int96RebaseMode", "pathGlobFilter", "modifiedBefore", "modifiedAfter"];
+    match changes_rows.into_iter().find(|name| source.options.get(name).is_some()) {
+        None => Ok(()),
+        Some(name) => {
+            let message = format!("The table is read with the option {name}, which a Delta table cannot keep. Copy the rows instead.");
+            Err(Error::unsupported("OCHRE_UNSUPPORTED", message))
+        }
+    }
+}
+
+/// The values as the log spells them.
+fn typed_values(file: &Location, found: &PartitionValues, columns: &[Field], spellings: &[Spellings]) -> Result<PartitionValues> {
+    let expected = || columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
+    let present = || found.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let mismatch = |class| {
+        let (wanted, count) = (columns.len(), found.len());
+        let message = format!("Expecting {wanted} partition column(s): [{}], but found {count} partition column(s): [{}] in the path of {file}.", expected(), present());
+        Error::invalid(class, message)
+    };
+    if found.len() != columns.len() {
+        let error = mismatch("DELTA_UNEXPECTED_NUM_PARTITION_COLUMNS_FROM_FILE_NAME");
+        return Err(error.about(&[&columns.len(), &expected(), &found.len(), &present(), file]));
+    }
+    let typed = |(column, spellings): (&Field, &Spellings)| {
+        let Field { name, data_type, .. } = column;
+        if !found.keys().any(|own| same_name(own, name)) {
+            return Err(mismatch("DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME").about(&[name, &present(), file]));
+        }
+        let spelled = |text: &str| {
+            spellings.get(text).cloned().ok_or_else(|| {
+                let message = format!("The value '{text}' of {name} in the path of {file} is no {data_type}.");
+                Error::invalid("DELTA_PARTITION_COLUMN_CAST_FAILED", message).about(&[&text, data_type, name])
+            })
+        };
+        Ok((name.clone(), partition::text(found, name).map(spelled).transpose()?))
+    };
+    columns.iter().zip(spellings).map(typed).collect()
 }

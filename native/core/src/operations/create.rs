@@ -6,14 +6,16 @@ use serde_json::json;
 use super::clustering;
 use super::row_rules::without_table_metadata;
 use crate::log::names::LOG_DIRECTORY;
+use crate::protocol::Options;
 use crate::protocol::actions::Properties;
 use crate::protocol::features::Feature;
 use crate::protocol::properties::{self as property, CONSTRAINT_PREFIX, FEATURE_PREFIX, strip_prefix};
 use crate::protocol::schema::{StructType, same_names};
 use crate::protocol::{Definition, column_mapping, to_json};
 use crate::skipping::Filter;
-use crate::transaction::{ROW_TRACKING_DOMAIN, Transaction, unique_names};
-use crate::{Error, Result};
+use crate::transaction::Statements;
+use crate::transaction::{Transaction, unique_names};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum CreateMode {
@@ -38,10 +40,18 @@ pub struct CreateRequest {
     pub as_select: bool,
     /// An existing table keeps its definition, and the write that follows overwrites its rows.
     pub keeps_existing: bool,
+    /// Those of the write that follows.
+    pub options: Options,
 }
 
 /// Stages the table. False if one is already there and only has to be entered in the catalog.
 pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<bool> {
+    transaction.settings.check_followed_by(Statements::Create)?;
+    let replaces = request.mode != CreateMode::Create && !request.keeps_existing;
+    if replaces && request.options.flag("overwriteSchema")? == Some(false) {
+        let message = "A table that is replaced takes the new schema, so overwriteSchema cannot be false.";
+        return Err(Error::invalid("DELTA_ILLEGAL_USAGE", message).about(&[&"overwriteSchema", &"replacing"]));
+    }
     let existing = transaction.base().map(|base| base.definition().clone());
     let root = transaction.table.root.clone();
     match (&existing, request.mode) {
@@ -51,7 +61,10 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
                 format!("There is no table at {root} to replace. Use CREATE OR REPLACE TABLE."),
             ));
         }
-        (None, _) => check_location_is_empty(transaction)?,
+        (None, _) => check_location_is_empty(transaction).map_err(|error| {
+            let expects_table = request.schema.fields.is_empty() && !request.is_managed && error.kind == ErrorKind::Invalid;
+            if expects_table { lacks_log(&root) } else { error }
+        })?,
         (Some(_), CreateMode::Create) if request.as_select || request.is_managed => {
             return Err(location_in_use(transaction));
         }
@@ -95,10 +108,9 @@ fn define(transaction: &mut Transaction, request: &CreateRequest, existing: Opti
         if !request.as_select {
             transaction.remove_files(&Filter::all(), true)?;
         }
-        let domains: Vec<String> = transaction.snapshot()?.domains().map(|domain| domain.domain.clone()).collect();
-        domains.iter().filter(|name| *name != ROW_TRACKING_DOMAIN).for_each(|name| transaction.remove_domain(name));
-    }
-    let mut draft = transaction.new_draft(schema, request.partition_by.clone(), &request.properties)?;
+        transaction.remove_domain(clustering::DOMAIN);
+}
+let mut draft = transaction.new_draft(schema, request.partition_by.clone(), &request.properties)?;
     draft.metadata.description = request.description.clone();
     draft.features.extend((!request.cluster_by.is_empty()).then_some(Feature::Clustering));
     // Switching these times off by accident would reorder the history.
@@ -128,6 +140,11 @@ pub(super) fn check_location_is_empty(transaction: &Transaction) -> Result<()> {
         Ok(false)
     }
     if holds_a_file(transaction, &transaction.table.root, 16)? { Err(location_in_use(transaction)) } else { Ok(()) }
+}
+
+fn lacks_log(root: &crate::protocol::Location) -> Error {
+    let message = format!("There are files at {root}, but no Delta table. To make one of them, use CONVERT TO DELTA.");
+    Error::invalid("DELTA_CREATE_EXTERNAL_TABLE_WITHOUT_TXN_LOG", message).about(&[root, root, &root.join(LOG_DIRECTORY)])
 }
 
 fn location_in_use(transaction: &Transaction) -> Error {

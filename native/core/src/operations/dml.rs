@@ -7,10 +7,16 @@ use serde_json::json;
 
 use super::row_rules::without_table_metadata;
 use crate::Result;
+use crate::data::Written;
+use crate::protocol::evolution::Casting;
 use crate::protocol::evolution::{self, MergeRules};
 use crate::protocol::schema::StructType;
 use crate::protocol::{Options, to_json};
+use crate::transaction::Statements;
 use crate::transaction::{Draft, Settings, Transaction};
+use super::dependencies::{Dependency, check_types_stay};
+use super::rewrite::check_row_count;
+use super::write_schema::widening;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -49,6 +55,10 @@ impl Statement {
     /// False if the session's application version says that the statement has already run.
     pub fn begin(&self, transaction: &mut Transaction) -> Result<bool> {
         transaction.snapshot()?;
+        transaction.settings.check_followed_by(Statements::Write)?;
+        if matches!(self, Self::Merge { .. }) {
+            transaction.settings.check_followed_by(Statements::Merge)?;
+        }
         let predicates = |predicate: Option<&String>| to_json(predicate.as_slice());
         match self {
             Self::Delete { predicate } => {
@@ -76,7 +86,15 @@ impl Statement {
         settings.app_transaction(&options)?.map_or(Ok(true), |(app_id, version)| transaction.claim(app_id, version))
     }
 
-    pub fn record_metrics(&self, transaction: &mut Transaction, counts: Counts, copied_rows: i64) {
+    /// Stages the new rows, which must be as many as the engine inserted and updated.
+    pub fn finish(&self, transaction: &mut Transaction, written: Written, counts: Counts, copied_rows: i64) -> Result<()> {
+        check_row_count((counts.inserted + counts.updated) as u64, written.rows())?;
+        transaction.add_written(written, true);
+        self.record_metrics(transaction, counts, copied_rows);
+        Ok(())
+    }
+
+    fn record_metrics(&self, transaction: &mut Transaction, counts: Counts, copied_rows: i64) {
         let tally = transaction.tally();
         transaction.add_metrics([("executionTimeMs", counts.total_millis)]);
         if matches!(self, Self::Truncate {}) {
@@ -118,13 +136,10 @@ impl Statement {
 }
 
 /// MERGE's schema evolution: stages the table with the columns of `assigned` that it lacks.
-pub fn evolve_schema(transaction: &mut Transaction, assigned: StructType) -> Result<()> {
-    let table = transaction.definition()?;
-    let schema = evolution::merge(
-        &table.schema,
-        &without_table_metadata(assigned),
-        MergeRules { cast: true, widen: table.widens_types() },
-    )?;
+pub fn evolve_schema(transaction: &mut Transaction, assigned: StructType, dependencies: &[Dependency]) -> Result<()> {
+    let (table, rules) = (transaction.definition()?, MergeRules { cast: Casting::WithinShape, widen: widening(transaction)? });
+    let schema = evolution::merge(&table.schema, &without_table_metadata(assigned), rules)?;
+    check_types_stay(&table.schema, &schema, dependencies)?;
     transaction.define(Draft { schema, ..transaction.draft()? })
 }
 

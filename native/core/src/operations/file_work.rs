@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::{Context, REQUEST_BYTES, Work};
 use super::upkeep::Upkeep;
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
 use crate::data::{Drift, FileKind, Footer, Layout};
 use crate::error::optional;
 use crate::protocol::actions::Add;
@@ -75,16 +75,24 @@ impl Work for CopyFile {
     }
 }
 
+/// A footer that only the engine can decode, such as an encrypted one, tells the core nothing.
+fn legible_footer<'a>(layout: &'a Layout, add: &Add) -> Result<Option<Footer<'a>>> {
+    match Footer::open(layout, add) {
+        Err(error) if error.kind == ErrorKind::Corrupt => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// Gives the statistics that a file's footer vouches for.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Measure(pub Add);
 
 impl Work for Measure {
-    type Output = String;
+    type Output = Option<String>;
 
-    fn run(self, context: &Context) -> Result<String> {
+    fn run(self, context: &Context) -> Result<Self::Output> {
         let layout = Layout::new(context.reading()?, FileKind::NewRows)?;
-        Ok(Footer::open(&layout, &self.0)?.statistics())
+        Ok(legible_footer(&layout, &self.0)?.map(|footer| footer.statistics()))
     }
 }
 
@@ -97,7 +105,8 @@ impl Work for Inspect {
 
     fn run(self, context: &Context) -> Result<Self::Output> {
         let layout = Layout::new(context.reading()?, FileKind::MovedRows)?;
-        Ok(Footer::open(&layout, &self.0)?.drift())
+        let feared = Drift { has_dropped_columns: true, has_narrower_types: true, is_unportable: false };
+Ok(legible_footer(&layout, &self.0)?.map_or(feared, |footer| footer.drift()))
     }
 }
 
@@ -135,11 +144,12 @@ impl Upkeep {
         let uncounted: Vec<&mut Add> = adds.iter_mut().filter(lacks_count).collect();
         let steps = uncounted.iter().map(|add| Measure(Add::clone(add))).collect();
         for (add, measured) in uncounted.into_iter().zip(self.run("Counting rows", context, steps)?) {
-            // What the file already has stays as it is spelled, so that decimals keep their digits.
+            let measured = measured.ok_or_else(|| Error::corrupt(&add.path, "its footer gives no number of rows"))?;
+// What the file already has stays as it is spelled, so that decimals keep their digits.
             let mut stats: indexmap::IndexMap<String, Box<serde_json::value::RawValue>> =
                 add.stats.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
             let rows =
-                serde_json::value::to_raw_value(&row_count(measured.as_bytes())).map_err(crate::Error::misuse)?;
+                serde_json::value::to_raw_value(&row_count(measured.as_bytes())).map_err(Error::misuse)?;
             stats.insert(ROW_COUNT.into(), rows);
             add.stats = Some(to_json(&stats));
         }

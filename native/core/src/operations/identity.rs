@@ -4,6 +4,8 @@ use serde_json::{Value as Json, json};
 
 use super::row_rules::Identity;
 use crate::data::Written;
+use crate::protocol::Definition;
+use crate::protocol::actions::Metadata;
 use crate::protocol::features::marker;
 use crate::protocol::schema::Field;
 use crate::transaction::Transaction;
@@ -53,6 +55,23 @@ impl Sequence {
             );
         }
         Ok(())
+    }
+}
+
+/// `metadata` has the schema of `model`, and takes the place of `latest`. No column goes back to values that it has given.
+pub(super) fn keep_marks(metadata: &mut Metadata, model: &Definition, latest: &Definition) {
+    let mut schema = model.schema.clone();
+    for field in &mut schema.fields {
+        let Some(own) = Sequence::of(field) else { continue };
+        let name = model.mapping.physical_name(field);
+        let now = latest.schema.fields.iter().find(|other| latest.mapping.physical_name(other) == name);
+        let now = now.or(latest.schema.field(&field.name)).and_then(Sequence::of);
+        let marks = now.and_then(|now| now.mark).into_iter().chain(own.mark);
+        let furthest = if own.step > 0 { marks.max() } else { marks.min() };
+        field.metadata.extend(furthest.map(|mark| (marker::IDENTITY_MARK.into(), json!(mark))));
+    }
+    if schema != model.schema {
+        metadata.schema_string = schema.to_json();
     }
 }
 

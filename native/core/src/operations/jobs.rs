@@ -10,7 +10,7 @@ use super::manifest::WriteManifest;
 use super::rewrite::Rewrite;
 use super::upkeep::Upkeep;
 use super::zorder::Sample;
-use crate::data::{FileOptions, Target};
+use crate::data::{EngineFiles, EngineNeeds, FileOptions, Target};
 use crate::protocol::actions::{Metadata, Protocol};
 use crate::protocol::{Definition, to_json};
 use crate::snapshot::Table;
@@ -47,6 +47,7 @@ pub(super) struct Context {
     /// The definition that files are read with, and the one that they are written with.
     pub definitions: Option<[Arc<Definition>; 2]>,
     pub options: FileOptions,
+pub engine_files: Option<Arc<dyn EngineFiles>>,
     /// How many threads one step may keep busy.
     pub threads: usize,
     pub task: u32,
@@ -55,7 +56,7 @@ pub(super) struct Context {
 impl Context {
     pub fn of(table: &Table) -> Self {
         let (table, origin) = (table.clone(), table.clone());
-        Self { table, origin, definitions: None, options: FileOptions::default(), threads: 1, task: 0 }
+        Self { table, origin, definitions: None, options: FileOptions::default(), engine_files: None, threads: 1, task: 0 }
     }
 
     pub fn with_definition(self, definition: &Arc<Definition>) -> Self {
@@ -78,6 +79,7 @@ impl Context {
             root: table.root.clone(),
             definition: definitions[side].clone(),
             options: self.options.clone(),
+engine_files: self.engine_files.clone(),
             task: self.task,
         })
     }
@@ -95,6 +97,8 @@ pub struct Job {
     /// For people who watch its progress.
     pub description: String,
     pub shared: Shared,
+/// Unless the tasks read no rows.
+pub needs: Option<EngineNeeds>,
     pub tasks: Vec<Task>,
 }
 
@@ -131,7 +135,7 @@ fn run_here<W: Work>(threads: usize, steps: Vec<W>, context: &Context) -> Result
 
 impl Task {
     /// `source` is that of a clone. `number` only shows in file names.
-    pub fn run(self, shared: Shared, table: Table, source: Option<Table>, number: u32) -> Result<String> {
+    pub fn run(self, shared: Shared, table: Table, source: Option<Table>, engine_files: Option<Arc<dyn EngineFiles>>, number: u32) -> Result<String> {
         let parse = |(protocol, metadata)| Definition::new(protocol, metadata).map(Arc::new);
         let definitions = shared.definitions.map(|[read, written]| Ok::<_, Error>([parse(read)?, parse(written)?]));
         self.0.run(&Context {
@@ -139,6 +143,7 @@ impl Task {
             table,
             definitions: definitions.transpose()?,
             options: shared.options,
+engine_files,
             threads: shared.threads.min(parallel::cores()),
             task: number,
         })
@@ -163,7 +168,7 @@ pub(super) fn pack<T>(items: impl IntoIterator<Item = T>, limit: i64, weight: im
 
 impl Upkeep {
     pub(super) fn context(&self) -> Context {
-        Context::of(&self.table)
+        Context { engine_files: self.engine.as_ref().map(|engine| engine.files()), ..Context::of(&self.table) }
     }
 
     pub(super) fn parallelism(&self) -> usize {
@@ -194,7 +199,9 @@ impl Upkeep {
             // Slots that get no task lend their cores to those that do.
             threads: (parallelism / tasks.len()).max(1),
         };
-        let job = Job { description: format!("{description} ({})", self.table.root), shared, tasks };
+        let sides = context.definitions.as_ref().filter(|_| W::READS_ROWS);
+        let needs = sides.map(|[read, written]| EngineNeeds::of(read, written, &context.options));
+        let job = Job { description: format!("{description} ({})", self.table.root), shared, needs, tasks };
         let mut outputs = Vec::with_capacity(count);
         for result in engine.run(&job)? {
             outputs.extend(serde_json::from_str::<Vec<W::Output>>(&result).map_err(Error::misuse)?);

@@ -34,7 +34,7 @@ impl Work for WriteManifest {
 
 fn directory(table: &Definition, values: &PartitionValues) -> String {
     let names = table.partition_columns.iter().map(|column| column.physical_name());
-    partition::directory(names.map(|name| (name, partition::text(values, name))))
+    partition::directory(names.map(|name| (name, partition::text(values, name))), false)
 }
 
 /// The text of the manifest of each partition that passes `filter`, by directory.

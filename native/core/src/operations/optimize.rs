@@ -48,6 +48,8 @@ pub(super) struct Plan {
     pub order: Order,
     pub file_bytes: i64,
     pub considered: usize,
+/// Checkpoints are Parquet files too, and a new one takes the place of one that readers refuse.
+pub wants_checkpoint: bool,
 }
 
 pub(super) fn by_partition(table: &Definition, files: impl IntoIterator<Item = Add>) -> Vec<Vec<Add>> {
@@ -115,13 +117,13 @@ impl Upkeep {
                 }
             };
             transaction.describe("OPTIMIZE", parameters);
-            self.carry_out(transaction, Plan { bins, order, file_bytes, considered: files.len() })
+            self.carry_out(transaction, Plan { bins, order, file_bytes, considered: files.len(), wants_checkpoint: false })
         })
     }
 
-    /// REORG … APPLY (PURGE): rewrites the files that hold deleted rows or dropped columns.
+    /// REORG … APPLY (PURGE): rewrites the files that hold deleted rows or dropped columns, or that other readers refuse.
     pub fn purge(&self, filter: &Filter, predicates: &[String]) -> Result<Json> {
-        self.reorganize(filter, predicates, true, Some(|drift| drift.has_dropped_columns))
+        self.reorganize(filter, predicates, true, Some(|drift| drift.has_dropped_columns || drift.is_unportable))
     }
 
     /// Rewrites the files whose columns are `outdated`, and if it `purges`, those with deletion vectors.
@@ -136,17 +138,18 @@ impl Upkeep {
             let (files, table) = (transaction.read_files(filter)?, transaction.definition()?.clone());
             let (mut chosen, others): (Vec<Add>, Vec<Add>) =
                 files.iter().map(without_statistics).partition(|add| purges && add.deletion_vector.is_some());
-            if let Some(outdated) = outdated {
-                let steps = others.iter().cloned().map(Inspect).collect();
+            let mut wants_checkpoint = false;
+if let Some(outdated) = outdated {
+                let steps = others.iter().chain(&chosen).cloned().map(Inspect).collect();
                 let drifts = self.run("REORG: reading footers", &self.rewriting(&transaction)?, steps)?;
-                chosen
-                    .extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(&drift).then_some(add)));
+                wants_checkpoint = drifts.iter().any(|drift| drift.is_unportable);
+chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(&drift).then_some(add)));
             }
             transaction.describe("REORG", json!({"predicate": to_json(predicates), "applyPurge": true}));
             let file_bytes = self.file_bytes(&table, "optimize", GIB)?;
             let bins = bins(by_partition(&table, chosen), file_bytes);
-            self.carry_out(transaction, Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len() })
-        })
+            self.carry_out(transaction, Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint })
+})
     }
 
     /// Merges the small files of those partitions that pass `filter` and have many.
@@ -164,8 +167,7 @@ impl Upkeep {
         let mut bins = bins(partitions, file_bytes);
         bins.retain(|bin| bin.len() > 1);
         transaction.describe("OPTIMIZE", parameters(&[], &Order::AsTheyAre, true));
-        self.carry_out(transaction, Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len() })
-            .map(drop)
+        self.carry_out(transaction, Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint: false }).map(drop)
     }
 
     fn order(&self, snapshot: &Snapshot, request: &OptimizeRequest) -> Result<Order> {
@@ -246,8 +248,8 @@ impl Upkeep {
     /// New files are clustered together with the cubes that are still small. Large cubes stay, and
     /// so do those of earlier clustering columns unless the run is `full`.
     fn cubes(&self, files: &[ScanFile], columns: &[Column], full: bool) -> Result<Vec<Vec<Add>>> {
-        let setting = |name| self.size_setting(&format!("optimize.clustering.mergeStrategy.{name}"));
-        let stable_bytes = setting("minCubeSize")?.unwrap_or(100 * GIB);
+        let setting = |name| self.size_setting(&format!("optimize.clustering.mergeStrategy.minCubeSize.{name}"));
+        let stable_bytes = setting("threshold")?.unwrap_or(100 * GIB);
         let cube_bytes = setting("targetCubeSize")?.unwrap_or(stable_bytes.saturating_add(stable_bytes / 2));
         let (names, is_sparse) = (column_names(columns), self.has_many_deleted_rows()?);
         let (mut groups, mut cubes) = (Vec::new(), HashMap::<&str, Vec<&ScanFile>>::new());
@@ -278,7 +280,7 @@ impl Upkeep {
         let mut written: Vec<Vec<Add>> = match &plan.order {
             Order::AsTheyAre => {
                 let steps = plan.bins.iter().map(|bin| Rewrite::of(bin)).collect();
-                let outputs = self.run("OPTIMIZE: rewriting files", &context, steps)?.into_iter();
+                let outputs = self.rewrite("OPTIMIZE: rewriting files", &context, steps)?.into_iter();
                 outputs.map(|files| files.into_iter().flatten().map(|file| file.add).collect()).collect()
             }
             Order::Curve(columns) | Order::Clustered(columns) => {
@@ -301,7 +303,7 @@ impl Upkeep {
             plan.bins.iter().flatten().for_each(|add| transaction.remove(add, false));
             added.iter().for_each(|add| transaction.add(Add { data_change: false, ..add.clone() }));
             transaction.add_metrics(outcome.for_history());
-            self.commit_rewrite(transaction, &added)?;
+            self.commit_rewrite(transaction, &added, plan.wants_checkpoint)?;
         }
         Ok(outcome.for_caller(started, self.table.now(), self.parallelism()))
     }

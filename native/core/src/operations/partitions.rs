@@ -5,24 +5,18 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::data::Written;
-use crate::environment::Host;
+use crate::environment::Environment;
 use crate::protocol::Definition;
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::schema::DataType;
-use crate::protocol::value::Value;
+
 use crate::skipping::{Filter, PartitionTest, PartitionTuple};
 use crate::transaction::Transaction;
 
 /// A value as Ochre writes it in the log, or `None` if it is none of this type. A timestamp that
 /// has no zone is taken to be in `zone`.
-pub(super) fn respell(host: &dyn Host, zone: &str, data_type: &DataType, text: &str) -> Result<Option<String>> {
-    let value = match (Value::parse(data_type, text), Value::parse(&DataType::TimestampNtz, text)) {
-        (None, Some(Value::Int(wall_clock))) if *data_type == DataType::Timestamp => {
-            Some(Value::Int(host.instant_in_zone(zone, wall_clock)?))
-        }
-        (value, _) => value,
-    };
-    Ok(value.and_then(|value| value.format(data_type)))
+pub(super) fn respell(environment: &Environment, zone: &str, data_type: &DataType, text: &str) -> Result<Option<String>> {
+    Ok(environment.partition_value(data_type, text, zone)?.and_then(|value| value.format(data_type)))
 }
 
 /// Passes just these partitions, spelled just so.
@@ -44,15 +38,15 @@ impl PartitionTest for Among {
 /// The partitions that some files are in. One value has many spellings, so values are compared.
 pub(super) struct SamePartitions {
     table: Arc<Definition>,
-    host: Arc<dyn Host>,
+    environment: Arc<Environment>,
     time_zone: String,
     wanted: HashSet<PartitionTuple>,
 }
 
 impl SamePartitions {
     pub fn new(transaction: &Transaction, written: &Written) -> Result<Self> {
-        let (table, host) = (transaction.definition()?.clone(), transaction.table.log.environment.host.clone());
-        let mut test = Self { table, host, time_zone: transaction.settings.time_zone.clone(), wanted: HashSet::new() };
+        let (table, environment) = (transaction.definition()?.clone(), transaction.table.log.environment.clone());
+        let mut test = Self { table, environment, time_zone: transaction.settings.time_zone.clone(), wanted: HashSet::new() };
         test.wanted = written
             .data
             .iter()
@@ -63,7 +57,7 @@ impl SamePartitions {
 
     fn respelled(&self, partition: &PartitionTuple) -> Result<PartitionTuple> {
         let own_spelling = |data_type: &DataType, text: &String| {
-            let respelled = respell(&*self.host, &self.time_zone, data_type, text)?;
+            let respelled = respell(&self.environment, &self.time_zone, data_type, text)?;
             Ok(respelled.unwrap_or_else(|| text.clone()))
         };
         let columns = self.table.partition_columns.iter().zip(partition);

@@ -10,12 +10,14 @@ use super::clustering;
 use super::rewrite::total_size;
 use super::upkeep::Upkeep;
 use crate::protocol::actions::{Add, Metadata};
-use crate::protocol::features::{Feature, marker};
+use crate::protocol::features::Feature;
 use crate::protocol::{Definition, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{AsOf, Snapshot};
+use crate::transaction::Statements;
 use crate::transaction::Transaction;
 use crate::{Error, ErrorKind, Result};
+use super::identity::keep_marks;
 
 /// By name, in the order of delta-spark's result columns.
 pub type Metrics = IndexMap<&'static str, i64>;
@@ -39,7 +41,8 @@ impl Snapshot {
 impl Upkeep {
     /// `None` if that version is the latest, so that there is nothing to do.
     pub fn restore(&self, request: &RestoreRequest) -> Result<Option<Metrics>> {
-        let mut transaction = self.begin()?;
+        self.settings.check_followed_by(Statements::Restore)?;
+let mut transaction = self.begin()?;
         let latest = transaction.snapshot()?.clone();
         let is_guarded = self.settings.flag("vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration", true)?;
         let old = latest.as_of(request.point, is_guarded).map_err(as_restore_error)?;
@@ -130,23 +133,14 @@ pub(super) fn replace_files(transaction: &mut Transaction, wanted: Vec<Add>) -> 
 }
 
 /// The old definition, but for what must never go back: the protocol, the protection of
-/// checkpoints, and the counters that keep column ids and identity values unique.
+/// checkpoints, in-commit timestamps, and the counters that keep column ids and identity values unique.
 fn restored_definition(old: &Definition, latest: &Definition) -> Result<Definition> {
     let mut metadata = Metadata { id: latest.metadata.id.clone(), ..old.metadata.clone() };
     keep_counters(&mut metadata, latest);
-    let mut schema = old.schema.clone();
-    for field in &mut schema.fields {
-        let number = |field: &crate::protocol::schema::Field, key| field.metadata.get(key)?.as_i64();
-        let Some(step) = number(field, marker::IDENTITY_STEP) else { continue };
-        let name = old.mapping.physical_name(field);
-        let now = latest.schema.fields.iter().find(|other| latest.mapping.physical_name(other) == name);
-        let now = now.or(latest.schema.field(&field.name)).and_then(|now| number(now, marker::IDENTITY_MARK));
-        let marks = now.into_iter().chain(number(field, marker::IDENTITY_MARK));
-        let furthest = if step > 0 { marks.max() } else { marks.min() };
-        field.metadata.extend(furthest.map(|mark| (marker::IDENTITY_MARK.into(), json!(mark))));
-    }
-    if schema != old.schema {
-        metadata.schema_string = schema.to_json();
+    keep_marks(&mut metadata, old, latest);
+    // Switching these times off would reorder the history.
+    if latest.in_commit_timestamps_since().is_some() {
+        metadata.configuration.insert(property::ENABLE_IN_COMMIT_TIMESTAMPS.key.into(), "true".into());
     }
     Definition::new(latest.protocol.supporting(old.protocol.features()), metadata)
 }

@@ -43,13 +43,29 @@ impl Rewrite {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct Rewritten {
+    /// The live rows of the old files, by their footers and deletion vectors.
+    pub rows_in: u64,
+    /// The files of each output.
+    pub outputs: Outputs,
+}
+
+/// Nothing is committed of a rewrite that lost or gained a row.
+pub(super) fn check_row_count(went_in: u64, came_out: u64) -> Result<()> {
+    if went_in == came_out {
+        return Ok(());
+    }
+    let message = format!("{went_in} rows went into a rewrite and {came_out} came out, so nothing was committed.");
+    Err(Error::new(ErrorKind::Corrupt, "OCHRE_ROW_COUNT_MISMATCH", message))
+}
+
 pub(super) fn total_size<'a>(files: impl IntoIterator<Item = &'a Add>) -> i64 {
     files.into_iter().fold(0, |sum, add| sum.saturating_add(add.size))
 }
 
 impl Work for Rewrite {
-    /// The files of each output.
-    type Output = Vec<Vec<WrittenFile>>;
+    type Output = Rewritten;
     const READS_ROWS: bool = true;
 
     fn cost(&self) -> i64 {
@@ -61,17 +77,20 @@ impl Work for Rewrite {
         target.options.max_rows =
             target.options.max_rows.filter(|rows| *rows > 0).into_iter().chain(self.max_rows).min();
         let new = Layout::new(target, FileKind::MovedRows)?;
-        let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
+        let mut rows_in = 0;
+let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
             self.files.iter().try_for_each(|add| {
                 let (reader, target) = (FileReader::open(&old, add)?, &old.target);
                 let hidden = deletion_vector::read(add.deletion_vector.as_deref(), &*target.storage, &target.root)?;
-                reader.read(&reader.positions_without(&hidden), |batch, _| {
+                let live = reader.positions_without(&hidden);
+rows_in += live.len();
+reader.read(&live, |batch, _| {
                     let routes = self.router.as_ref().map_or(Ok(Vec::new()), |router| router.route(&batch))?;
                     send(Arc::new((with_names(batch, &new.rows_arrow)?, routes)))
                 })
             })
         };
-        let threads = context.threads.min(new.target.storage.threads()).max(1);
+        let threads = if new.is_written_by_engine() { 1 } else { context.threads.min(new.target.storage.threads()).max(1) };
         let sinks = match self.router.as_ref().map(Router::outputs) {
             None => vec![Sink::All(FileWriter::new(new.clone(), self.partition.clone()).into())],
             Some(outputs) => {
@@ -81,13 +100,14 @@ impl Work for Rewrite {
                 ranges.map(|range| Sink::Outputs(writer(range.len()), range)).collect()
             }
         };
-        if threads > 1 { feed_on_threads(read, sinks) } else { feed(read, sinks) }
+        let outputs = if threads > 1 { feed_on_threads(read, sinks) } else { feed(read, sinks) }?;
+Ok(Rewritten { rows_in, outputs })
     }
 }
 
 /// A batch and the output of each of its rows.
 type Routed = Arc<(RecordBatch, Vec<usize>)>;
-type Outputs = Vec<Vec<WrittenFile>>;
+pub(super) type Outputs = Vec<Vec<WrittenFile>>;
 
 /// Encodes all rows, or those of some outputs.
 enum Sink {
@@ -122,7 +142,7 @@ fn feed(
     Ok(sinks.into_iter().map(Sink::finish).collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// Gives each sink a thread. Reading stays on the caller's, since converting old timestamps calls the host.
+/// Gives each sink a thread. Reading stays on the caller's, since it may call the engine.
 fn feed_on_threads(
     read: impl FnOnce(&mut dyn FnMut(Routed) -> Result<()>) -> Result<()>,
     sinks: Vec<Sink>,
@@ -184,9 +204,17 @@ impl Upkeep {
         Ok(Context { definitions: Some(definitions), options: transaction.file_options.clone(), ..self.context() })
     }
 
+    /// The files of each step's outputs, which hold as many rows as the step read.
+    pub(super) fn rewrite(&self, description: &str, context: &Context, steps: Vec<Rewrite>) -> Result<Vec<Outputs>> {
+        let checked = |Rewritten { rows_in, outputs }| {
+            check_row_count(rows_in, outputs.iter().flatten().map(|file| file.rows).sum()).map(|()| outputs)
+        };
+        self.run(description, context, steps)?.into_iter().map(checked).collect()
+    }
+
     /// Commits, and deletes the `written` files if another writer's commit rules that out.
-    pub(super) fn commit_rewrite(&self, transaction: Transaction, written: &[Add]) -> Result<()> {
-        let outcome = self.commit(transaction);
+    pub(super) fn commit_rewrite(&self, transaction: Transaction, written: &[Add], wants_checkpoint: bool) -> Result<()> {
+let outcome = self.commit_with(transaction, wants_checkpoint);
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict) {
             self.discard(written);
         }

@@ -19,6 +19,7 @@ use crate::skipping::statistics::{row_count, widened_for_deletes};
 use crate::snapshot::ScanFile;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
+use super::rewrite::check_row_count;
 
 /// Opening a file costs about as much as copying this many bytes.
 const FILE_OVERHEAD_BYTES: i64 = 1 << 20;
@@ -55,6 +56,7 @@ pub struct Marks {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RowChangeTask {
     files: Vec<(Add, Marks)>,
+uses_vectors: bool,
     /// The task only writes bitmaps, so the driver may as well run it.
     pub is_light: bool,
 }
@@ -64,7 +66,10 @@ pub struct RowChangeResult {
     removed: Vec<Add>,
     /// Each file before and after.
     marked: Vec<(Add, Add)>,
-    written: Written,
+written: Written,
+/// The live rows of the files before, and those that their new vectors leave.
+rows_in: u64,
+rows_left_by_vectors: u64,
 }
 
 /// The files that a statement's scans have been given, and what has been done to them.
@@ -72,6 +77,8 @@ pub struct RowChangeResult {
 pub struct RowChanges {
     candidates: IndexMap<String, ScanFile>,
     pub copied_rows: i64,
+/// The rows that the planned tasks are to take out.
+marked_rows: u64,
 }
 
 impl RowChanges {
@@ -82,8 +89,9 @@ impl RowChanges {
 
     /// Divides the work among at least `parallelism` tasks, where there is enough. Each file must
     /// come once.
-    pub fn plan(&self, transaction: &Transaction, marks: Vec<Marks>, parallelism: usize) -> Result<Vec<RowChangeTask>> {
+    pub fn plan(&mut self, transaction: &Transaction, marks: Vec<Marks>, parallelism: usize) -> Result<Vec<RowChangeTask>> {
         let table = transaction.definition()?;
+        self.marked_rows = marks.iter().map(|marks| marks.deleted.0.len() + marks.updated.0.len()).sum();
         let candidate = |marks: &Marks| {
             self.candidates
                 .get_index(marks.file)
@@ -91,7 +99,13 @@ impl RowChanges {
                 .ok_or_else(|| Error::misuse("Unknown file number."))
         };
         let files: Vec<ScanFile> = marks.iter().map(candidate).collect::<Result<_>>()?;
-        let (uses_vectors, has_feed) = (table.writes_deletion_vectors(), table.properties().change_data_feed());
+        let switch = match transaction.operation_name() {
+            "UPDATE" => "update.deletionVectors.persistent",
+            "MERGE" => "merge.deletionVectors.persistent",
+            _ => "delete.deletionVectors.persistent",
+        };
+        let uses_vectors = table.writes_deletion_vectors() && transaction.settings.flag(switch, true)?;
+        let has_feed = table.properties().change_data_feed();
         let adds = match uses_vectors {
             true => transaction.snapshot()?.with_statistics(&files)?,
             false => files.iter().map(|file| Add { stats: None, ..Add::clone(&file.add) }).collect(),
@@ -106,14 +120,24 @@ impl RowChanges {
             (total / (4 * parallelism.max(1)) as i64).clamp(FILE_OVERHEAD_BYTES, MAX_TASK_BYTES)
         };
         let runs = pack(adds.into_iter().zip(marks), share, |(add, _)| cost(add));
-        Ok(runs.into_iter().map(|files| RowChangeTask { files, is_light }).collect())
+        Ok(runs.into_iter().map(|files| RowChangeTask { files, uses_vectors, is_light }).collect())
     }
 
-    pub fn stage(&mut self, transaction: &mut Transaction, result: RowChangeResult, data_change: bool) {
-        result.removed.iter().for_each(|add| transaction.remove(add, data_change));
-        result.marked.into_iter().for_each(|(before, after)| transaction.replace_vector(&before, after));
-        self.copied_rows += result.written.rows() as i64;
-        transaction.add_written(result.written, data_change);
+    /// Stages what the planned tasks did, provided that each row that they were given is kept, deleted or updated.
+    pub fn stage(&mut self, transaction: &mut Transaction, results: Vec<RowChangeResult>, data_change: bool) -> Result<()> {
+        let total = |count: fn(&RowChangeResult) -> u64| results.iter().map(count).sum::<u64>();
+        let (marked, copied) = (std::mem::take(&mut self.marked_rows), total(|result| result.written.rows()));
+        check_row_count(total(|result| result.rows_in), copied + total(|result| result.rows_left_by_vectors) + marked)?;
+        if transaction.definition()?.properties().change_data_feed() {
+            check_row_count(marked, total(|result| result.written.changes.iter().map(|file| file.rows).sum()))?;
+        }
+        self.copied_rows += copied as i64;
+        for result in results {
+            result.removed.iter().for_each(|add| transaction.remove(add, data_change));
+            result.marked.into_iter().for_each(|(before, after)| transaction.replace_vector(&before, after));
+            transaction.add_written(result.written, data_change);
+        }
+        Ok(())
     }
 }
 
@@ -126,14 +150,16 @@ impl RowChangeTask {
             .change_data_feed()
             .then(|| Layout::new(target.clone(), FileKind::Changes))
             .transpose()?;
-        let uses_vectors = target.definition.writes_deletion_vectors();
+        let uses_vectors = self.uses_vectors;
         let (mut vectors, mut result) = (VectorWriter::new(&*target.storage, &target.root), RowChangeResult::default());
         for (add, marks) in self.files {
             let going = &marks.deleted.0 | &marks.updated.0;
             let hidden = deletion_vector::read(add.deletion_vector.as_deref(), &*target.storage, &target.root)?;
             let gone = &hidden | &going;
             let recorded_rows = add.stats.as_ref().and_then(|stats| row_count(stats.as_bytes()));
-            let physical_rows = match recorded_rows.filter(|_| uses_vectors && feed.is_none()) {
+            // A file is only dropped on its own word: a count in the log may be too low.
+            let leaves_rows = |count: &i64| gone.max().is_some_and(|last| (last.max(gone.len()) as i64) < *count);
+            let physical_rows = match recorded_rows.filter(|count| uses_vectors && feed.is_none() && leaves_rows(count)) {
                 Some(count) => count,
                 None => {
                     let reader = FileReader::open(&rows, &add)?;
@@ -148,7 +174,10 @@ impl RowChangeTask {
                     reader.rows() as i64
                 }
             };
-            if uses_vectors && (gone.len() as i64) < physical_rows {
+            let live_rows = |without: &RoaringTreemap| physical_rows as u64 - (physical_rows as u64).checked_sub(1).map_or(0, |last| without.rank(last));
+            result.rows_in += live_rows(&hidden);
+            if uses_vectors && live_rows(&gone) > 0 {
+                result.rows_left_by_vectors += live_rows(&gone);
                 let stats =
                     widened_for_deletes(add.stats.as_deref(), physical_rows, physical_rows - add.deleted_rows());
                 let vector = vectors.write(&gone, || target.environment.host.new_id())?;

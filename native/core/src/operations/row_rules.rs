@@ -10,6 +10,7 @@ use crate::protocol::features::{Feature, marker};
 use crate::protocol::schema::{StructType, quote_path};
 use crate::protocol::{Definition, column_mapping};
 use crate::{Error, Result};
+use super::quoted_columns::in_spark_dialect;
 
 #[derive(Debug, Serialize)]
 pub struct RowRules {
@@ -47,7 +48,7 @@ pub struct Identity {
 impl RowRules {
     pub fn of(table: &Definition) -> Result<Self> {
         let constraints =
-            table.properties().constraints().map(|(name, sql)| Check { name: name.into(), sql: sql.into() });
+            table.properties().constraints().map(|(name, sql)| Check { name: name.into(), sql: in_spark_dialect(sql, &table.schema) });
         let mut checks: Vec<Check> = constraints.collect();
         let mut invariants = Vec::new();
         table.schema.visit(&mut |path, field| {

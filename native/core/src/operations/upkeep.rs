@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use crate::data::EngineFiles;
+use crate::protocol::schema::DataType;
 use super::convert::PlainFile;
 use super::dml::retry_delay;
 use super::jobs::Job;
@@ -19,8 +21,14 @@ pub trait Engine {
     /// Calls [`super::jobs::Task::run`] for each task, and returns the results in order.
     fn run(&self, job: &Job) -> Result<Vec<String>>;
 
-    /// The schema that the engine reads these Parquet files with.
-    fn merged_schema(&self, files: &[&PlainFile]) -> Result<StructType>;
+    /// Its Parquet reader and writer, for the work that stays in this process.
+    fn files(&self) -> Arc<dyn EngineFiles>;
+
+    /// The schemas that the engine reads these Parquet files with, each once, in the order of the files.
+    fn schemas(&self, files: &[&PlainFile]) -> Result<Vec<StructType>>;
+
+    /// What the engine's cast makes of each text, in the spelling of partition values. `None` if nothing.
+    fn cast(&self, texts: &[&str], data_type: &DataType) -> Result<Vec<Option<String>>>;
 
     /// Tells of a commit to the table with this id. The engine writes the checkpoint if one is due.
     fn committed(&self, commit: Committed, id: &str) -> Result<()>;
@@ -66,7 +74,7 @@ impl Upkeep {
         })
     }
 
-    fn commit_with(&self, transaction: Transaction, wants_checkpoint: bool) -> Result<Committed> {
+    pub(super) fn commit_with(&self, transaction: Transaction, wants_checkpoint: bool) -> Result<Committed> {
         let table = transaction.definition()?.clone();
         let mut commit = transaction.commit()?;
         commit.is_checkpoint_due |= wants_checkpoint;

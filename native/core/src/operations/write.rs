@@ -11,8 +11,10 @@ use crate::data::Written;
 use crate::protocol::schema::StructType;
 use crate::protocol::{Options, properties as property, to_json};
 use crate::skipping::{Filter, Predicate};
+use crate::transaction::Statements;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
+use super::dependencies::Dependency;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum SaveMode {
@@ -36,6 +38,9 @@ pub struct WriteRequest {
     pub casts: bool,
     /// A streaming query's id and batch number.
     pub batch: Option<(String, i64)>,
+    pub dependencies: Vec<Dependency>,
+    /// The top-level columns that the engine found in `replaceWhere`.
+    pub condition_columns: Vec<String>,
 }
 
 /// Which rows a write replaces.
@@ -49,7 +54,8 @@ pub enum Replaces {
     /// The engine deletes the rows for which this SQL is true, and checks that it is of new ones.
     Where {
         sql: String,
-        checks_rows: bool,
+alias: Option<String>,
+checks_rows: bool,
     },
     /// The engine deletes the rows for which this SQL is true of some new row.
     On {
@@ -91,6 +97,7 @@ impl Write {
             _ => {}
         }
         let settings = transaction.settings.clone();
+settings.check_followed_by(Statements::Write)?;
         let batch = request.batch.as_ref().map(|(query, batch)| (query.as_str(), *batch));
         if let Some((app_id, version)) = batch.or(settings.app_transaction(options)?)
             && !transaction.claim(app_id, version)?
@@ -115,7 +122,15 @@ impl Write {
         if data_change && replaces != Replaces::Nothing {
             transaction.check_may_remove_rows()?;
         }
+        if replaces != Replaces::Everything && !transaction.keeps_files_readable() {
+            let message = "A table that is replaced with other columns or partitions cannot keep some of its rows. \
+                           Replace all of them, or keep the table's definition.";
+            return Err(Error::invalid("DELTA_METADATA_MISMATCH.PARTITIONING_MISMATCH", message));
+        }
         fit_table(transaction, &request, overwrites_schema && replaces == Replaces::Everything, merges_schema)?;
+        if let Replaces::Where { sql, .. } = &replaces {
+            check_condition(transaction, sql, &request.condition_columns, data_change)?;
+        }
         if !data_change && transaction.changes_definition() {
             return Err(Error::invalid(
                 "DELTA_DATA_CHANGE_FALSE",
@@ -153,13 +168,13 @@ impl Write {
             }
             _ => {}
         }
-        let (files, rows, bytes) = (written.data.len() as i64, written.rows() as i64, written.bytes());
+        
         transaction.add_written(written, self.data_change);
         let tally = transaction.tally();
         transaction.add_metrics([
-            (if self.is_streaming { "numAddedFiles" } else { "numFiles" }, files),
-            ("numOutputRows", rows),
-            ("numOutputBytes", bytes),
+            (if self.is_streaming { "numAddedFiles" } else { "numFiles" }, tally.added_files),
+("numOutputRows", tally.added_rows),
+("numOutputBytes", tally.added_bytes),
         ]);
         if self.is_streaming {
             transaction.add_metrics([("numRemovedFiles", tally.removed_files)]);
@@ -178,6 +193,23 @@ impl Write {
     }
 }
 
+/// A condition on more than partitions takes rows out of files, which some writes must not do.
+fn check_condition(transaction: &Transaction, sql: &str, columns: &[String], data_change: bool) -> Result<()> {
+    let table = transaction.definition()?;
+    let is_data = |name: &&String| table.position(name).is_some() && !table.is_partition_column(name);
+    let Some(column) = columns.iter().find(is_data) else { return Ok(()) };
+    if !transaction.settings.flag("replaceWhere.dataColumns.enabled", true)? {
+        let partitions = table.metadata.partition_columns.join(", ");
+        let message = format!("The condition reads {column}, and may only read the partition columns [{partitions}].");
+        return Err(Error::invalid("DELTA_NON_PARTITION_COLUMN_REFERENCE", message).about(&[column, &partitions]));
+    }
+    if !data_change {
+        let message = format!("With dataChange=false, replaceWhere may only read partition columns, unlike {sql}.");
+        return Err(Error::invalid("DELTA_REPLACE_WHERE_WITH_FILTER_DATA_CHANGE_UNSET", message).about(&[&sql]));
+    }
+    Ok(())
+}
+
 fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replaces> {
     let options = &request.options;
     let is_dynamic = |options: &Options| match options.get("partitionOverwriteMode") {
@@ -192,12 +224,12 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
         .get("replaceUsing")
         .map(|text| columns(text).ok_or_else(|| Options::illegal("replaceUsing", text, "a list of columns")));
     let checks_rows = transaction.settings.flag("replaceWhere.constraintCheck.enabled", true)?;
-    let mut selective = Vec::new();
-    selective.extend(options.get("replaceWhere").map(|sql| Replaces::Where { sql: sql.into(), checks_rows }));
+    let (alias, mut selective) = (|| options.get("targetAlias").map(String::from), Vec::new());
+    selective.extend(options.get("replaceWhere").map(|sql| Replaces::Where { sql: sql.into(), alias: alias(), checks_rows }));
     selective.extend(
         options
             .get("replaceOn")
-            .map(|sql| Replaces::On { sql: sql.into(), alias: options.get("targetAlias").map(String::from) }),
+            .map(|sql| Replaces::On { sql: sql.into(), alias: alias() }),
     );
     selective.extend(using.transpose()?.map(|columns| Replaces::Using { columns }));
     if request.mode != SaveMode::Overwrite {
@@ -213,12 +245,16 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
         let message = "A 'replaceWhere' expression and 'partitionOverwriteMode'='dynamic' cannot both be set in the DataFrameWriter options.";
         return Err(Error::invalid("DELTA_REPLACE_WHERE_WITH_DYNAMIC_PARTITION_OVERWRITE", message));
     }
+    let is_dynamic = is_dynamic(&transaction.settings.with_defaults(options))? && request.batch.is_none();
+    if is_dynamic && !transaction.settings.flag("dynamicPartitionOverwrite.enabled", true)? {
+        let message = "spark.databricks.delta.dynamicPartitionOverwrite.enabled is false, so no overwrite can be dynamic.";
+        return Err(Error::invalid("DELTA_DYNAMIC_PARTITION_OVERWRITE_DISABLED", message));
+    }
     let is_partitioned = transaction
         .try_definition()
         .map_or(!request.partition_by.is_empty(), |table| !table.partition_columns.is_empty());
-    let by_partition =
-        is_dynamic(&transaction.settings.with_defaults(options))? && is_partitioned && request.batch.is_none();
-    Ok(selective.pop().unwrap_or(if by_partition { Replaces::Partitions } else { Replaces::Everything }))
+    
+    Ok(selective.pop().unwrap_or(if is_dynamic && is_partitioned { Replaces::Partitions } else { Replaces::Everything }))
 }
 
 fn describe(

@@ -1,5 +1,6 @@
 //! Makes a table fit the rows of a write: creates it, or replaces or widens its schema.
 
+use crate::protocol::evolution::{Casting, Widening};
 use super::clustering;
 use super::row_rules::{RowRules, without_table_metadata};
 use super::write::WriteRequest;
@@ -9,6 +10,7 @@ use crate::protocol::schema::{StructType, same_names};
 use crate::protocol::{Definition, column_mapping};
 use crate::transaction::{Draft, Transaction, unique_names};
 use crate::{Error, Result};
+use super::dependencies::check_types_stay;
 
 /// Stages whatever definition the rows need, or refuses them.
 pub(super) fn fit_table(
@@ -63,7 +65,10 @@ pub(super) fn fit_table(
             "The clustering columns given are not the table's.",
         ));
     }
-    let rules = MergeRules { cast: request.casts, widen: merges_schema && table.widens_types() };
+    let rules = MergeRules {
+        cast: if request.casts { Casting::Any } else { Casting::None },
+        widen: if merges_schema { widening(transaction)? } else { Widening::None },
+    };
     let merged = evolution::merge(&table.schema, &incoming, rules)?;
     if merged != table.schema && !merges_schema {
         let advice = "To add the new columns, set the option mergeSchema to true.";
@@ -73,10 +78,16 @@ pub(super) fn fit_table(
         )));
     }
     check_required_columns(&table, &incoming)?;
-    match merged == table.schema {
-        true => Ok(()),
-        false => transaction.define(Draft { schema: merged, ..transaction.draft()? }),
+    if merged == table.schema {
+        return Ok(());
     }
+    check_types_stay(&table.schema, &merged, &request.dependencies)?;
+    transaction.define(Draft { schema: merged, ..transaction.draft()? })
+}
+
+/// How far schema evolution widens the table's types.
+pub(super) fn widening(transaction: &Transaction) -> Result<Widening> {
+    if transaction.definition()?.widens_types() { transaction.settings.widening() } else { Ok(Widening::None) }
 }
 
 fn check_required_columns(table: &Definition, incoming: &StructType) -> Result<()> {

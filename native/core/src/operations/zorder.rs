@@ -221,7 +221,7 @@ impl Upkeep {
                 }
                 next.extend(inner.into_iter().map(|cells| Part { cube, files: Vec::new(), cells, max_rows }));
             }
-            let written = self.run("OPTIMIZE: clustering rows", context, steps);
+            let written = self.rewrite("OPTIMIZE: clustering rows", context, steps);
             self.discard(&std::mem::take(&mut temporary));
             for ((cube, first_part), outputs) in destinations.into_iter().zip(written?) {
                 for (cell, files) in outputs.into_iter().enumerate() {

@@ -141,6 +141,15 @@ impl Definition {
         self.supports(Feature::TypeWidening) && self.properties().flag(&property::ENABLE_TYPE_WIDENING)
     }
 
+    /// The top-level columns that older files hold, wholly or in part, in a narrower type.
+    pub fn widened_columns(&self) -> impl Iterator<Item = &str> {
+        let mut names = BTreeSet::new();
+        self.schema.visit(&mut |path, field| {
+            names.extend(path.first().filter(|_| field.metadata.contains_key(marker::TYPE_CHANGES)).copied());
+        });
+        names.into_iter()
+    }
+
     /// The first version whose commit holds its own time, if any does.
     pub fn in_commit_timestamps_since(&self) -> Option<i64> {
         let properties = self.properties();

@@ -12,10 +12,28 @@ use crate::{Error, Result};
 /// What to do where the table and the incoming data give one column different types.
 #[derive(Clone, Copy, Default)]
 pub struct MergeRules {
-    /// The values will be cast, so the table's type can stay.
-    pub cast: bool,
-    /// A wider incoming type replaces the table's.
-    pub widen: bool,
+    pub cast: Casting,
+    pub widen: Widening,
+}
+
+/// Which values will be cast, so that the table's type can stay.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Casting {
+    #[default]
+    None,
+    /// Not between a single value and a struct, an array or a map.
+    WithinShape,
+    Any,
+}
+
+/// Which wider incoming types replace the table's.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Widening {
+    #[default]
+    None,
+    /// An integer stays an integer.
+    WithinFamily,
+    Any,
 }
 
 /// The table's schema with the incoming columns that it lacks appended, at any depth.
@@ -32,9 +50,9 @@ pub fn merge(table: &StructType, incoming: &StructType, rules: MergeRules) -> Re
         let old = &table.fields[at];
         merged.fields[at].data_type = merge_types(&old.data_type, &field.data_type, rules).map_err(|cause| {
             let message = format!("Failed to merge fields '{}' and '{}'. {}", old.name, field.name, cause.message);
-            Error::invalid(cause.class, message)
+            Error::invalid(cause.class, message).about(&[&old.name, &field.name])
         })?;
-        if rules.widen {
+        if rules.widen != Widening::None {
             record_type_changes(&mut merged.fields[at], &old.data_type);
         }
     }
@@ -61,8 +79,10 @@ fn merge_types(table: &DataType, incoming: &DataType, rules: MergeRules) -> Resu
             filled
         }
         _ if table.stored() == incoming.stored() => table.clone(),
-        _ if rules.widen && is_automatic_widening(table, incoming) => incoming.clone(),
-        _ if rules.cast || (rules.widen && is_widening(incoming, table)) => table.clone(),
+        _ if let Some(wider) = widened(table, incoming, rules.widen) => wider,
+        _ if rules.widen != Widening::None && is_widening(incoming, table) => table.clone(),
+        _ if rules.cast == Casting::Any => table.clone(),
+        _ if rules.cast == Casting::WithinShape && !is_nested(table) && !is_nested(incoming) => table.clone(),
         // Parquet stores all three as 32-bit integers, so old files need no table feature.
         (Byte, Short | Integer) | (Short, Integer) => incoming.clone(),
         (Short, Byte) | (Integer, Byte | Short) => table.clone(),
@@ -90,10 +110,23 @@ pub fn is_widening(from: &DataType, to: &DataType) -> bool {
     }
 }
 
-/// Integers become doubles or decimals only when asked to by name.
-fn is_automatic_widening(from: &DataType, to: &DataType) -> bool {
+fn is_nested(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Struct(_) | DataType::Array { .. } | DataType::Map { .. })
+}
+
+/// The type that holds the values of both, if it is wider than the table's and evolution may take it.
+fn widened(table: &DataType, incoming: &DataType, widening: Widening) -> Option<DataType> {
     use DataType::*;
-    is_widening(from, to) && !matches!((from, to), (Byte | Short | Integer | Long, Double | Decimal { .. }))
+    let wider = match (table, incoming) {
+        (Decimal { precision, scale }, Decimal { precision: other_precision, scale: other_scale }) => {
+            let (whole, scale) = ((precision - scale).max(other_precision - other_scale), *scale.max(other_scale));
+            (whole + scale <= 38).then_some(Decimal { precision: whole + scale, scale })?
+        }
+        _ => incoming.clone(),
+    };
+    let leaves_family = matches!((table, &wider), (Byte | Short | Integer | Long, Double | Decimal { .. }));
+    let is_allowed = widening == Widening::Any || (widening == Widening::WithinFamily && !leaves_family);
+    (is_allowed && is_widening(table, &wider)).then_some(wider)
 }
 
 /// The changes of type that a field has recorded, as (from, to).
@@ -122,6 +155,14 @@ pub fn record_type_changes(field: &mut Field, old: &DataType) {
     if !changes.is_empty() {
         field.metadata.insert(TYPE_CHANGES.into(), Json::Array(changes));
     }
+}
+
+/// Clients of the feature's preview need the version of each change, and fail without it.
+pub fn date_type_changes(schema: &mut StructType, version: i64) {
+    schema.visit_mut(&mut |field| {
+        let changes = field.metadata.get_mut(TYPE_CHANGES).and_then(Json::as_array_mut).into_iter().flatten();
+        changes.filter_map(Json::as_object_mut).for_each(|change| drop(change.entry("tableVersion").or_insert(json!(version))));
+    });
 }
 
 /// How a later schema differs from an earlier one, for someone who reads files across the change.
@@ -178,6 +219,8 @@ impl SchemaChange {
                 }
             }
             _ if old == new => {}
+            // Files hold nothing of a void column, which is as if it had been added.
+            (Void, _) => self.added = true,
             _ if is_widening(old, new) => self.widened = true,
             _ => self.incompatible = true,
         }

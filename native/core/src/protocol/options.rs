@@ -42,6 +42,12 @@ impl Options {
         )
     }
 
+    /// These options, and those of `defaults` that they do not give.
+    pub fn over(&self, defaults: &Self) -> Self {
+        let unset = defaults.0.iter().filter(|(name, _)| self.get(name).is_none());
+        Self(self.0.iter().chain(unset).map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
     /// The entries whose names begin with `prefix`, and what follows it.
     pub fn below<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.iter().filter_map(move |(key, value)| Some((strip_prefix(key, prefix)?, value.as_str())))

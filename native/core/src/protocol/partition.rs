@@ -13,12 +13,12 @@ pub fn text<'a>(values: &'a PartitionValues, physical_name: &str) -> Option<&'a 
 }
 
 /// The Hive-style directory of a partition, with a trailing slash unless it is the table's root.
-pub fn directory<'a>(values: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> String {
+pub fn directory<'a>(values: impl IntoIterator<Item = (&'a str, Option<&'a str>)>, only_ascii: bool) -> String {
     let mut directory = String::new();
     for (name, value) in values {
-        escape(name, &mut directory);
+        escape(name, only_ascii, &mut directory);
         directory.push('=');
-        escape(value.unwrap_or(NULL_DIRECTORY), &mut directory);
+        escape(value.unwrap_or(NULL_DIRECTORY), only_ascii, &mut directory);
         directory.push('/');
     }
     directory
@@ -30,12 +30,15 @@ pub fn parse_directory(name: &str) -> Option<(String, Option<String>)> {
     Some((decode_path(column).into(), Some(decode_path(value).into_owned()).filter(|value| value != NULL_DIRECTORY)))
 }
 
-const NULL_DIRECTORY: &str = "__HIVE_DEFAULT_PARTITION__";
+/// What Hive calls a null, and so what engines take for one.
+pub const NULL_DIRECTORY: &str = "__HIVE_DEFAULT_PARTITION__";
 
-fn escape(text: &str, out: &mut String) {
+fn escape(text: &str, only_ascii: bool, out: &mut String) {
     for c in text.chars() {
-        if c.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(c) {
-            let _ = write!(out, "%{:02X}", c as u8);
+        if c.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(c) || (only_ascii && !c.is_ascii()) {
+            for byte in c.encode_utf8(&mut [0; 4]).bytes() {
+                let _ = write!(out, "%{byte:02X}");
+            }
         } else {
             out.push(c);
         }

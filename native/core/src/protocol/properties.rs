@@ -15,7 +15,8 @@ enum Kind {
     Number(i64),
     Duration,
     Size,
-    OneOf(&'static [&'static str]),
+ParquetVersion,
+OneOf(&'static [&'static str]),
     Text,
 }
 
@@ -43,6 +44,7 @@ properties! {
     ENABLE_CHANGE_DATA_CAPTURE = "enableChangeDataCapture", Kind::Flag, "false";
     ENABLE_CHANGE_DATA_FEED = "enableChangeDataFeed", Kind::Flag, "false";
     ENABLE_DELETION_VECTORS = "enableDeletionVectors", Kind::Flag, "false";
+    ENABLE_FULL_RETENTION_ROLLBACK = "enableFullRetentionRollback", Kind::Flag, "true";
     ENABLE_ICEBERG_V1 = "enableIcebergCompatV1", Kind::Flag, "false";
     ENABLE_ICEBERG_V2 = "enableIcebergCompatV2", Kind::Flag, "false";
     ENABLE_ICEBERG_V3 = "enableIcebergCompatV3", Kind::Flag, "false";
@@ -60,12 +62,14 @@ properties! {
     MIN_READER_VERSION = "minReaderVersion", Kind::OneOf(&["1", "2", "3"]), "1";
     MIN_WRITER_VERSION = "minWriterVersion", Kind::OneOf(&["1", "2", "3", "4", "5", "6", "7"]), "2";
     OPTIMIZE_WRITE = "autoOptimize.optimizeWrite", Kind::Flag, "false";
-    PARQUET_FORMAT_VERSION = "parquet.format.version", Kind::OneOf(&["1.0.0", "2.12.0"]), "1.0.0";
+    PARQUET_CODEC = "parquet.compression.codec", Kind::OneOf(&["uncompressed", "none", "snappy", "gzip", "lz4", "lz4_raw", "zstd"]), "snappy";
+    PARQUET_FORMAT_VERSION = "parquet.format.version", Kind::ParquetVersion, "1.0.0";
     RANDOM_PREFIX_LENGTH = "randomPrefixLength", Kind::Number(1), "2";
     RANDOMIZE_FILE_PREFIXES = "randomizeFilePrefixes", Kind::Flag, "false";
     ROW_COMMIT_VERSION_COLUMN = "rowTracking.materializedRowCommitVersionColumnName", Kind::Text, "";
     ROW_ID_COLUMN = "rowTracking.materializedRowIdColumnName", Kind::Text, "";
     ROW_TRACKING_SUSPENDED = "rowTrackingSuspended", Kind::Flag, "false";
+    SAMPLE_RETENTION = "sampleRetentionDuration", Kind::Duration, "7 days";
     STATS_COLUMNS = "dataSkippingStatsColumns", Kind::Text, "";
     STATS_PREFIX_LENGTH = "dataSkippingStringPrefixLength", Kind::Number(0), "32";
     SYMLINK_MANIFEST = "compatibility.symlinkFormatManifest.enabled", Kind::Flag, "false";
@@ -129,6 +133,10 @@ impl Property {
             Kind::Duration => parse_duration(value).is_some(),
             Kind::Size => parse_size(value).is_some_and(|bytes| bytes > 0),
             Kind::OneOf(choices) => choices.iter().any(|choice| choice.eq_ignore_ascii_case(value)),
+            Kind::ParquetVersion => {
+ let parts: Vec<_> = value.split('.').map(str::parse::<u32>).collect();
+ matches!(parts[..], [Ok(1), Ok(0), Ok(0)] | [Ok(2), Ok(_), Ok(_)])
+ }
             Kind::Text => true,
         }
     }
@@ -140,7 +148,8 @@ impl Property {
             Kind::Duration => "a duration such as 'interval 7 days', without months or years".into(),
             Kind::Size => "a size such as '128mb'".into(),
             Kind::OneOf(choices) => format!("one of {}", choices.join(", ")),
-            Kind::Text => "text".into(),
+            Kind::ParquetVersion => "1.0.0 or 2.MINOR.PATCH".into(),
+Kind::Text => "text".into(),
         };
         let class = match self.key == COLUMN_MAPPING_MODE.key {
             true => "DELTA_MODE_NOT_SUPPORTED",

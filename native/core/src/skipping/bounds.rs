@@ -4,10 +4,11 @@
 use arrow_array::{Array, BinaryArray};
 use arrow_buffer::BooleanBuffer;
 
+use crate::protocol::Column;
 use super::ranges::{NAN_KEY, Ranges, float_key};
 use super::statistics::ColumnStats;
 use crate::protocol::evolution::type_changes;
-use crate::protocol::schema::{DataType, Field};
+use crate::protocol::schema::DataType;
 use crate::protocol::value::{MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS_AGREE_SINCE, Value};
 
 /// The tag on files whose bounds Ochre computed, set where another writer's would be doubted.
@@ -18,9 +19,13 @@ const WHOLE_MINUTE_OFFSETS_SINCE: i64 = 3 * 366 * MICROS_PER_DAY;
 /// Before 1583 a date's bound may be in the hybrid Julian calendar, as a timestamp's may before 1900.
 const DATES_AGREE_SINCE: i64 = -141_349;
 
-/// Whether a file with this minimum would be doubted if it lacked [`EXACT_BOUNDS_TAG`].
-pub fn needs_exact_tag(data_type: &DataType, min: &Value) -> bool {
-    match (data_type, min) {
+/// A double keeps this many digits of any number, and some writers pass their bounds through one.
+const SAFE_IN_A_DOUBLE: i128 = 10i128.pow(15);
+
+/// Whether a file with this bound would be doubted if it lacked [`EXACT_BOUNDS_TAG`].
+pub fn needs_exact_tag(data_type: &DataType, bound: &Value) -> bool {
+match (data_type, bound) {
+(DataType::Decimal { .. }, Value::Decimal(unscaled)) => unscaled.abs() >= SAFE_IN_A_DOUBLE,
         (DataType::Timestamp, Value::Int(micros)) => *micros < WHOLE_MINUTE_OFFSETS_SINCE,
         (DataType::Date, Value::Int(days)) => *days < DATES_AGREE_SINCE,
         (_, value) => matches!(value, Value::Float(_)),
@@ -46,13 +51,13 @@ pub struct Bounds {
 impl Bounds {
     /// `is_exact` says of a file whether it has [`EXACT_BOUNDS_TAG`].
     pub fn from_stats(
-        field: &Field,
-        prefix_length: usize,
+        column: &Column,
+prefix_length: usize,
         mut stats: ColumnStats,
         row_counts: &[Option<i64>],
         is_exact: impl Fn(usize) -> bool,
     ) -> Self {
-        let files = row_counts.len();
+        let (field, files) = (&column.field, row_counts.len());
         let was_float = type_changes(field).iter().any(|(from, _)| *from == DataType::Float);
         for (file, (min, max)) in stats.min.iter_mut().zip(&mut stats.max).enumerate() {
             match field.data_type {
@@ -60,7 +65,8 @@ impl Bounds {
                     widen_time(&field.data_type, min, max, || is_exact(file));
                 }
                 DataType::Float | DataType::Double => widen_float(min, max, was_float),
-                DataType::String => widen_string(max, prefix_length),
+                DataType::Decimal { .. } if !is_exact(file) => widen_decimal(min, max),
+DataType::String => widen_string(max, prefix_length),
                 _ => {}
             }
         }
@@ -68,10 +74,12 @@ impl Bounds {
         // Some writers count an empty array or map as null.
         let counts_truly = field.data_type.is_primitive();
         let is_all_null = |file: usize| counts_truly && nulls[file].is_some() && nulls[file] == row_counts[file];
-        let is_float = matches!(field.data_type, DataType::Float | DataType::Double);
+        // Ochre 0.1.0 missed the nulls of an array or map that were those of the struct around it.
+let misses_nulls = !counts_truly && column.physical.len() > 1;
+let is_float = matches!(field.data_type, DataType::Float | DataType::Double);
         Self {
             ends: Ends::new(&field.data_type, stats.min.iter().zip(&stats.max)),
-            may_have_null: BooleanBuffer::collect_bool(files, |file| nulls[file] != Some(0)),
+            may_have_null: BooleanBuffer::collect_bool(files, |file| misses_nulls || nulls[file] != Some(0)),
             may_have_value: BooleanBuffer::collect_bool(files, |file| !is_all_null(file)),
             may_hide_nan: is_float.then(|| BooleanBuffer::collect_bool(files, |file| !is_exact(file))),
         }
@@ -169,6 +177,14 @@ fn widen_time(data_type: &DataType, min: &mut Option<Value>, max: &mut Option<Va
             _ => None,
         };
         *end = doubt.map(|doubt| Value::Int(time.saturating_add(direction * doubt + cut)));
+    }
+}
+
+fn widen_decimal(min: &mut Option<Value>, max: &mut Option<Value>) {
+    for (end, outward) in [(min, -1), (max, 1)] {
+        if let Some(Value::Decimal(unscaled)) = end {
+            *unscaled = unscaled.saturating_add(outward * (unscaled.saturating_abs() / SAFE_IN_A_DOUBLE));
+        }
     }
 }
 

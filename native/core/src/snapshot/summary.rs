@@ -10,6 +10,7 @@ use crate::Result;
 use crate::protocol::Column;
 use crate::protocol::schema::DataType;
 use crate::skipping::{Filter, PartitionTuple};
+use super::ScanFile;
 
 /// The rows under one spelling of a partition's values.
 #[derive(Debug, PartialEq, Serialize)]
@@ -23,7 +24,7 @@ pub struct PartitionSummary {
 impl Snapshot {
     /// Sums up each partition that has rows. The filter must keep or drop partitions whole.
     /// `None` unless every figure is exact: strings and timestamps are cut, floats may hide NaN,
-    /// decimals may have been rounded, and a deletion vector may hide the extreme row.
+    /// decimals may have been rounded, and a deletion vector or a wide bound may hide the extreme row.
     pub fn summarize(&self, filter: &Filter, columns: &[Vec<String>]) -> Result<Option<Vec<PartitionSummary>>> {
         use DataType::*;
         let table = self.definition();
@@ -39,9 +40,11 @@ impl Snapshot {
                 .map(|file| file.chunk.bounds(&self.table.log, table, &columns))
                 .transpose()?
                 .unwrap_or_default();
+            let chunk = batch.first().filter(|_| !columns.is_empty()).map(|file| &file.chunk);
+            let is_wide = chunk.map(|chunk| chunk.has_wide_bounds(&self.table.log)).transpose()?;
+            let is_tight = |file: &ScanFile| is_wide.as_ref().is_none_or(|is_wide| file.add.deletion_vector.is_none() && !is_wide.value(file.row));
             for file in batch.iter().filter(|file| file.live_rows() != Some(0)) {
-                let Some(rows) = file.live_rows().filter(|_| columns.is_empty() || file.add.deletion_vector.is_none())
-                else {
+                let Some(rows) = file.live_rows().filter(|_| is_tight(file)) else {
                     return Ok(None);
                 };
                 let (total, extremes) = partitions

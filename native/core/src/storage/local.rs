@@ -1,9 +1,9 @@
 //! The local file system. Everything is synced before it is reported done.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind as Io, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -13,8 +13,15 @@ use super::{FileInfo, Storage, Upload, Visibility};
 use crate::environment::millis_since_epoch;
 use crate::protocol::Location;
 use crate::{Error, Result};
+use super::hadoop_checksum::{self, hidden_sibling};
 
-pub struct LocalStorage;
+const SET_GROUP_ID: u32 = 0o2000;
+
+#[derive(Clone, Copy, Default)]
+pub struct LocalStorage {
+    /// The permissions that new files and directories lack, in place of those of the process's own mask.
+    pub umask: Option<u32>,
+}
 
 fn path_of(file: &Location) -> Result<&Path> {
     match file.scheme() {
@@ -49,33 +56,40 @@ fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
 }
 
-/// Like `create_dir_all`, but a power cut cannot lose a new directory, and with it a synced file.
-fn create_directories(directory: &Path) -> io::Result<()> {
-    let missing: Vec<&Path> = directory.ancestors().take_while(|ancestor| !ancestor.is_dir()).collect();
-    fs::create_dir_all(directory)?;
-    missing.into_iter().try_for_each(sync_parent)
-}
+#[allow(non_upper_case_globals)]
+pub const LocalStorage: LocalStorage = LocalStorage { umask: None };
 
-fn create_new(path: &Path) -> io::Result<File> {
-    match (File::create_new(path), path.parent()) {
-        (Err(cause), Some(parent)) if is_absent(&cause) => {
-            create_directories(parent).and_then(|()| File::create_new(path))
-        }
-        (result, _) => result,
+impl LocalStorage {
+    fn permissions(self, widest: u32) -> Option<Permissions> {
+        self.umask.map(|umask| Permissions::from_mode(widest & !umask))
     }
-}
 
-fn hidden_sibling(path: &Path, suffix: &str) -> PathBuf {
-    path.with_file_name(format!(".{}.{suffix}", path.file_name().unwrap_or_default().to_string_lossy()))
+    /// Like `create_dir_all`, but a power cut cannot lose a new directory, and with it a synced file.
+    fn create_directories(self, directory: &Path) -> io::Result<()> {
+        let missing: Vec<&Path> = directory.ancestors().take_while(|ancestor| !ancestor.is_dir()).collect();
+        fs::create_dir_all(directory)?;
+        missing.into_iter().try_for_each(|new| {
+            // A shared directory hands its group on, and goes on doing so.
+            let inherited = fs::metadata(new)?.mode() & SET_GROUP_ID;
+            self.permissions(0o777 | inherited).map_or(Ok(()), |permissions| fs::set_permissions(new, permissions))?;
+            sync_parent(new)
+        })
+    }
+
+    fn create_new(self, path: &Path) -> io::Result<File> {
+        let file = match (File::create_new(path), path.parent()) {
+            (Err(cause), Some(parent)) if is_absent(&cause) => {
+                self.create_directories(parent).and_then(|()| File::create_new(path))
+            }
+            (result, _) => result,
+        }?;
+        self.permissions(0o666).map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
+        Ok(file)
+    }
 }
 
 fn temporary_sibling(path: &Path) -> PathBuf {
     hidden_sibling(path, &format!("{}.tmp", Uuid::new_v4()))
-}
-
-/// Hadoop keeps a checksum beside each file it writes, and fails on one that no longer matches.
-fn remove_hadoop_checksum(path: &Path) {
-    let _ = fs::remove_file(hidden_sibling(path, "crc"));
 }
 
 impl Storage for LocalStorage {
@@ -133,7 +147,7 @@ impl Storage for LocalStorage {
         let temporary = temporary_sibling(path);
         let failure = |cause| Error::storage("create", file, cause);
         let written =
-            create_new(&temporary).and_then(|mut handle| handle.write_all(&content).and_then(|()| handle.sync_all()));
+            self.create_new(&temporary).and_then(|mut handle| handle.write_all(&content).and_then(|()| handle.sync_all()));
         // Unlike a rename, a link fails when its name is taken.
         let linked = written.map_err(failure).and_then(|()| match fs::hard_link(&temporary, path) {
             Ok(()) => Ok(true),
@@ -145,7 +159,7 @@ impl Storage for LocalStorage {
         });
         let _ = fs::remove_file(&temporary);
         if linked? {
-            remove_hadoop_checksum(path);
+            hadoop_checksum::remove(path);
             return sync_parent(path).map(|()| true).map_err(|cause| failure(cause).with_unknown_outcome());
         }
         Ok(false)
@@ -154,13 +168,29 @@ impl Storage for LocalStorage {
     fn upload(&self, file: &Location, visibility: Visibility) -> Result<Box<dyn Upload>> {
         let target = path_of(file)?.to_path_buf();
         let path = if visibility == Visibility::Whole { temporary_sibling(&target) } else { target.clone() };
-        let handle = create_new(&path).map_err(|cause| Error::storage("create", file, cause))?;
+        let handle = self.create_new(&path).map_err(|cause| Error::storage("create", file, cause))?;
         Ok(Box::new(LocalUpload { file: file.clone(), path, target, handle: Some(handle), finished: false }))
+    }
+
+    fn persist(&self, file: &Location) -> Result<FileInfo> {
+        let path = path_of(file)?;
+        // The directories are the engine's too, and any of them may be new.
+        let sync = |path| File::open(path)?.sync_all();
+        sync(path).map_err(|cause| Error::storage("write", file, cause))?;
+        path.ancestors().skip(1).map(sync).take_while(io::Result::is_ok).for_each(drop);
+        self.info(file)
+    }
+
+    fn verify(&self, file: &Location) -> Result<()> {
+        match hadoop_checksum::matches(path_of(file)?).map_err(|cause| read_error(file, cause))? {
+            true => Ok(()),
+            false => Err(Error::corrupt(file, "it differs from the checksum that Hadoop stored beside it")),
+        }
     }
 
     fn delete(&self, file: &Location) -> Result<bool> {
         let path = path_of(file)?;
-        remove_hadoop_checksum(path);
+        hadoop_checksum::remove(path);
         match if path.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) } {
             Ok(()) => Ok(true),
             Err(cause) if is_absent(&cause) || cause.kind() == Io::DirectoryNotEmpty => Ok(false),
@@ -187,7 +217,7 @@ impl LocalUpload {
         self.handle()?.sync_all()?;
         let modified = self.handle()?.metadata()?.modified()?;
         if self.path != self.target {
-            remove_hadoop_checksum(&self.target);
+            hadoop_checksum::remove(&self.target);
             fs::rename(&self.path, &self.target)?;
         }
         sync_parent(&self.target)?;

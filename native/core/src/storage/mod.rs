@@ -2,6 +2,7 @@
 
 pub mod cloud;
 mod commit_safety;
+mod hadoop_checksum;
 mod local;
 mod parquet_file;
 
@@ -56,6 +57,16 @@ pub trait Storage: Send + Sync {
 
     /// Deletes a file or an empty directory; returns whether there was one.
     fn delete(&self, file: &Location) -> Result<bool>;
+
+    /// Makes a file that the engine wrote as durable as an upload.
+    fn persist(&self, file: &Location) -> Result<FileInfo> {
+        self.info(file)
+    }
+
+    /// Fails if a file differs from a checksum that was stored beside it, and that reads do not look at.
+    fn verify(&self, _file: &Location) -> Result<()> {
+        Ok(())
+    }
 
     /// Fails if [`Storage::create_if_absent`] could not keep its promise for this table.
     fn check_can_commit(&self, _root: &Location) -> Result<()> {

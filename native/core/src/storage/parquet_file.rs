@@ -11,7 +11,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
-use parquet::basic::{ConvertedType, Type as PhysicalType};
+use parquet::basic::{ColumnOrder, Compression, ConvertedType, Type as PhysicalType};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
@@ -25,6 +25,7 @@ use crate::{Error, Result};
 const FOOTER_GUESS: u64 = 64 << 10;
 /// Columns this close together are fetched in one request.
 const COALESCE_GAP: u64 = 64 << 10;
+const INT96_ZONE: &str = "+00:00";
 
 /// An opened footer. Strings read as binary, because engines store bytes that are not UTF-8, and
 /// INT96 reads as microseconds, because nanoseconds cannot hold years past 2262.
@@ -38,7 +39,10 @@ pub struct ParquetFile {
 }
 
 impl ParquetFile {
-    pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
+/// The key under which the core's writer leaves its version in a footer.
+pub const VERSION_KEY: &str = "ochre.version";
+
+pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
         let start = size.saturating_sub(FOOTER_GUESS);
         let tail = storage.read_range(location, start..size)?;
         let length = match tail.last_chunk::<8>() {
@@ -93,6 +97,22 @@ impl ParquetFile {
     pub fn footer_value(&self, key: &str) -> Option<&str> {
         let entry = self.metadata().file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?;
         Some(entry.value.as_deref().unwrap_or_default())
+    }
+
+    /// Whether Ochre 0.1.0 wrote this in a way that some readers refuse.
+    pub fn is_unportable(&self) -> bool {
+        let orders = self.metadata().file_metadata().column_orders().into_iter().flatten();
+        self.has_own_lz4_pages() || (self.is_own() && orders.copied().any(|order| order == ColumnOrder::IEEE_754_TOTAL_ORDER))
+    }
+
+    /// Whether the core compressed this with lz4. It makes one block of a page, and Hadoop reads only short ones.
+    pub fn has_own_lz4_pages(&self) -> bool {
+        let mut chunks = self.metadata().row_groups().iter().flat_map(|group| group.columns());
+        self.is_own() && chunks.any(|chunk| chunk.compression() == Compression::LZ4)
+    }
+
+    fn is_own(&self) -> bool {
+        self.footer_value(Self::VERSION_KEY).is_some()
     }
 
     pub fn memory_size(&self) -> usize {
@@ -173,8 +193,6 @@ fn without_string_annotations(node: &TypePtr) -> Result<TypePtr, ParquetError> {
             basic_info: info.clone(),
             fields: fields.iter().map(without_string_annotations).collect::<Result<_, _>>()?,
         },
-        // In a shredded variant the annotation is all that tells a string from binary.
-        _ if info.name() == "typed_value" => return Ok(node.clone()),
         _ if matches!(info.converted_type(), ConvertedType::UTF8 | ConvertedType::JSON) => {
             Type::primitive_type_builder(info.name(), PhysicalType::BYTE_ARRAY)
                 .with_repetition(info.repetition())
@@ -194,16 +212,11 @@ fn int96_as_micros(field: &FieldRef, int96: &mut impl Iterator<Item = bool>) -> 
         DataType::List(element) => DataType::List(int96_as_micros(element, int96)),
         DataType::Map(entries, sorted) => DataType::Map(int96_as_micros(entries, int96), *sorted),
         _ if int96.next() == Some(true) => {
-            DataType::Timestamp(TimeUnit::Microsecond, Some(ParquetFile::INT96_ZONE.into()))
+            DataType::Timestamp(TimeUnit::Microsecond, Some(INT96_ZONE.into()))
         }
         leaf => leaf.clone(),
     };
     Arc::new(Field::clone(field).with_data_type(data_type))
-}
-
-impl ParquetFile {
-    /// The zone given to INT96 columns. It is UTC, spelled so that they can be told from the others.
-    pub const INT96_ZONE: &str = "+00";
 }
 
 /// Pieces of a file, each with its offset.

@@ -7,10 +7,13 @@ use super::{Transaction, schema_checks};
 use crate::protocol::Definition;
 use crate::protocol::actions::{Metadata, Properties, Protocol};
 use crate::protocol::column_mapping::{self, Mode};
+use crate::protocol::evolution::date_type_changes;
 use crate::protocol::features::{self, Feature};
 use crate::protocol::properties::{self as property, FEATURE_PREFIX, TableProperties};
 use crate::protocol::schema::StructType;
 use crate::{Error, Result};
+
+const PREVIEW_SUFFIX: &str = "-preview";
 
 /// A definition being edited. Its configuration may hold the properties that set the protocol.
 #[derive(Clone)]
@@ -64,6 +67,9 @@ impl Transaction {
         let previous = self.try_definition().cloned();
         let previous = previous.as_deref();
         let protocol = protocol_for(&mut draft, previous)?;
+        if protocol.feature_names().contains("typeWidening-preview") {
+            date_type_changes(&mut draft.schema, self.base.as_ref().map_or(0, |base| base.version() + 1));
+        }
         self.map_columns(&mut draft, previous)?;
         self.name_row_tracking_columns(&mut draft.metadata.configuration);
         for name in &mut draft.metadata.partition_columns {
@@ -136,9 +142,11 @@ fn protocol_for(draft: &mut Draft, previous: Option<&Definition>) -> Result<Prot
     let asked = Protocol::legacy(version(&property::MIN_READER_VERSION), version(&property::MIN_WRITER_VERSION));
     let gave_writer = configuration.shift_remove(property::MIN_WRITER_VERSION.key).is_some();
     let gave_reader = configuration.shift_remove(property::MIN_READER_VERSION.key).is_some();
-    let mut wanted = draft.features.clone();
+    let (mut wanted, mut previews) = (draft.features.clone(), BTreeSet::new());
     for (key, status) in configuration.extract_if(.., |key, _| property::strip_prefix(key, FEATURE_PREFIX).is_some()) {
-        wanted.insert(named_feature(&key[FEATURE_PREFIX.len()..], &status)?);
+        let feature = named_feature(&key[FEATURE_PREFIX.len()..], &status)?;
+        wanted.insert(feature);
+        previews.extend(key.ends_with(PREVIEW_SUFFIX).then_some(feature));
     }
     match previous {
         None => wanted.extend(asked.features()),
@@ -163,12 +171,12 @@ fn protocol_for(draft: &mut Draft, previous: Option<&Definition>) -> Result<Prot
     if is_absent(Feature::TimestampNtz) && previous.is_some_and(|previous| previous.metadata.id == draft.metadata.id) {
         return Err(manual("DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT", Feature::TimestampNtz));
     }
-    let takes_preview_name = is_absent(Feature::VariantShredding);
+    // More readers know this feature by its preview's name.
+previews.extend(is_absent(Feature::VariantShredding).then_some(Feature::VariantShredding));
     let mut protocol = current.supporting(wanted.into_iter().chain(needed));
     for name in protocol.reader_features.iter_mut().chain(&mut protocol.writer_features).flatten() {
-        // More readers know the feature by that name.
-        if takes_preview_name && name == Feature::VariantShredding.name() {
-            name.push_str("-preview");
+        if previews.iter().any(|feature| name == feature.name() && !current.supports(*feature)) {
+            name.push_str(PREVIEW_SUFFIX);
         }
     }
     Ok(protocol)

@@ -3,6 +3,7 @@
 mod commit;
 mod conflicts;
 mod define;
+mod fixed_settings;
 mod row_ids;
 mod schema_checks;
 mod settings;
@@ -14,12 +15,14 @@ use serde_json::{Map, Value as Json};
 
 pub use commit::Committed;
 pub use define::Draft;
+pub use fixed_settings::Statements;
 pub use row_ids::ROW_TRACKING_DOMAIN;
 pub(crate) use schema_checks::unique_names;
 pub use settings::Settings;
 
 use crate::data::{FileOptions, Target, Written};
 use crate::protocol::actions::{Add, AppTransaction, ChangeFile, DomainMetadata, Remove};
+use crate::protocol::evolution::SchemaChange;
 use crate::protocol::{Definition, Options, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{ScanFile, Snapshot, Table};
@@ -126,7 +129,8 @@ impl Transaction {
             root: self.table.root.clone(),
             definition: self.definition()?.clone(),
             options: self.file_options.clone(),
-            task: 0,
+            engine_files: None,
+task: 0,
         })
     }
 
@@ -249,7 +253,11 @@ impl Transaction {
         }
     }
 
-    pub fn add_metrics<'a>(&mut self, metrics: impl IntoIterator<Item = (&'a str, i64)>) {
+    pub fn operation_name(&self) -> &str {
+&self.operation.name
+}
+
+pub fn add_metrics<'a>(&mut self, metrics: impl IntoIterator<Item = (&'a str, i64)>) {
         self.operation.metrics.extend(metrics.into_iter().map(|(name, count)| (name.into(), count.to_string())));
     }
 
@@ -263,6 +271,13 @@ impl Transaction {
 
     pub fn changes_definition(&self) -> bool {
         self.staged_definition.is_some()
+    }
+
+    /// Whether the files that are live now still read as rows of the table once it is defined as staged.
+    pub fn keeps_files_readable(&self) -> bool {
+        let (Some(base), Some(after)) = (&self.base, &self.staged_definition) else { return true };
+        let change = SchemaChange::between(base.definition(), after);
+        !(change.incompatible || change.renamed || change.dropped || change.widened) && base.definition().mapping == after.mapping
     }
 
     /// Whether a commit would hold no action.

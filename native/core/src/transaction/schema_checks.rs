@@ -8,6 +8,7 @@ use crate::protocol::Definition;
 use crate::protocol::column_mapping::Mode;
 use crate::protocol::features::marker;
 use crate::protocol::properties::{self as property, parse_column_list};
+use crate::protocol::schema::same_name;
 use crate::protocol::schema::{DataType, Field, StructType, quote_path};
 use crate::{Error, Result};
 
@@ -15,8 +16,10 @@ const CLASHES_WITH_FEED: &str = "DELTA_TABLE_ALREADY_CONTAINS_CDC_COLUMNS";
 
 /// Faults that `previous` already had are let through, so that such a table stays writable.
 pub(super) fn check(table: &Definition, previous: Option<&Definition>, settings: &Settings) -> Result<()> {
-    let checks: [fn(&Definition, &Settings) -> Result<()>; 8] = [
-        names,
+    let checks: [fn(&Definition, &Settings) -> Result<()>; 10] = [
+names,
+hidden_names,
+variant_defaults,
         types,
         partitioning,
         nested_not_null,
@@ -49,11 +52,11 @@ pub(crate) fn unique_names(schema: &StructType, class: &'static str) -> Result<(
             repeated.get_or_insert_with(|| quote_path(path));
         }
     });
-    repeated.map_or(Ok(()), |column| Err(Error::invalid(class, format!("Found duplicate column(s): {column}."))))
+    repeated.map_or(Ok(()), |column| Err(Error::invalid(class, format!("Found duplicate column(s): {column}.")).about(&[&column])))
 }
 
 fn refuse(column: Option<String>, class: &'static str, fault: &str) -> Result<()> {
-    column.map_or(Ok(()), |column| Err(Error::invalid(class, format!("The column {column} {fault}"))))
+    column.map_or(Ok(()), |column| Err(Error::invalid(class, format!("The column {column} {fault}")).about(&[&column])))
 }
 
 fn names(table: &Definition, _: &Settings) -> Result<()> {
@@ -65,6 +68,22 @@ fn names(table: &Definition, _: &Settings) -> Result<()> {
         "DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES",
         "has one of the characters ' ,;{}()\\n\\t=' in its name. Rename it, or set delta.columnMapping.mode to name.",
     )
+}
+
+/// Files keep the ids of rows beside the table's own columns.
+fn hidden_names(table: &Definition, _: &Settings) -> Result<()> {
+    let hidden = [property::ROW_ID_COLUMN, property::ROW_COMMIT_VERSION_COLUMN].map(|key| table.properties().get(&key));
+    let is_hidden = |field: &&Field| hidden.iter().flatten().any(|name| same_name(name, table.mapping.physical_name(field)));
+    let taken = table.schema.fields.iter().find(is_hidden).map(|field| field.name.clone());
+    refuse(taken, "DELTA_ADDING_COLUMN_WITH_INTERNAL_NAME_FAILED", "has a name that row tracking needs for itself.")
+}
+
+fn variant_defaults(table: &Definition, _: &Settings) -> Result<()> {
+    let has_value = |field: &Field| {
+        let default = field.metadata_text(marker::DEFAULT).filter(|_| field.data_type == DataType::Variant);
+        default.is_some_and(|sql| !sql.trim().eq_ignore_ascii_case("null"))
+    };
+    refuse(table.schema.find(has_value), "OCHRE_INVALID_DEFAULT", "is a variant, whose default can only be NULL.")
 }
 
 fn types(table: &Definition, _: &Settings) -> Result<()> {

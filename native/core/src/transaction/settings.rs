@@ -4,9 +4,10 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::data::{Codec, FileOptions};
+use crate::data::{Codec, FileOptions, Reading, Writing};
 use crate::protocol::Options;
 use crate::protocol::actions::Properties;
+use crate::protocol::evolution::Widening;
 use crate::protocol::properties::canonical_key;
 use crate::{Error, Result};
 
@@ -18,6 +19,10 @@ pub struct Settings {
     /// What the engine does where a write has no `compression`, `maxRecordsPerFile` or
     /// `partitionOverwriteMode` option.
     pub default_options: Options,
+    /// The `parquet.*` settings of the session and of Hadoop.
+    pub parquet: Options,
+    pub reading: Reading,
+    pub writing: Writing,
     /// The `spark.delta.logStore.*` settings, without that prefix.
     pub log_stores: Options,
     /// The engine's name and version, for the history.
@@ -46,18 +51,37 @@ impl Settings {
 
     /// The options of a write, with the engine's defaults behind them.
     pub fn with_defaults(&self, options: &Options) -> Options {
-        let unset = self.default_options.0.iter().filter(|(name, _)| options.get(name).is_none());
-        Options(options.0.iter().chain(unset).map(|(name, value)| (name.clone(), value.clone())).collect())
+        options.over(&self.default_options)
     }
 
     pub fn file_options(&self, options: &Options) -> Result<FileOptions> {
-        let options = self.with_defaults(options);
-        Ok(FileOptions {
-            codec: options.get("compression").map_or(Ok(Codec::default()), Codec::parse)?,
-            max_rows: options.parse::<i64>("maxRecordsPerFile", "a number")?.and_then(|rows| rows.try_into().ok()),
-            max_bytes: None,
+        let max_rows = self.with_defaults(options).parse::<i64>("maxRecordsPerFile", "a number")?;
+        let mut chosen = FileOptions {
+            chosen_codec: options.get("compression").or(options.get("parquet.compression")).map(Codec::parse).transpose()?,
+            session_codec: self.default_options.get("compression").map_or(Ok(Codec::default()), Codec::parse)?,
+            max_rows: max_rows.and_then(|rows| rows.try_into().ok()),
             skip_statistics: !self.flag("stats.collect", true)?,
-        })
+            reading: Reading { time_zone: self.time_zone.clone(), ..self.reading.clone() },
+            writing: self.writing.clone(),
+            ..FileOptions::default()
+        };
+        chosen.apply(&options.over(&self.parquet)).map(|()| chosen)
+    }
+
+    /// Which wider types schema evolution takes on, in a table that allows widening.
+    pub fn widening(&self) -> Result<Widening> {
+        const NAME: &str = "typeWidening.allowAutomaticWidening";
+        match self.delta.get(NAME).map(|text| text.trim().to_ascii_uppercase()).as_deref() {
+            None | Some("ALWAYS") => Ok(Widening::Any),
+            Some("SAME_FAMILY_TYPE") => Ok(Widening::WithinFamily),
+            Some("NEVER") => Ok(Widening::None),
+            Some(other) => Err(Options::illegal(NAME, other, "ALWAYS, SAME_FAMILY_TYPE or NEVER")),
+        }
+    }
+
+    /// Whether the session's `write.txnVersion` is to be unset once a statement with these options has used it.
+    pub fn resets_app_version(&self, options: &Options) -> Result<bool> {
+        Ok(options.get("txnVersion").is_none() && self.flag("write.txnVersion.autoReset.enabled", false)?)
     }
 
     /// The application and version that make a statement idempotent. Options beat settings.
@@ -74,7 +98,7 @@ impl Settings {
                 Ok(number) if number >= 0 => Ok(Some((app_id, number))),
                 _ => Err(Options::illegal("txnVersion", version, "a non-negative integer")),
             },
-            _ if given == (None, None) => Ok(None),
+            
             _ => Err(invalid("An idempotent write needs both txnAppId and txnVersion.")),
         }
     }

@@ -130,7 +130,8 @@ pub fn ids_where(snapshot: &Snapshot, filter: &Filter) -> Result<Vec<i64>> {
         root: snapshot.table.root.clone(),
         definition: snapshot.definition().clone(),
         options: Default::default(),
-        task: 0,
+        engine_files: None,
+task: 0,
     };
     let mut ids = Vec::new();
     for file in snapshot.files(filter)? {

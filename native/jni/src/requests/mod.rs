@@ -62,6 +62,8 @@ pub fn handle(request: &[u8], upcalls: &Upcalls) -> Result<String> {
         Request::Process(ProcessRequest::Usage {}) => reply(json!({
             "nativeBytes": memory::used_bytes(),
             "nativeCacheBytes": environment()?.cached_bytes(),
+            "nativeRead": environment()?.reads,
+            "nativeWrite": environment()?.writes,
         })),
         Request::Read(request) => request.handle(upcalls),
         Request::Stream(request) => request.handle(upcalls),

@@ -1,5 +1,7 @@
 //! Requests that run inside Spark tasks.
 
+use std::sync::Arc;
+
 use ochre_core::data::{FileOptions, RowOrigin, RowWriter, Target, deletion_vector};
 use ochre_core::operations::row_changes::{Positions, RowChangeTask};
 use ochre_core::protocol::actions::DeletionVector;
@@ -9,6 +11,7 @@ use ochre_core::skipping::{KeySummary, Predicate};
 use ochre_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::engine_files::SparkFiles;
 use super::reply;
 use crate::handles::{self, Handle};
 use crate::host::environment;
@@ -56,7 +59,8 @@ pub struct PackedTarget(pub PackedDefinition, pub FileOptions);
 pub struct TargetSpec {
     store: Store,
     packed: PackedTarget,
-    task: u32,
+files: usize,
+task: u32,
 }
 
 impl TargetSpec {
@@ -68,7 +72,8 @@ impl TargetSpec {
             root: self.store.location,
             definition: definition.unpack()?,
             options,
-            task: self.task,
+            engine_files: Some(Arc::new(SparkFiles(upcalls.get(self.files)?))),
+task: self.task,
         })
     }
 }

@@ -1,13 +1,15 @@
 //! Requests that build up and commit a transaction on the driver.
 
-use ochre_core::data::Written;
+use ochre_core::data::{EngineNeeds, Written};
 use ochre_core::operations::alter::{self, Alteration};
 use ochre_core::operations::create::{self, CreateRequest};
+use ochre_core::operations::dependencies::Dependency;
 use ochre_core::operations::dml::{self, Counts, Statement};
 use ochre_core::operations::row_changes::{Marks, RowChangeResult, RowChanges};
 use ochre_core::operations::row_rules::{RowRules, record_identity_values};
 use ochre_core::operations::upkeep::Upkeep;
 use ochre_core::operations::write::{Write, WriteRequest};
+use ochre_core::protocol::Options;
 use ochre_core::protocol::schema::StructType;
 use ochre_core::protocol::to_json;
 use ochre_core::transaction::{Settings, Transaction};
@@ -26,8 +28,10 @@ use crate::views::{DefinitionView, SnapshotView};
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
     Begin {
-        store: Store,
-        settings: Settings,
+store: Store,
+settings: Settings,
+/// The version that the statement has already read, if it has.
+base: Option<SnapshotRef>,
     },
     Stage {
         transaction: Handle,
@@ -41,7 +45,9 @@ pub enum Request {
     Checkpoint {
         snapshot: SnapshotRef,
     },
-    /// Milliseconds to wait before a statement that met this conflict runs again, or null.
+    /// Whether the session is to forget its application version, once a statement with these options has had it.
+ResetsAppVersion { settings: Settings, options: Options },
+/// Milliseconds to wait before a statement that met this conflict runs again, or null.
     RerunDelay {
         class: String,
         failures: u32,
@@ -67,6 +73,8 @@ pub enum Step {
     },
     /// The table as it will be, and how to write its rows.
     Target {},
+Rules {},
+
     FinishWrite {
         written: Vec<Written>,
         generated: Vec<String>,
@@ -76,7 +84,8 @@ pub enum Step {
         statement: Statement,
     },
     EvolveSchema {
-        assigned: StructType,
+assigned: StructType,
+dependencies: Vec<Dependency>,
     },
     /// Replies with the number of rows, or null.
     RemoveFiles {
@@ -107,8 +116,11 @@ pub struct Session {
 impl Request {
     pub fn handle(self, upcalls: &Upcalls) -> Result<String> {
         match self {
-            Self::Begin { store, settings } => {
-                let transaction = Transaction::begin(store.table(upcalls)?, settings)?;
+            Self::Begin { store, settings, base } => {
+let transaction = match base {
+ Some(base) => Transaction::begin_at(store.table(upcalls)?, Some(base.get(upcalls)?), settings)?,
+ None => Transaction::begin(store.table(upcalls)?, settings)?,
+};
                 let base = transaction.base().map(SnapshotView::of);
                 reply(
                     json!({"base": base, "handle": handles::register(Session { transaction, changes: RowChanges::default(), write: None })}),
@@ -122,8 +134,8 @@ impl Request {
                 let id = transaction.try_definition().map(|table| table.metadata.id.clone());
                 let is_upkeep_due =
                     transaction.try_definition().is_some_and(|table| Upkeep::is_due(table, &transaction.settings));
-                let committed =
-                    if even_if_empty { Some(transaction.commit()?) } else { transaction.commit_if_changed()? };
+                let skips_empty = transaction.settings.flag("skipRecordingEmptyCommits", true)?;
+let committed = if even_if_empty || !skips_empty { Some(transaction.commit()?) } else { transaction.commit_if_changed()? };
                 reply(committed.map(|committed| {
                     let mut commit = json!(committed);
                     commit["isUpkeepDue"] = json!(is_upkeep_due);
@@ -131,7 +143,8 @@ impl Request {
                 }))
             }
             Self::Checkpoint { snapshot } => reply(snapshot.get(upcalls)?.checkpoint()?),
-            Self::RerunDelay { class, failures, settings } => {
+            Self::ResetsAppVersion { settings, options } => reply(settings.resets_app_version(&options)?),
+Self::RerunDelay { class, failures, settings } => {
                 let random = crate::host::environment()?.host.new_id().as_u128() as u64;
                 reply(dml::retry_delay(&class, failures, &settings, random).map(|delay| delay.as_millis() as u64))
             }
@@ -157,10 +170,12 @@ impl Session {
             Step::Target {} => {
                 let table = transaction.definition()?;
                 let packed = to_json(&PackedTarget(PackedDefinition::of(table), transaction.file_options.clone()));
-                return reply(
-                    json!({"definition": DefinitionView::of(table), "rules": RowRules::of(table)?, "packed": packed}),
-                );
+                let needs = EngineNeeds::of(table, table, &transaction.file_options);
+                let (definition, rules) = (DefinitionView::of(table), RowRules::of(table)?);
+                return reply(json!({"definition": definition, "rules": rules, "needs": needs, "packed": packed}));
             }
+            Step::Rules {} => return reply(RowRules::of(transaction.definition()?)?),
+            
             Step::FinishWrite { written, generated, deleted_rows } => {
                 let (write, written) =
                     (self.write.as_ref().ok_or_else(|| Error::misuse("No write was planned."))?, joined(written));
@@ -168,7 +183,7 @@ impl Session {
                 write.finish(transaction, written, deleted_rows, self.changes.copied_rows)?;
             }
             Step::BeginStatement { statement } => return reply(statement.begin(transaction)?),
-            Step::EvolveSchema { assigned } => dml::evolve_schema(transaction, assigned)?,
+            Step::EvolveSchema { assigned, dependencies } => dml::evolve_schema(transaction, assigned, &dependencies)?,
             Step::RemoveFiles { filter } => {
                 return reply(transaction.remove_files(&filter.bind(upcalls)?, data_change)?);
             }
@@ -181,14 +196,11 @@ impl Session {
                         .collect::<Vec<_>>(),
                 );
             }
-            Step::StageRowChanges { results } => {
-                results.into_iter().for_each(|result| self.changes.stage(transaction, result, data_change))
-            }
+            Step::StageRowChanges { results } => self.changes.stage(transaction, results, data_change)?,
             Step::FinishStatement { statement, written, generated, counts } => {
                 let written = joined(written);
                 record_identity_values(transaction, &generated, &written)?;
-                transaction.add_written(written, true);
-                statement.record_metrics(transaction, counts, self.changes.copied_rows);
+                statement.finish(transaction, written, counts, self.changes.copied_rows)?;
             }
         }
         done()

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ochre_core::Result;
+use ochre_core::data::EngineFiles;
 use ochre_core::operations::clone::{CloneRequest, CloneSource};
 use ochre_core::operations::convert::{ConvertRequest, ParquetTable, PlainFile};
 use ochre_core::operations::jobs::{Job, Shared, Task};
@@ -11,12 +12,13 @@ use ochre_core::operations::restore::RestoreRequest;
 use ochre_core::operations::upkeep::{Engine, Upkeep};
 use ochre_core::operations::vacuum::VacuumRequest;
 use ochre_core::protocol::actions::Properties;
-use ochre_core::protocol::schema::StructType;
+use ochre_core::protocol::schema::{DataType, Field, StructType};
 use ochre_core::protocol::to_json;
 use ochre_core::transaction::{Committed, Settings};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::engine_files::SparkFiles;
 use super::reply;
 use crate::store::{FilterSpec, SnapshotRef, Store};
 use crate::upcall::{Upcall, Upcalls};
@@ -28,6 +30,7 @@ pub enum Request {
         store: Store,
         settings: Settings,
         engine: usize,
+files: usize,
         parallelism: usize,
         command: Box<Command>,
     },
@@ -36,7 +39,8 @@ pub enum Request {
         store: Store,
         source: Option<Store>,
         shared: Box<Shared>,
-        task: Task,
+        files: usize,
+task: Task,
         number: u32,
     },
 }
@@ -66,6 +70,7 @@ pub enum Source {
 
 struct Spark {
     upcall: Upcall,
+files: Upcall,
     parallelism: usize,
 }
 
@@ -77,12 +82,21 @@ impl Engine for Spark {
     fn run(&self, job: &Job) -> Result<Vec<String>> {
         let tasks: Vec<String> = job.tasks.iter().map(to_json).collect();
         let request =
-            json!({"op": "run", "description": job.description, "shared": to_json(&job.shared), "tasks": tasks});
+            json!({"op": "run", "description": job.description, "shared": to_json(&job.shared), "needs": job.needs, "tasks": tasks});
         self.upcall.json(&request, &[])
     }
 
-    fn merged_schema(&self, files: &[&PlainFile]) -> Result<StructType> {
-        self.upcall.json(&json!({"op": "mergedSchema", "files": files}), &[])
+    fn files(&self) -> Arc<dyn EngineFiles> {
+        Arc::new(SparkFiles(self.files.clone()))
+    }
+
+    fn schemas(&self, files: &[&PlainFile]) -> Result<Vec<StructType>> {
+        self.upcall.json(&json!({"op": "schemas", "files": files}), &[])
+    }
+
+    fn cast(&self, texts: &[&str], data_type: &DataType) -> Result<Vec<Option<String>>> {
+        let column = StructType { fields: vec![Field::new("value", data_type.clone())] };
+        self.upcall.json(&json!({"op": "cast", "texts": texts, "column": column}), &[])
     }
 
     fn committed(&self, commit: Committed, id: &str) -> Result<()> {
@@ -93,13 +107,13 @@ impl Engine for Spark {
 impl Request {
     pub fn handle(self, upcalls: &Upcalls) -> Result<String> {
         match self {
-            Self::Run { store, settings, engine, parallelism, command } => {
-                let engine = Arc::new(Spark { upcall: upcalls.get(engine)?, parallelism });
+            Self::Run { store, settings, engine, files, parallelism, command } => {
+                let engine = Arc::new(Spark { upcall: upcalls.get(engine)?, files: upcalls.get(files)?, parallelism });
                 command.run(&Upkeep { table: store.table(upcalls)?, settings, engine: Some(engine) }, upcalls)
             }
-            Self::RunTask { store, source, shared, task, number } => {
+            Self::RunTask { store, source, shared, files, task, number } => {
                 let source = source.map(|source| source.table(upcalls)).transpose()?;
-                task.run(*shared, store.table(upcalls)?, source, number)
+                task.run(*shared, store.table(upcalls)?, source, Some(Arc::new(SparkFiles(upcalls.get(files)?))), number)
             }
         }
     }

@@ -5,7 +5,7 @@ mod render;
 
 use arrow_array::{Array, ArrayRef};
 
-pub use parse::{parse_json, row_count};
+pub use parse::{is_wide, parse_json, row_count};
 pub use render::{FileStats, LeafStats, struct_to_json, widened_for_deletes};
 
 use crate::protocol::Column;

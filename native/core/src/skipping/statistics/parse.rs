@@ -109,6 +109,16 @@ pub fn row_count(json: &[u8]) -> Option<i64> {
     leading().or_else(|| parse_json([Some(json)].into_iter(), &[]).0.pop()?)
 }
 
+/// Whether statistics say that their bounds need not be values of the file.
+pub fn is_wide(json: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Tightness {
+        tight_bounds: Option<bool>,
+    }
+    serde_json::from_slice(json).map_or(true, |stats: Tightness| stats.tight_bounds == Some(false))
+}
+
 /// `outward` is -1 for a minimum and 1 for a maximum.
 fn parse_bound(data_type: &DataType, raw: &str, outward: i128) -> Option<Value> {
     let is_quoted = raw.starts_with('"');

@@ -73,7 +73,7 @@ impl SchemaWatch {
     /// its restart. Without a schema log it cannot, and fails.
     pub fn needs_barrier(&self, table: &Definition, version: i64) -> Result<bool> {
         let is_later = version > self.version;
-        let change = if is_later {
+        let mut change = if is_later {
             SchemaChange::between(&self.read_as, table)
         } else {
             SchemaChange::between(table, &self.read_as)
@@ -84,7 +84,13 @@ impl SchemaWatch {
         let is_mapped = table.mapping != Mode::None || self.read_as.mapping != Mode::None;
         let schemas =
             format!("The query reads ({}), and version {version} has ({}).", self.read_as.schema, table.schema);
-        if change.widened || (is_mapped && (change.renamed || change.dropped)) {
+        let is_set = |name: &str| Ok::<_, Error>(self.options.settings.flag(name)? == Some(true));
+        if is_mapped && is_set("streaming.unsafeReadOnIncompatibleColumnMappingSchemaChanges.enabled")? {
+            (change.renamed, change.dropped) = (false, false);
+        }
+        change.loosened &= !is_set("streaming.unsafeReadOnNullabilityChange.enabled")?;
+        let tracks_widening = is_set("typeWidening.enableStreamingSchemaTracking")?;
+        if (change.widened && tracks_widening) || (is_mapped && (change.renamed || change.dropped)) {
             let message = format!(
                 "A column was renamed, dropped or widened. {schemas} To stream across that, give the option schemaTrackingLocation."
             );

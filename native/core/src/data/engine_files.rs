@@ -1,0 +1,71 @@
+//! The plain way to read and write data files: through the engine whose queries read them.
+
+use arrow_array::RecordBatch;
+use serde::Serialize;
+
+use super::codec::Codec;
+use super::layout::stored_schema;
+use super::options::FileOptions;
+use crate::Result;
+use crate::protocol::column_mapping::Mode;
+use crate::protocol::schema::{DataType, Field, StructType};
+use crate::protocol::{Definition, Location};
+
+/// An engine's own Parquet reader and writer. They are only called on the thread that called the core.
+pub trait EngineFiles: Send + Sync {
+    /// Every row of a file, in order, as a query would show it.
+    fn read(&self, file: &Location, size: u64, columns: &FileColumns) -> Result<EngineRows>;
+
+    fn create(&self, file: &Location, schema: &StructType, format: FileFormat) -> Result<Box<dyn EngineWriter>>;
+}
+
+pub type EngineRows = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+
+/// Dropping it unfinished lets go of the file, which the caller then deletes.
+pub trait EngineWriter: Send {
+    fn write(&mut self, rows: &RecordBatch) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// What the table, and not only the session, has a say in.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileFormat {
+    pub codec: Codec,
+    pub version_2_pages: bool,
+}
+
+/// The columns that a rewrite takes from a table's files. Partition values come from the log.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileColumns {
+    pub schema: StructType,
+    pub maps_by_id: bool,
+}
+
+impl FileColumns {
+    pub fn of(table: &Definition) -> Self {
+        let mut schema = table.physical_schema();
+        let is_partition = |field: &Field| table.partition_columns.iter().any(|own| own.physical_name() == field.name);
+        schema.fields.retain(|field| field.data_type != DataType::Void && !is_partition(field));
+        let hidden = table.row_tracking_columns().into_iter().flatten();
+        schema.fields.extend(hidden.map(|name| Field::new(name, DataType::Long)));
+        Self { schema, maps_by_id: table.mapping == Mode::Id }
+    }
+}
+
+/// What tasks may ask of [`EngineFiles`], for an engine that has to get ready before they start.
+#[derive(Clone, Debug, Serialize)]
+pub struct EngineNeeds {
+    pub reads: FileColumns,
+    pub writes: bool,
+}
+
+impl EngineNeeds {
+    pub fn of(read: &Definition, written: &Definition, options: &FileOptions) -> Self {
+        let stored = stored_schema(written, written.physical_schema());
+        let writes = stored.is_ok_and(|stored| options.writing.obstacle(options.codec(written).ok(), &stored).is_some());
+        Self { reads: FileColumns::of(read), writes }
+    }
+}

@@ -1,0 +1,126 @@
+//! How one statement reads and writes data files, by its options and its session's settings.
+
+use serde::{Deserialize, Serialize};
+
+use super::codec::Codec;
+use super::parquet_writer::Tuning;
+use crate::Result;
+use crate::protocol::schema::{DataType, StructType};
+use crate::protocol::{Definition, Options, properties as property};
+
+/// Parquet's settings that concern only reading, or the memory and summary files of its Java writer.
+const WITHOUT_BEARING: [&str; 10] = [
+    "parquet.avro.",
+    "parquet.enable.summary-metadata",
+    "parquet.filter.",
+    "parquet.hadoop.vectored.",
+    "parquet.memory.",
+    "parquet.page.verify-checksum.",
+    "parquet.read.",
+    "parquet.split.",
+    "parquet.summary.",
+    "parquet.task.side.",
+];
+
+/// Choices that belong to one statement, not to the table.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FileOptions {
+    /// The statement's own choice, which beats the table's.
+    pub chosen_codec: Option<Codec>,
+    pub session_codec: Codec,
+    pub max_rows: Option<u64>,
+    pub max_bytes: Option<u64>,
+    /// Record only row counts.
+    pub skip_statistics: bool,
+    pub tuning: Tuning,
+    pub reading: Reading,
+    pub writing: Writing,
+}
+
+impl FileOptions {
+    pub fn codec(&self, table: &Definition) -> Result<Codec> {
+        match (self.chosen_codec, table.properties().get(&property::PARQUET_CODEC)) {
+            (Some(codec), _) => Ok(codec),
+            (None, Some(name)) => Codec::parse(name),
+            (None, None) => Ok(self.session_codec),
+        }
+    }
+
+    /// Takes on Parquet's own settings. One that the core's writer lacks leaves the files to the engine's.
+    pub fn apply(&mut self, settings: &Options) -> Result<()> {
+        for (name, text) in &settings.0 {
+            let name = name.to_ascii_lowercase();
+            let is_parquet = name.starts_with("parquet.") || name.starts_with("spark.sql.parquet.");
+            if !is_parquet || name == "parquet.compression" || WITHOUT_BEARING.iter().any(|start| name.starts_with(start)) {
+                continue;
+            }
+            if name == "parquet.crypto.factory.class" {
+                // The log is not encrypted, so it must not hold the lowest and highest values.
+                (self.skip_statistics, self.reading.by_engine) = (true, true);
+            }
+            if !self.tuning.set(&name, text)? {
+                self.writing.unknown_setting = Some(name);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How the engine reads files that leave something open.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Reading {
+    /// The core reads no file itself.
+    pub by_engine: bool,
+    /// Old dates and timestamps of a file that names no calendar are moved, or refused.
+    pub doubts_calendar: bool,
+    pub doubts_int96_calendar: bool,
+    /// INT96 values of some writers are taken as local times.
+    pub shifts_int96: bool,
+    /// The zone of partition values that were recorded without one.
+    pub time_zone: String,
+}
+
+/// What the engine's session asks of new files.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Writing {
+    /// The core writes no file itself.
+    pub by_engine: bool,
+    /// Old dates and timestamps are moved to the hybrid calendar, or refused.
+    pub doubts_calendar: bool,
+    /// Timestamps are to be stored as something other than Gregorian microseconds.
+    pub has_other_timestamps: bool,
+    /// Decimals, arrays and maps are laid out as Hive and Impala expect.
+    pub has_legacy_layout: bool,
+    /// Variant groups are to say that they are variants.
+    pub annotates_variants: bool,
+    pub unknown_setting: Option<String>,
+    /// The engine can only open files whose names are ASCII.
+    pub needs_ascii_names: bool,
+}
+
+impl Writing {
+    /// Why the core's writer cannot make the file that was asked for, if it cannot.
+    pub fn obstacle(&self, codec: Option<Codec>, schema: &StructType) -> Option<&str> {
+        use DataType::*;
+        let holds = |test: fn(&DataType) -> bool| schema.contains(&|data_type| test(data_type.stored()));
+        if self.by_engine {
+            Some("the core's writer is switched off")
+        } else if codec == Some(Codec::Lz4) {
+            // Hadoop cuts a page into blocks, and cannot read a longer one.
+            Some("the codec lz4")
+        } else if self.doubts_calendar && holds(|inner| matches!(inner, Date | Timestamp)) {
+            Some("the calendar for writing")
+        } else if self.has_other_timestamps && holds(|inner| *inner == Timestamp) {
+            Some("the type of timestamps")
+        } else if self.has_legacy_layout && holds(|inner| matches!(inner, Decimal { .. } | Array { .. } | Map { .. })) {
+            Some("the legacy layout")
+        } else if self.annotates_variants && holds(|inner| *inner == Variant) {
+            Some("the annotation of variants")
+        } else {
+            self.unknown_setting.as_deref()
+        }
+    }
+}
