@@ -1,10 +1,14 @@
 package io.delta.sql
 
 import org.apache.spark.sql.SparkSessionExtensions
+import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.core.NativeLibrary
+import org.apache.spark.sql.ochre.read.{AllowLogAggregates, LateRules}
 import org.apache.spark.sql.ochre.syntax.{
   ApplyReadOptions,
-  OchreParser,
+DropStreamSchema,
+OchreParser,
+ResolveMentionsApart,
   TableChanges,
   TakeOverCommands
 }
@@ -13,12 +17,16 @@ import org.apache.spark.sql.ochre.syntax.{
 class DeltaSparkSessionExtension extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
     extensions.injectParser((_, delegate) => new OchreParser(delegate))
-    extensions.injectResolutionRule { _ =>
+    extensions.injectHintResolutionRule(_ => DropStreamSchema)
+extensions.injectHintResolutionRule(_ => ResolveMentionsApart)
+extensions.injectResolutionRule { session =>
       // At the first query. Any earlier, Spark would log this error or hide it in one of its own.
       NativeLibrary.checkClassPath()
+LateRules.install(session.asInstanceOf[SparkSession])
       ApplyReadOptions
     }
     extensions.injectPostHocResolutionRule(_ => TakeOverCommands)
-    TableChanges.functions.foreach(extensions.injectTableFunction)
+    extensions.injectPreCBORule(_ => AllowLogAggregates)
+TableChanges.functions.foreach(extensions.injectTableFunction)
   }
 }

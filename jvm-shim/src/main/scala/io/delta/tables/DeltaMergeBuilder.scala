@@ -31,7 +31,7 @@ class DeltaMergeBuilder private (api: TableApi, merge: MergeIntoTable) {
   def withSchemaEvolution(): DeltaMergeBuilder =
     new DeltaMergeBuilder(api, merge.copy(withSchemaEvolution = true))
 
-  def execute(): DataFrame = api.run(merge)
+  def execute(): DataFrame = api.merge(merge)
 
   private def matched(condition: Option[Column]) = new DeltaMergeMatchedActionBuilder(
     clause(condition)(action => merge.copy(matchedActions = merge.matchedActions :+ action)))

@@ -48,11 +48,13 @@ object Errors {
       "DIFFERENT_DELTA_TABLE",
       "RESERVED_CDC_COLUMNS_ON_WRITE") -> (new DeltaIllegalStateException(_)))
 
-  def fromCore(kind: String, condition: String, message: String): Throwable = {
+  /** `about` are the values that the message speaks of, in the order of the class's parameters. */
+def fromCore(kind: String, condition: String, message: String, about: Seq[Any]): Throwable = {
     val byKind: Factory = kind match {
       case "Invalid" => new DeltaAnalysisException(_)
       case "Unsupported" => new DeltaUnsupportedOperationException(_)
-      case "Conflict" => new conflicts.ConcurrentWriteException(_)
+      case "IllegalArgument" => new DeltaIllegalArgumentException(_)
+case "Conflict" => new conflicts.ConcurrentWriteException(_)
       case "Missing" => new DeltaFileNotFoundException(_)
       case "Corrupt" => new DeltaIllegalStateException(_)
       case "Interrupted" => new InterruptedException(_)
@@ -65,24 +67,25 @@ object Errors {
   }
 
   /** An analysis exception, unless the class has a type of its own. */
-  def invalid(condition: String, message: String): Throwable =
-    fromCore("Invalid", condition, message)
+  def invalid(condition: String, message: String, about: Any*): Throwable =
+    fromCore("Invalid", condition, message, about)
 
-  def unsupported(condition: String, message: String): Throwable =
-    fromCore("Unsupported", condition, message)
+  def unsupported(condition: String, message: String, about: Any*): Throwable =
+    fromCore("Unsupported", condition, message, about)
 
-  def illegalArgument(condition: String, message: String): Throwable =
-    new DeltaIllegalArgumentException(s"[$condition] $message")
+  def illegalArgument(condition: String, message: String, about: Any*): Throwable =
+    fromCore("IllegalArgument", condition, message, about)
 
-  def illegalState(condition: String, message: String): Throwable =
-    new DeltaIllegalStateException(s"[$condition] $message")
+  def illegalState(condition: String, message: String, about: Any*): Throwable =
+    fromCore("Corrupt", condition, message, about)
 
   def notAllowed(operation: String): Throwable = invalid(
     "DELTA_OPERATION_NOT_ALLOWED",
-    s"Operation not allowed: `$operation` is not supported for Delta tables")
+    s"Operation not allowed: `$operation` is not supported for Delta tables",
+    operation)
 
   def notADeltaTable(name: String): Throwable =
-    invalid("DELTA_MISSING_DELTA_TABLE", s"$name is not a Delta table.")
+    invalid("DELTA_MISSING_DELTA_TABLE", s"$name is not a Delta table.", name)
 
   def notConfigured: Throwable = invalid(
     "DELTA_CONFIGURE_SPARK_SESSION_WITH_EXTENSION_AND_CATALOG",

@@ -8,7 +8,9 @@ import org.apache.spark.sql.catalyst.analysis.{
   UnresolvedAttribute,
   UnresolvedIdentifier
 }
+import org.apache.spark.sql.catalyst.expressions.AttributeReference
 import org.apache.spark.sql.catalyst.expressions.Expression
+import org.apache.spark.sql.catalyst.plans.logical.MergeIntoTable
 import org.apache.spark.sql.catalyst.plans.logical.{Assignment, LogicalPlan}
 import org.apache.spark.sql.classic.{ColumnNodeToExpressionConverter, SparkSession}
 import org.apache.spark.sql.connector.catalog.{CatalogV2Util, TableChange, TableInfo}
@@ -56,7 +58,7 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
     val table =
       try TableRef.ByName(nameParts(name)).resolve(spark)
       catch {
-        case missing: AnalysisException if missing.getCondition == "TABLE_OR_VIEW_NOT_FOUND" =>
+        case missing: AnalysisException if Seq("TABLE_OR_VIEW_NOT_FOUND", "EXPECT_TABLE_NOT_VIEW").exists(s"${missing.getCondition}".startsWith) =>
           throw Errors.notADeltaTable(name)
       }
     (spark.table(name), TableRef.Known(table))
@@ -66,6 +68,18 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
   def run(plan: LogicalPlan): DataFrame = Plans.frame(spark, plan)
 
   def plan(frame: org.apache.spark.sql.Dataset[Row]): LogicalPlan = frame.queryExecution.analyzed
+
+  /**
+   * A source that was made from the target's DataFrame shares its attributes, and Spark would take each
+   * for the target's. By name, such a column is found on its own side or is ambiguous.
+   */
+  def merge(statement: MergeIntoTable): DataFrame = {
+    val shared = statement.targetTable.outputSet.intersect(statement.sourceTable.outputSet)
+    run(statement.transformExpressions {
+      case column: AttributeReference if shared.contains(column) =>
+        UnresolvedAttribute(column.qualifier.takeRight(1) :+ column.name)
+    })
+  }
 
   def expression(column: Column): Expression =
     spark.withActive(ColumnNodeToExpressionConverter(column.node))

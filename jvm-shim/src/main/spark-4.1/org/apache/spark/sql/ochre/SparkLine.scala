@@ -10,6 +10,7 @@ import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog._
 import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.execution.command.CreateTableLikeCommand
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
 import org.apache.spark.sql.ochre.catalog.Destination
 import org.apache.spark.sql.ochre.commands.{OchreCommand, TableRef}
 
@@ -24,6 +25,9 @@ object SparkLine {
   val takeOver: PartialFunction[LogicalPlan, LogicalPlan] = {
     case like: CreateTableLikeCommand if makesDeltaTable(like) => CreateLikeCommand(like)
   }
+
+  abstract class ScanRelation(plain: DataSourceV2ScanRelation)
+      extends DataSourceV2ScanRelation(plain.relation, plain.scan, plain.output, plain.keyGroupedPartitioning, plain.ordering)
 
   abstract class Parser(val delegate: ParserInterface) extends ParserInterface
 

@@ -1,16 +1,15 @@
 package org.apache.spark.sql.ochre.catalog
 
-import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
-import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.{TableCatalog, TableChange}
 import org.apache.spark.sql.connector.catalog.TableChange._
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.core.{Snapshot, Transaction}
 import org.apache.spark.sql.ochre.core.Json.obj
+import org.apache.spark.sql.ochre.core.Settings
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.upkeep.{AfterCommit, BeforeAlter}
-import org.apache.spark.sql.ochre.write.Target
+import org.apache.spark.sql.ochre.write.Dependencies
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, StructField}
 
 /** Puts the changes of one ALTER TABLE in the core's terms, and commits them together. */
@@ -28,7 +27,7 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
           val columns = columnChanges(changes.collect { case change: ColumnChange => change })
           Option
             .when(columns.nonEmpty)(obj(
-              "columns" -> obj("changes" -> columns, "dependencies" -> dependencies(transaction))))
+              "columns" -> obj("changes" -> columns, "dependencies" -> Dependencies.of(transaction))))
             .toSeq ++
             Option.when(set.nonEmpty)(obj("setProperties" -> obj("properties" -> set))) ++
             Option.when(unset.nonEmpty)(obj("unsetProperties" -> obj("keys" -> unset))) ++
@@ -106,22 +105,6 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
   private def position(position: ColumnPosition): Any =
     obj("after" -> Some(position).collect { case after: After => after.column })
 
-  /** The columns that each constraint and generated column uses. */
-  private def dependencies(transaction: Transaction): Seq[Any] = {
-    def columns(expression: Expression): Seq[Seq[String]] = expression match {
-      case UnresolvedAttribute(path) => Seq(path)
-      case _ => expression.children.flatMap(columns)
-    }
-    def dependency(name: String, sql: String, isGenerated: Boolean) = {
-      val used = columns(spark.sessionState.sqlParser.parseExpression(sql))
-      obj("name" -> name, "isGeneratedColumn" -> isGenerated, "columns" -> used)
-    }
-    val rules = Target.of(transaction).rules
-    rules.checks.map(check => dependency(check.name, check.sql, isGenerated = false)) ++
-      rules.fills.flatMap(fill =>
-        fill.generated.map(dependency(fill.column, _, isGenerated = true)))
-  }
-
   /** SET LOCATION points the name at another table of the same shape. */
   private def move(location: String): Unit = {
     val entry = table.catalogTable.getOrElse(
@@ -130,7 +113,8 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
     val other =
       Snapshot.tryLatest(store).getOrElse(throw Errors.notADeltaTable(s"`$store`")).definition
     val own = table.planned.definition
-    if (other.schema.simpleString != own.schema.simpleString || other.partitionColumns != own.partitionColumns) {
+    val isAlike = other.schema.simpleString == own.schema.simpleString && other.partitionColumns == own.partitionColumns
+if (!isAlike && !Settings.deltaFlag(spark.sessionState.conf, "alterLocation.bypassSchemaCheck", default = false)) {
       val message =
         s"The table at $store has another schema or partitioning: ${other.schema.simpleString}, not ${own.schema.simpleString}."
       throw Errors.invalid("DELTA_SET_LOCATION_SCHEMA_MISMATCH", message)

@@ -79,7 +79,11 @@ object Destination {
     pathOf(name) match {
       case Some(path) =>
         val store = Store(spark, path, options)
-        checkSame(store)
+        location.filter(Store(spark, _) != store).foreach { other =>
+          val message = s"The table is named by the path $store, so its location cannot be $other."
+          val setting = "spark.databricks.delta.legacy.allowAmbiguousPathsInCreateTable"
+          throw Errors.invalid("DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE", message, store, other, setting)
+        }
         new Destination(spark, store, None, isRegistered = false)
       case None if catalog.tableExists(identifier) =>
         val entry = catalog.getTableMetadata(identifier)

@@ -137,7 +137,9 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
 
   // Each of these may move or delete a directory that a checkpoint is being written into.
 
-  override def dropTable(name: Identifier): Boolean = inMetastore(name)(super.dropTable(name))
+  override def dropTable(name: Identifier): Boolean =
+// A table given by its path has no entry to drop, and its files are not the catalog's.
+Destination.pathOf(name).isEmpty && inMetastore(name)(super.dropTable(name))
 
   override def purgeTable(name: Identifier): Boolean = inMetastore(name)(super.purgeTable(name))
 
@@ -151,7 +153,7 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
 
   private def inMetastore[T](name: Identifier)(change: => T): T = {
     if (Destination.pathOf(name).isDefined)
-      throw Errors.notAllowed("Dropping or renaming a table given by its path")
+      throw Errors.notAllowed("Purging or renaming a table given by its path")
     Checkpoints.awaitAll()
     change
   }

@@ -28,6 +28,7 @@ import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.core._
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.dml.Changing
+import org.apache.spark.sql.ochre.read.LateRules
 import org.apache.spark.sql.ochre.read.{ExtraColumns, OchreScanBuilder, ReadOptions}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, StructType}
@@ -49,20 +50,25 @@ final class OchreTable private (
     val isPinned: Boolean = false,
     val readsChanges: Boolean = false,
     val partitionOfPath: Map[String, Option[String]] = Map.empty,
-    val changing: Option[Changing] = None)
+    val changing: Option[Changing] = None,
+val hasPlainAggregate: Boolean = false)
     extends SupportsRead
     with SupportsWrite
     with SupportsMetadataColumns
     with V2TableWithV1Fallback {
 
   /** The version that queries on this object were analyzed against. */
-  lazy val planned: Snapshot = load()
+  lazy val planned: Snapshot = {
+    SparkSession.getActiveSession.foreach(LateRules.install)
+    load()
+  }
 
   private def copy(
       snapshot: => Snapshot,
       isPinned: Boolean = isPinned,
       readsChanges: Boolean = readsChanges,
-      changing: Option[Changing] = None) =
+      changing: Option[Changing] = None,
+hasPlainAggregate: Boolean = false) =
     new OchreTable(
       store,
       () => snapshot,
@@ -70,9 +76,10 @@ final class OchreTable private (
       isPinned,
       readsChanges,
       partitionOfPath,
-      changing)
+changing,
+hasPlainAggregate)
 
-  /** `point` is one of `Snapshot.atVersion` and `Snapshot.atTime`. */
+/** `point` is one of `Snapshot.atVersion` and `Snapshot.atTime`. */
   def asOf(point: Any): OchreTable = {
     if (isPinned) {
       throw Errors.invalid(
@@ -85,7 +92,10 @@ final class OchreTable private (
   /** The same table, to be analyzed against its latest version. */
   def refreshed: OchreTable = if (isPinned) this else copy(Snapshot.latest(store))
 
-  def changedBy(base: Snapshot, change: Changing): OchreTable =
+  /** See `AllowLogAggregates`. */
+def underPlainAggregate: OchreTable = copy(planned, changing = changing, hasPlainAggregate = true)
+
+def changedBy(base: Snapshot, change: Changing): OchreTable =
     copy(base, isPinned = true, changing = Some(change))
 
   /** With the columns that the options of a read call for. Time travel is applied apart. */
@@ -109,13 +119,19 @@ final class OchreTable private (
   }
 
   /** Fails for an old version, the change feed or a partition's directory. */
-  def checkIsLatest(): Unit = if (isPinned || readsChanges || partitionOfPath.nonEmpty) {
-    throw Errors.notAllowed("Changing an old version, the change data feed or a partition's path")
+  def checkIsLatest(): Unit = if (isPinned) {
+    val message = s"Version ${planned.version} of $name is an old one, which cannot be changed."
+    throw Errors.invalid("DELTA_FAILED_SCAN_WITH_HISTORICAL_VERSION", message, planned.version)
+  } else if (readsChanges || partitionOfPath.nonEmpty) {
+    throw Errors.notAllowed("Changing the change data feed or a partition's path")
   }
 
   override def name: String = catalogTable.fold(s"delta.`$store`")(_.identifier.unquotedString)
 
-  override lazy val schema: StructType = {
+  /** Spark answers a read by name from its cache only while this stays the same. */
+override def id: String = planned.definition.id
+
+override lazy val schema: StructType = {
     // Spark insists on a value for old rows wherever new ones have a default. Delta has none.
     val own = planned.definition.schema.map { field =>
       if (!field.metadata.contains("CURRENT_DEFAULT")) field
@@ -148,7 +164,9 @@ final class OchreTable private (
     (planned.info.properties ++ described).asJava
   }
 
-  override def metadataColumns: Array[MetadataColumn] = Array(new MetadataColumn {
+  override def canRenameConflictingMetadataColumns: Boolean = true
+
+override def metadataColumns: Array[MetadataColumn] = Array(new MetadataColumn {
     override def name: String = ExtraColumns.Metadata
     override def dataType: DataType = ExtraColumns.metadataType(planned.definition)
     override def isNullable: Boolean = false
@@ -175,12 +193,14 @@ final class OchreTable private (
       new StructType,
       Some("delta")))
 
-  /** Cached data is found by this, so all the latest versions of a table are equal. */
-  private def identity =
-    (store, Option.when(isPinned)(planned.version), readsChanges, partitionOfPath, changing)
+  /** Cached data is found by this, so the latest versions of a table are equal while its columns stay. */
+  private def identity = (
+    (id, planned.definition.schemaJson, planned.definition.partitionColumns),
+    Option.when(isPinned)(planned.version),
+    (readsChanges, partitionOfPath, changing, hasPlainAggregate))
 
   override def equals(other: Any): Boolean = other match {
-    case table: OchreTable => table.identity == identity
+    case table: OchreTable => (table eq this) || (table.store == store && table.identity == identity)
     case _ => false
   }
 

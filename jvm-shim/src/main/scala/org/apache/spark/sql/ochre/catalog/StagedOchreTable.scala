@@ -72,8 +72,9 @@ final class StagedOchreTable(
       "description" -> stated.get(TableCatalog.PROP_COMMENT),
       "isManaged" -> destination.isManaged,
       "asSelect" -> rows.isDefined,
+"options" -> options,
       "keepsExisting" -> options.contains(StagedOchreTable.FromSaveAsTable))
-    val (commit, isNew) = Transaction.run(spark, store) { transaction =>
+    val (commit, isNew) = Transaction.run(spark, store, options) { transaction =>
       val isStaged =
         transaction.stage("create", "request" -> request, "like" -> like).tree.asBoolean() &&
           rows.forall { write =>
@@ -86,7 +87,7 @@ final class StagedOchreTable(
     }
     destination.register(isNew)
     isCommitted = true
-    commit.foreach(AfterCommit.run(spark, store, _))
+    rows.fold(commit.foreach(AfterCommit.run(spark, store, _)))(_.finish(spark, commit))
   }
 
   /** Without Spark's own entries, and without Hadoop's settings, which may be credentials. */
@@ -97,7 +98,7 @@ final class StagedOchreTable(
     }
     val constraints = info.constraints.toSeq.filter(_ => like.isEmpty).map {
       case check: Check =>
-        s"delta.constraints.${check.name.toLowerCase(Locale.ROOT)}" -> check.predicateSql
+        s"delta.constraints.${check.name.toLowerCase(Locale.ROOT)}" -> Constraints.stored(spark, check.predicateSql, schema)
       case other => throw Errors.notAllowed(other.toDDL)
     }
     (own ++ constraints).tapEach { case (key, sql) =>

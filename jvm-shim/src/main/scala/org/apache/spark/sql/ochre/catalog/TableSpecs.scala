@@ -3,6 +3,7 @@ package org.apache.spark.sql.ochre.catalog
 import org.apache.spark.sql.catalyst.expressions.{Expression, PlanExpression, UserDefinedExpression}
 import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
 import org.apache.spark.sql.catalyst.plans.logical.LocalRelation
+import org.apache.spark.sql.catalyst.trees.TreePattern.CURRENT_LIKE
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.classic.SparkSession
@@ -71,22 +72,26 @@ object TableSpecs {
       val sql = field.metadata.getString(GenerationKey)
       val formula =
         Plans.resolve(spark, Seq(spark.sessionState.sqlParser.parseExpression(sql)), inputs).head
-      def refuse(errorClass: String, why: String) =
-        throw Errors.invalid(errorClass, s"The generated column ${field.name} ($sql) $why.")
+      def refuse(errorClass: String, why: String, about: Any*) =
+        throw Errors.invalid(errorClass, s"The generated column ${field.name} ($sql) $why.", about: _*)
       if (!formula.resolved) {
-        refuse(
-          "DELTA_INVALID_GENERATED_COLUMN_REFERENCES",
-          "may only use existing functions and columns that are not generated")
+        refuse("DELTA_INVALID_GENERATED_COLUMN_REFERENCES", "may only use existing functions and columns that are not generated")
       }
-      if (!formula.deterministic || formula.exists(isForbidden)) {
+      if (!formula.deterministic) {
+        refuse("DELTA_NON_DETERMINISTIC_EXPRESSION_IN_GENERATED_COLUMN", "must be deterministic", formula.sql)
+      }
+      if (formula.exists(_.isInstanceOf[AggregateExpression])) {
+        refuse("DELTA_AGGREGATE_IN_GENERATED_COLUMN", "cannot aggregate", formula.sql)
+      }
+      if (formula.exists(isForbidden) || formula.containsPattern(CURRENT_LIKE)) {
         refuse(
           "DELTA_UNSUPPORTED_EXPRESSION_GENERATED_COLUMN",
-          "must be deterministic, without aggregates, subqueries or user-defined functions")
+          "must follow from the row, without the current time, subqueries or user-defined functions",
+          formula.sql)
       }
       if (!DataTypeUtils.sameType(formula.dataType, field.dataType)) {
-        refuse(
-          "DELTA_GENERATED_COLUMNS_EXPR_TYPE_MISMATCH",
-          s"has the type ${formula.dataType.sql}, but was declared ${field.dataType.sql}")
+        val (has, declared) = (formula.dataType.sql, field.dataType.sql)
+        refuse("DELTA_GENERATED_COLUMNS_EXPR_TYPE_MISMATCH", s"has the type $has, but was declared $declared", field.name, has, declared)
       }
     }
   }

@@ -1,7 +1,13 @@
 package org.apache.spark.sql.ochre.commands
 
+import scala.jdk.CollectionConverters._
+import scala.util.Try
+
+import org.antlr.v4.runtime.{CharStreams, Token}
+
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions.{EqualNullSafe, Literal, Not}
+import org.apache.spark.sql.catalyst.parser.SqlBaseLexer
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation, Project}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.quoteIdentifier
@@ -14,9 +20,11 @@ import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.core.{FileFilter, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.ochre.write.Jobs
+import org.apache.spark.sql.types.DataType
 import org.apache.spark.sql.types.{BooleanType, StructType}
 
 object Constraints {
+  private val DoubleQuoted = "\"(.*)\"".r
 
   /** Fails unless `sql` is a condition on a row of `schema` that every writer can evaluate alike. */
   def check(spark: SparkSession, name: String, sql: String, schema: StructType): Unit = {
@@ -36,6 +44,31 @@ object Constraints {
     }
   }
 
+  /**
+   * A condition as the table keeps it: its tokens, a space apart. Text that spells a column's name
+   * goes in single quotes, since other writers put names in double ones.
+   */
+  def stored(spark: SparkSession, sql: String, schema: StructType): String = {
+    // Spark's lexer knows only capitals. Each character keeps its place, so the original can be cut alike.
+    val points = sql.codePoints.toArray
+    val lexer = new SqlBaseLexer(CharStreams.fromString(new String(points.map(Character.toUpperCase), 0, points.length)))
+    lexer.removeErrorListeners()
+    val tokens = lexer.getAllTokens.asScala.filter(_.getChannel == Token.DEFAULT_CHANNEL).map { token =>
+      new String(points, token.getStartIndex, token.getStopIndex - token.getStartIndex + 1) match {
+        case DoubleQuoted(name) if schema.existsRecursively(holds(name)) =>
+          if (spark.sessionState.conf.doubleQuotedIdentifiers) quoteIdentifier(name) else Literal(name).sql
+        case other => other
+      }
+    }
+    val (parser, spaced) = (spark.sessionState.sqlParser, tokens.mkString(" "))
+    if (Try(parser.parseExpression(spaced)).toOption.contains(parser.parseExpression(sql))) spaced else sql
+  }
+
+  private def holds(name: String)(dataType: DataType): Boolean = dataType match {
+    case struct: StructType => struct.fieldNames.exists(_.equalsIgnoreCase(name))
+    case _ => false
+  }
+
   private[commands] def rowsOf(transaction: Transaction) =
     DataSourceV2Relation.create(OchreTable.at(transaction.base.get), None, None)
 }
@@ -49,7 +82,7 @@ final case class AddConstraintCommand(table: OchreTable, name: String, sql: Stri
     Transaction.run(spark, table.store) { transaction =>
       transaction.stage(
         "alter",
-        "alteration" -> obj("addConstraint" -> obj("name" -> name, "sql" -> sql)))
+        "alteration" -> obj("addConstraint" -> obj("name" -> name, "sql" -> Constraints.stored(spark, sql, table.schema))))
       val rows = Constraints.rowsOf(transaction)
       Constraints.check(spark, name, sql, rows.schema)
       val isViolated =

@@ -13,7 +13,10 @@ import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.util.{ShutdownHookManager, ThreadUtils}
 
-/** Writes checkpoints off the committing thread, on a daemon that an orderly exit waits for. */
+/**
+ * Writes checkpoints. By default that is done before a write returns, since its caller may delete the
+ * table next. Otherwise a daemon does it, which an orderly exit waits for.
+ */
 object Checkpoints extends Logging {
 
   /** By table. One that has not started when the next falls due is superseded by it. */

@@ -3,6 +3,8 @@ package org.apache.spark.sql.ochre.core
 import java.lang.ref.Cleaner
 import java.nio.charset.StandardCharsets.UTF_8
 
+import scala.jdk.CollectionConverters._
+
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.module.scala.JavaTypeable
 import dev.ochre.jni.{Native, NativeException}
@@ -49,7 +51,8 @@ object Core {
         val error = Json.tree(failure.getMessage.getBytes(UTF_8))
         val Seq(kind, condition, message) =
           Seq("kind", "class", "message").map(error.get(_).asText()): @unchecked
-        throw JsonUpcall.explain(message)(Errors.fromCore(kind, condition, message))
+        val about = error.get("parameters").asScala.toSeq.map(_.asText())
+throw JsonUpcall.explain(message)(Errors.fromCore(kind, condition, message, about))
     } finally JsonUpcall.forgetFailure()
 }
 

@@ -17,6 +17,8 @@ final case class Definition(
     partitionColumns: Seq[String],
     /** Generated and identity columns. */
     computedColumns: Seq[String],
+/** Those that older files hold, wholly or in part, in a narrower type. */
+widenedColumns: Seq[String],
     description: Option[String],
     mayHaveDeletionVectors: Boolean,
     /** Where rows are tracked, the stored columns of their ids and commit versions. */
@@ -41,7 +43,7 @@ object Definition {
   /** Each statement is told the same schema again, and wide ones are slow to parse. */
   private val parsed = CacheBuilder.newBuilder().maximumSize(64).build[String, StructType]()
 
-  private def parse(json: String): StructType = Option(parsed.getIfPresent(json)).getOrElse {
+  def parse(json: String): StructType = Option(parsed.getIfPresent(json)).getOrElse {
     val schema = DataType.fromJson(json).asInstanceOf[StructType]
     parsed.put(json, schema)
     schema

@@ -23,6 +23,16 @@ object ProcessMetrics extends Source {
     metricRegistry.register(name, gauge)
   }
 
+  FastPath.all.foreach { path =>
+    metricRegistry.register(s"fastPath.${path.name}.taken", path.taken)
+    metricRegistry.register(s"fastPath.${path.name}.declined", path.declined)
+  }
+
+  for (path <- Seq(FastPath.NativeRead, FastPath.NativeWrite); choice <- Seq("taken", "declined")) {
+    val gauge: Gauge[Long] = () => Core.call("process", "usage").tree.get(path).get(choice).asLong()
+    metricRegistry.register(s"fastPath.$path.$choice", gauge)
+  }
+
   @volatile private var registeredIn: SparkEnv = _
 
   /** A process can outlive its Spark context and start another. */
@@ -30,6 +40,7 @@ object ProcessMetrics extends Source {
     val environment = SparkEnv.get
     if (environment ne registeredIn) {
       registeredIn = environment
+
       Option(environment).foreach(_.metricsSystem.registerSource(this))
     }
   }

@@ -1,5 +1,6 @@
 package org.apache.spark.sql.ochre.core
 
+import java.time.Instant
 import java.util.ConcurrentModificationException
 
 import scala.annotation.tailrec
@@ -22,6 +23,10 @@ final class Transaction private (
     val store: Store,
     /** None if there is no table yet. */
     val base: Option[Snapshot],
+/** What the current time is throughout the statement. */
+val clock: Instant,
+/** Those of the write, if it is one. */
+val options: Map[String, String],
     handle: Handle)
     extends AutoCloseable
     with Encodable {
@@ -56,27 +61,41 @@ object Transaction extends Logging {
     ProcessMetrics.commitRetries.inc(commit.retries)
     val conf = spark.sessionState.conf
     conf.setConfString(s"${Settings.DeltaPrefix}lastCommitVersionInSession", s"${commit.version}")
-    if (Settings.deltaFlag(conf, "write.txnVersion.autoReset.enabled", default = false)) {
-      conf.unsetConf(s"${Settings.DeltaPrefix}write.txnVersion")
-    }
     if (commit.isCheckpointDue) Checkpoints.request(spark, store, commit.version, tableId)
     CachedData.refresh(spark, store)
   }
 
-  /** Begins a transaction on the latest version, and closes it after `body`. */
-  def run[T](spark: SparkSession, store: Store)(body: Transaction => T): T = spark.withActive {
+  /** Call it when a statement that honours the session's application version is done, or was skipped. */
+  def resetAppVersion(spark: SparkSession, store: Store, options: Map[String, String]): Unit = {
+    val (conf, key) = (spark.sessionState.conf, s"${Settings.DeltaPrefix}write.txnVersion")
+    def resets = Core.call(
+      "transaction",
+      "resetsAppVersion",
+      "settings" -> Settings.forCore(spark, store),
+      "options" -> options)
+    if (conf.contains(key) && resets.tree.asBoolean()) conf.unsetConf(key)
+  }
+
+  /** Begins a transaction on `base` or else the latest version, and closes it after `body`. */
+  def run[T](
+      spark: SparkSession,
+      store: Store,
+      options: Map[String, String] = Map.empty,
+      base: Option[Snapshot] = None,
+      clock: Instant = Instant.now())(body: Transaction => T): T = spark.withActive {
     Settings.applyCacheCapacity()
-    val settings = Settings.forCore(spark.sessionState.conf)
+    val settings = Settings.forCore(spark, store)
     val begun =
-      Core.call("transaction", "begin", "store" -> store, "settings" -> settings).as[Begun]
-    val base = begun.base.map(Snapshot(store, _))
-    Using.resource(new Transaction(spark, store, base, new Handle(begun.handle)))(body)
+      Core.call("transaction", "begin", "store" -> store, "settings" -> settings, "base" -> base).as[Begun]
+    val (snapshot, handle) = (begun.base.map(Snapshot(store, _)), new Handle(begun.handle))
+    Using.resource(new Transaction(spark, store, snapshot, clock, options, handle))(body)
   }
 
   /** Like `run`, and again on a newer version for as long as the core allows after a conflict. */
   def rerunning[T](spark: SparkSession, store: Store, mayRerun: => Boolean = true)(
       body: Transaction => T): T = {
-    @tailrec def attempt(failures: Int): T = Try(run(spark, store)(body)) match {
+    val clock = Instant.now()
+@tailrec def attempt(failures: Int): T = Try(run(spark, store, clock = clock)(body)) match {
       case Success(result) => result
       case Failure(conflict: ConcurrentModificationException with SparkThrowable) if mayRerun =>
         val delay = Core.call(
@@ -84,7 +103,7 @@ object Transaction extends Logging {
           "rerunDelay",
           "class" -> conflict.getCondition,
           "failures" -> (failures + 1),
-          "settings" -> Settings.forCore(spark.sessionState.conf))
+          "settings" -> Settings.forCore(spark, store))
         Thread.sleep(delay.optional.getOrElse(throw conflict).tree.asLong())
         logInfo(s"Running a statement again. ${conflict.getMessage}")
         ProcessMetrics.statementReruns.inc()

@@ -36,9 +36,9 @@ final class Assignments(
     evolves: Boolean) {
   private val schema = target.definition.schema
   private val casts =
-    new Casts(spark.sessionState.conf, isInsert = false, needsAllFields = !evolves)
+    Casts.ofAssignments(spark.sessionState.conf, evolves)
   private val widening =
-    new Casts(spark.sessionState.conf, isInsert = false, needsAllFields = false)
+    Casts.betweenVersions(spark.sessionState.conf)
 
   /** With `keepsMissingFields`, fields that an assigned struct lacks stay as they are. */
   def updated(

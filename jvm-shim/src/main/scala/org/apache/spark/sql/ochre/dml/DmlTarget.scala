@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.Errors
+import org.apache.spark.sql.ochre.Plans
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.core.Transaction
 import org.apache.spark.sql.ochre.read.ExtraColumns
@@ -41,7 +42,7 @@ final case class DmlTarget(plan: LogicalPlan, table: OchreTable) {
           current
             .find(column => column.name == known.name && column.exprId != known.exprId)
             .fold[NamedExpression](known) { grown =>
-              val casts = new Casts(node.conf, isInsert = false, needsAllFields = false)
+              val casts = Casts.betweenVersions(node.conf)
               Alias(casts.to(grown, known.dataType, known.name), known.name)(known.exprId)
             }
         }
@@ -79,9 +80,11 @@ object DmlTarget {
     Option.when(plan.resolved)(plan).flatMap(tableOf).map(DmlTarget(plan, _))
 
   /** The table itself, as of a transaction's version. */
-  def of(transaction: Transaction): Option[DmlTarget] = transaction.base.map { base =>
+  def of(transaction: Transaction, alias: Option[String]): Option[DmlTarget] = transaction.base.map { base =>
     val table = OchreTable.at(base)
-    DmlTarget(DataSourceV2Relation.create(table, None, None), table)
+    val relation: LogicalPlan = DataSourceV2Relation.create(table, None, None)
+// The analyzer pads CHAR columns, and gives them new attributes in doing so.
+DmlTarget(Plans.analyze(transaction.spark, alias.fold(relation)(SubqueryAlias(_, relation))), table)
   }
 
   private def tableOf(plan: LogicalPlan): Option[OchreTable] = plan match {

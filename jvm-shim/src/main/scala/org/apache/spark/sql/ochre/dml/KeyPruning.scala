@@ -4,9 +4,11 @@ import scala.collection.mutable.ArrayBuilder
 import scala.util.Using
 
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, Project}
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.ochre.Plans
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core.{Core, Packed, Transaction}
 import org.apache.spark.sql.ochre.read.{CorePredicates, QueryScope}
 import org.apache.spark.sql.ochre.write.{Jobs, RowSink}
@@ -31,7 +33,8 @@ private object KeyPruning {
       target: DmlTarget,
       source: MaterializedSource,
       on: Expression): BoundTarget = {
-    val keys = Plans.flatten(on) { case And(left, right) => (left, right) }.flatMap {
+    val conditions = Plans.flatten(on) { case And(left, right) => (left, right) }
+val keys = conditions.flatMap {
       case equality @ Equality(left, right) if equality.deterministic =>
         Seq(left -> right, right -> left).flatMap { case (own, theirs) =>
           val isFromSource =
@@ -40,10 +43,13 @@ private object KeyPruning {
         }
       case _ => Nil
     }
-    if (keys.isEmpty) target.bind(transaction)
+    if (!FastPath.MergeKeys.isTaken(transaction.spark.sessionState.conf)(keys.nonEmpty)) target.bind(transaction)
     else {
       val hashes = source.rows <= MaxHashedRows
-      val (predicates, bits) = summarize(transaction, keys, source, hashes).unzip
+      // The join applies these first, so a key may fail to evaluate on the rows that they exclude.
+      val guards = conditions.filter(part => part.deterministic && part.references.subsetOf(source.plan.outputSet))
+      val candidates = guards.reduceOption(And).fold(source.plan)(Filter(_, source.plan))
+      val (predicates, bits) = summarize(transaction, keys, candidates, hashes).unzip
       val bound = target.bind(transaction, Some(CorePredicates.any(predicates.flatten)))
       val mayMatch = KeyFilter(new XxHash64(keys.map(_.column)), new KeyBits(bits))
       if (hashes) bound.copy(plan = Filter(mayMatch, bound.plan)) else bound
@@ -54,11 +60,11 @@ private object KeyPruning {
   private def summarize(
       transaction: Transaction,
       keys: Seq[Key],
-      source: MaterializedSource,
-      keepsHashes: Boolean): Seq[(Option[Packed], Array[Int])] = {
+      source: LogicalPlan,
+keepsHashes: Boolean): Seq[(Option[Packed], Array[Int])] = {
     val values = CreateNamedStruct(keys.flatMap(key => Seq(Literal("key"), key.value)))
     val hash = new XxHash64(keys.map(_.value))
-    val query = Project(Seq(Alias(values, "keys")(), Alias(hash, "hash")()), source.plan)
+    val query = Project(Seq(Alias(values, "keys")(), Alias(hash, "hash")()), source)
     val schema = StructType(keys.zipWithIndex.map { case (key, at) =>
       StructField(s"_$at", key.value.dataType)
     }).json

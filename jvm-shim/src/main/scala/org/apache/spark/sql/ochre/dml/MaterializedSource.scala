@@ -17,6 +17,7 @@ import org.apache.spark.sql.catalyst.plans.JoinType
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.execution.{LogicalRDD, SQLExecution}
 import org.apache.spark.sql.ochre.Errors
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core.{Settings, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.ochre.write.Jobs
@@ -38,10 +39,9 @@ final class MaterializedSource(transaction: Transaction, query: LogicalPlan) ext
   private def compute(): (Either[Seq[InternalRow], RDD[InternalRow]], Size) = {
     val execution = QueryScope.plan(transaction, Project(query.output :+ numbering, query))
     val schema = execution.analyzed.schema
-    execution.optimizedPlan match {
-      case local: LocalRelation if local.data.length <= MaxLocalRows =>
-        (Left(local.data), Size(local.data.length, 0))
-      case _ =>
+    Jobs.onDriver(execution, MaxLocalRows) match {
+      case Some(rows) => (Left(rows), Size(rows.length, 0))
+      case None =>
         Errors.unwrapping(SQLExecution.withNewExecutionId(execution, Some("ochre")) {
           val rdd =
             execution.toRdd.mapPartitionsInternal[InternalRow](
@@ -54,7 +54,7 @@ final class MaterializedSource(transaction: Transaction, query: LogicalPlan) ext
               case failure: Throwable => close(); throw failure
             }
           val size = Size(parts.map(_._1.rows).sum, parts.map(_._1.bytes).sum)
-          val isLocal = size.rows <= MaxLocalRows && parts.forall(_._2.isDefined)
+          val isLocal = FastPath.DriverRows.isOn(spark.sessionState.conf) && size.rows <= MaxLocalRows && parts.forall(_._2.isDefined)
           (if (isLocal) Left(parts.flatMap(_._2.get)) else Right(rdd), size)
         })
     }
@@ -83,9 +83,11 @@ final class MaterializedSource(transaction: Transaction, query: LogicalPlan) ext
     contents match {
       case Left(local) => relation(Left(local.filterNot(row => numbers.contains(row.getLong(at)))))
       case Right(rdd) =>
-        val shared = spark.sparkContext.broadcast(numbers)
-        val rest = relation(Right(rdd.mapPartitionsInternal(_.filterNot(row =>
-          shared.value.contains(row.getLong(at))))))
+        val shared = spark.sparkContext.broadcast(Jobs.pack(numbers))
+        val rest = relation(Right(rdd.mapPartitionsInternal { rows =>
+          val taken = Jobs.unpack[Roaring64NavigableMap](shared.value)
+          rows.filterNot(row => taken.contains(row.getLong(at)))
+        }))
         val tasks = (remaining / RowsPerTask).min(spark.sparkContext.defaultParallelism).toInt
         if (tasks > rdd.getNumPartitions) Repartition(tasks, shuffle = true, rest) else rest
     }

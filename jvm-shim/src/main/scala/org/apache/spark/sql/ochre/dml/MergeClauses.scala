@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
 import org.apache.spark.sql.catalyst.plans.Cross
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.ochre.core.Definition
 import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.write.Casts
@@ -54,26 +55,29 @@ private final class MergeClauses(
       "notMatched" -> notMatched.map(_.forHistory),
       "notMatchedBySource" -> bySource.map(_.forHistory)))
 
-  /** Each column and field that is assigned from its namesake in the source, as the source has it. */
-  def takenFromSource: Seq[StructType] = (matched ++ notMatched).map { clause =>
-    if (clause.isStar) source.schema
+  /** A `*` also stands for the columns that the table has gained since the statement's target was made. */
+  def assigned(clause: Clause, table: Definition): Seq[Assigned] =
+    if (!clause.isStar || evolves) clause.assigned
     else {
-      val parts = for {
-        assigned <- clause.assigned
-        value <- assigned.value
-        if isInSource(assigned.path) && value.references.subsetOf(
-          source.outputSet) && value.references.nonEmpty
-        whole = assigned.path.init.foldRight(StructField(assigned.path.last, value.dataType)) {
-          (name, inner) =>
-            StructField(name, StructType(Seq(inner)))
-        }
-      } yield StructType(Seq(whole))
-      parts.foldLeft(new StructType)(_.merge(_, caseSensitive = false))
+      val gained = table.schema.filter(field => Casts.position(schema, field.name).isEmpty)
+      clause.assigned ++ gained.flatMap { field =>
+        source.resolve(Seq(field.name), resolver).map(value => Assigned(Seq(field.name), Some(value)))
+      }
     }
-  }
 
-  private def isInSource(path: Seq[String]) =
-    source.schema.findNestedField(path, resolver = resolver).isDefined
+  /** Each column and field that is assigned and that the source has, as the source has it. */
+  def takenFromSource: Seq[StructType] = (matched ++ notMatched).flatMap { clause =>
+    if (clause.isStar) Seq(source.schema)
+    else {
+      for ((parents, field) <- clause.assigned.flatMap(assigned => inSource(assigned.path))) yield {
+        StructType(Seq(parents.foldRight(field)((name, inner) => StructField(name, StructType(Seq(inner))))))
+      }
+    }
+  }.distinct
+
+  private def inSource(path: Seq[String]) =
+    try source.schema.findNestedField(path, resolver = resolver)
+    catch { case _: AnalysisException => None }
 
   private def resolve(actions: Seq[MergeAction], scope: LogicalPlan*): Seq[Clause] = {
     def assignments(action: MergeAction) = action match {
@@ -120,7 +124,7 @@ private final class MergeClauses(
       // A new column or field, perhaps after the target's name or alias.
       val fresh = names.tails.take(names.length).find { rest =>
         val qualifier = names.dropRight(rest.length)
-        isInSource(rest) && (qualifier.isEmpty || Casts.position(schema, qualifier.head).isEmpty)
+        inSource(rest).isDefined && (qualifier.isEmpty || Casts.position(schema, qualifier.head).isEmpty)
       }
       known.orElse(fresh.filter(_ => evolves)).getOrElse(throw unresolved(key, Seq(target.plan)))
     case _ => Assigned.pathOf(key, target).getOrElse(throw unresolved(key, Seq(target.plan)))

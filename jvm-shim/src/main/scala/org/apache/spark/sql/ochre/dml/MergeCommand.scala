@@ -12,6 +12,7 @@ import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.commands.OchreCommand
 import org.apache.spark.sql.ochre.core.{Packed, Settings, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
+import org.apache.spark.sql.ochre.write.Dependencies
 import org.apache.spark.sql.ochre.write._
 
 /** A statement that Spark's analyzer is to leave alone until its command runs. */
@@ -38,12 +39,13 @@ final case class MergeCommand(target: DmlTarget, merge: HeldMerge) extends Ochre
       (transaction, watch) =>
         if (evolves) {
           clauses.takenFromSource.foreach(s =>
-            transaction.stage("evolveSchema", "assigned" -> TableWrite.schemaJson(s)))
+            transaction.stage("evolveSchema", "assigned" -> TableWrite.schemaJson(s), "dependencies" -> Dependencies.of(transaction)))
         }
         source = source.orElse(Some(use(new MaterializedSource(transaction, query))))
         new MergeRun(transaction, target, clauses, source.get, evolves).run(watch)
     }
-    counts.toSeq.map { counts =>
+    if (counts.isEmpty) Jobs.drainBatches(query)
+counts.toSeq.map { counts =>
       import counts.{deleted, inserted, updated}
       Row(updated + deleted + inserted, updated, deleted, inserted)
     }
@@ -70,7 +72,7 @@ private final class MergeRun(
       else target.bind(transaction)
     val changes = new RowChanges(transaction, table, bound)
     val insertValues = clauses.notMatched.zipWithIndex.map { case (clause, at) =>
-      at -> assignments.inserted(clause.assigned, (at, clauses.notMatched.length))
+      at -> assignments.inserted(clauses.assigned(clause, table.definition), (at, clauses.notMatched.length))
     }
     val marks = findMatches(changes, bound)
     val scanMillis = watch.lap()
@@ -117,7 +119,7 @@ private final class MergeRun(
     }
     val updates = changing.zipWithIndex.collect {
       case (clause, at) if clause.action == "update" =>
-        at -> assignments.updated(clause.assigned, bound, keepsMissingFields = clause.isStar)
+        at -> assignments.updated(clauses.assigned(clause, table.definition), bound, keepsMissingFields = clause.isStar)
     }
     val newValues = Option.when(updates.nonEmpty)(builder -> Assignments.choose(action, updates))
     val fate = if (fates.isEmpty) Literal(Fate.Kept) else CaseWhen(fates, Literal(Fate.Kept))
@@ -143,7 +145,7 @@ private final class MergeRun(
       Filter(GreaterThanOrEqual(action, Literal(0)), withAction),
       Assignments.choose(action, values))
     val (forTasks, hasFeed) =
-      (table.forTasks(transaction.store), table.definition.hasChangeFeed && recordsChanges)
+      (table.forTasks(transaction), table.definition.hasChangeFeed && recordsChanges)
     Jobs.run(QueryScope.plan(transaction, rows)) { partition =>
       Using.resource(new FileSink(forTasks, "inserted", hasFeed)) { sink =>
         partition.foreach(sink.write)

@@ -3,24 +3,21 @@ package org.apache.spark.sql.ochre.dml
 import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions.{And, EqualTo, Expression}
 import org.apache.spark.sql.catalyst.plans.LeftSemi
-import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias
 import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.ochre.core.Transaction
-import org.apache.spark.sql.ochre.write.{RowCheck, Target}
+import org.apache.spark.sql.ochre.write.{OverwriteCheck, Target}
 
 /** The rows that a selective overwrite has deleted, and what it asks of the new ones. */
-final case class Replacement(deletedRows: Long, rewritesFiles: Boolean, checks: Seq[RowCheck] = Nil)
+final case class Replacement(deletedRows: Long, rewritesFiles: Boolean, check: Option[OverwriteCheck] = scala.None)
 
 object Replacement {
   val None: Replacement = Replacement(0, rewritesFiles = false)
 
   private def of(deletion: Deletion) = Replacement(deletion.rows.max(0), deletion.rewritesFiles)
 
-  def where(transaction: Transaction, condition: Expression): Replacement =
-    DmlTarget.of(transaction).fold(None) { target =>
-      of(
-        new RowChanges(transaction, Target.of(transaction), target.bind(transaction))
-          .deleteWhere(condition))
+  def where(transaction: Transaction, condition: Expression, alias: Option[String]): Replacement =
+    DmlTarget.of(transaction, alias).fold(None) { target =>
+      of(new RowChanges(transaction, Target.of(transaction), target.bind(transaction)).deleteWhere(condition))
     }
 
   def on(
@@ -51,8 +48,7 @@ object Replacement {
 
   private def matching(transaction: Transaction, source: MaterializedSource, alias: Option[String])(
       condition: DmlTarget => Expression): Replacement =
-    DmlTarget.of(transaction).fold(None) { table =>
-      val target = table.copy(plan = alias.fold(table.plan)(SubqueryAlias(_, table.plan)))
+    DmlTarget.of(transaction, alias).fold(None) { target =>
       val on = condition(target)
       val bound = KeyPruning.bind(transaction, target, source, on)
       val changes = new RowChanges(transaction, Target.of(transaction), bound)

@@ -9,6 +9,7 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project
 import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
 import org.apache.spark.sql.ochre.Errors
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core.{Core, FileFilter, Packed, Transaction}
 import org.apache.spark.sql.ochre.read.{OchreScan, QueryScope}
 import org.apache.spark.sql.ochre.write._
@@ -63,7 +64,7 @@ final class RowChanges(transaction: Transaction, target: Target, bound: BoundTar
 
   /** Runs the first pass. With `refusesRepeats`, a row that comes twice is an error. */
   def find(query: QueryExecution, refusesRepeats: Boolean = false): RowMarks = {
-    val (forTasks, table) = (target.forTasks(transaction.store), target.definition)
+    val (forTasks, table) = (target.forTasks(transaction), target.definition)
     val (width, hasFeed) =
       (table.schema.length + table.rowTrackingColumns.length, table.hasChangeFeed)
     val found = Jobs.run(query) { rows =>
@@ -85,27 +86,27 @@ final class RowChanges(transaction: Transaction, target: Target, bound: BoundTar
 
   /** Runs the second pass, and stages what it did. */
   def takeOut(marks: RowMarks): Unit = {
-    val (context, forTasks) = (spark.sparkContext, target.forTasks(transaction.store))
+    val context = spark.sparkContext
     val planned = transaction.stage(
       "planRowChanges",
       "marks" -> marks.forCore,
       "parallelism" -> context.defaultParallelism)
     val tasks = planned.tree.asScala.toSeq
-    val packed = tasks.map(task => Packed(task.get("packed").asText()))
-    val run = (task: Packed) =>
-      Core.call("task", "changeRows", "target" -> forTasks, "task" -> task).packed
+    val packed = tasks.map(_.get("packed").asText())
+    val isLight = tasks.forall(_.get("isLight").asBoolean())
+    val forTasks = target.forTasks(transaction, readsRows = !isLight)
+    val run = (task: String) =>
+      Core.call("task", "changeRows", "target" -> forTasks, "task" -> Packed(task)).packed
     val results =
-      if (tasks.forall(_.get("isLight").asBoolean())) packed.map(run)
-      else
-        Errors.unwrapping(Jobs.onEachPartition(context.parallelize(packed, packed.length))(task =>
-          run(task.next())))
+      if (isLight) packed.map(run)
+      else Errors.unwrapping(Jobs.onEachPartition(Jobs.spread(context, packed))(task => run(task.next())))
     transaction.stage("stageRowChanges", "results" -> results)
   }
 
   /** Deletes the rows of a query over the target. Where those are whole files, it reads no data. */
   def delete(rows: LogicalPlan): Deletion = {
     val query = plan(rows, Literal(Fate.Deleted))
-    wholeFiles(query.optimizedPlan) match {
+    FastPath.WholeFiles.attempt(spark.sessionState.conf)(wholeFiles(query.optimizedPlan)) match {
       case Some(filter) =>
         val count = transaction.stage("removeFiles", "filter" -> filter).optional
         Deletion(count.fold(-1L)(_.tree.asLong()), rewritesFiles = false)

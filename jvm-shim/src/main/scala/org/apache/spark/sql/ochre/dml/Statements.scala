@@ -36,6 +36,7 @@ private object Statements {
   def run(spark: SparkSession, target: DmlTarget, statement: Any, mayRerun: Boolean = true)(
       body: (Transaction, Stopwatch) => Outcome): Option[Counts] = {
     target.table.checkIsLatest()
+    
     val (counts, commit) = Transaction.rerunning(spark, target.table.store, mayRerun) {
       transaction =>
         if (!transaction.stage("beginStatement", "statement" -> statement).tree.asBoolean())
@@ -52,7 +53,8 @@ private object Statements {
           (Some(outcome.counts), transaction.commit())
         }
     }
-    commit.foreach(AfterCommit.run(spark, target.table.store, _))
+    Transaction.resetAppVersion(spark, target.table.store, Map.empty)
+commit.foreach(AfterCommit.run(spark, target.table.store, _))
     counts
   }
 }

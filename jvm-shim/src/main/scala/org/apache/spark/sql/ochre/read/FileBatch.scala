@@ -1,11 +1,6 @@
 package org.apache.spark.sql.ochre.read
 
-import java.util.Locale
-
 import scala.collection.mutable
-import scala.jdk.CollectionConverters._
-
-import com.google.common.cache.CacheBuilder
 
 import org.apache.spark.paths.SparkPath
 import org.apache.spark.sql.catalyst.{FileSourceOptions, InternalRow}
@@ -14,7 +9,7 @@ import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.read.{InputPartition, PartitionReaderFactory}
 import org.apache.spark.sql.execution.datasources._
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
-import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core.{DataFile, Definition}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.sources.Filter
@@ -54,7 +49,7 @@ final class FileBatch(
     val sorted = splits.sortBy(-_.length)
     val packed = FilePartition.getFilePartitions(spark, sorted, maxBytes)
     val cores = spark.sparkContext.defaultParallelism
-    val isUneven = packed.length > cores && packed.length < 4 * cores
+    val isUneven = conf.filesMaxPartitionNum.isEmpty && packed.length > cores && packed.length < 4 * cores
     (if (isUneven) spread(sorted, (packed.length + cores - 1) / cores * cores) else packed).toArray
   }
 
@@ -72,51 +67,20 @@ final class FileBatch(
   /** `filters` let Parquet skip row groups and pages. Spark still checks each row against them. */
   def readerFactory(filters: Seq[Expression]): PartitionReaderFactory = {
     val tolerance = new FileSourceOptions(options)
+    val pushed = filters.flatMap(filter => FastPath.ParquetFilters.attempt(conf)(forParquet(filter)))
     new ReaderFactory(
       store,
-      parquetReader(filters.flatMap(forParquet)),
-      columns.outputs,
+      ParquetReader(spark, store, columns.fileSchema, table.mapsById, options, pushed, isColumnar),
+columns.outputs,
       columns.positionOrdinal,
       tolerance.ignoreMissingFiles,
       tolerance.ignoreCorruptFiles)
   }
 
-  private def parquetReader(filters: Seq[Filter]): ParquetReader = {
-    val (context, schema) = (spark.sparkContext, columns.fileSchema)
-    // The session itself writes this one after every commit.
-    val settings = conf.getAllConfs.filterNot(_._1.endsWith("lastCommitVersionInSession"))
-    val hadoopSettings = context.hadoopConfiguration.asScala.foldLeft(0L)((sum, entry) =>
-      sum + (entry.getKey.hashCode.toLong << 32) * 31 + entry.getValue.hashCode * 1000003L * entry.getKey.hashCode)
-    val parquetOptions =
-      options.filter(_._1.toLowerCase(Locale.ROOT).endsWith("rebasemode"))
-    val key = (
-      context.applicationId,
-      hadoopSettings,
-      settings,
-      store.options,
-      parquetOptions,
-      schema.json,
-      filters)
-    FileBatch.readers.get(
-      key,
-      { () =>
-        val hadoopConf = store.hadoopConf(spark)
-        hadoopConf.setBoolean(SQLConf.PARQUET_FIELD_ID_READ_ENABLED.key, table.mapsById)
-        val open = new ParquetFileFormat().buildReaderWithPartitionValues(
-          spark,
-          schema,
-          new StructType,
-          schema,
-          filters,
-          parquetOptions + (FileFormat.OPTION_RETURNING_BATCH -> isColumnar.toString),
-          hadoopConf)
-        new ParquetReader(open, schema.length, isColumnar, table.mapsById)
-      })
-  }
-
   /**
    * Parquet matches filters by name, so tables that map by id get none. Nor do floats, whose bounds
-   * other writers take without NaN, or strings under a collation.
+   * other writers take without NaN, or strings under a collation. Nor do widened columns: a value is
+ * cut to the type that a file has, and then stands for another.
    */
   private def forParquet(filter: Expression): Option[Filter] = {
     val isUnsafe = (part: Expression) =>
@@ -127,7 +91,7 @@ final class FileBatch(
       }
     val isStored = (column: Attribute) =>
       table.schema.getFieldIndex(column.name).isDefined &&
-        !table.partitionColumns.contains(column.name)
+        !table.partitionColumns.contains(column.name) && !table.widenedColumns.contains(column.name)
     if (table.mapsById || !filter.references.forall(isStored) || filter.exists(isUnsafe)) None
     else {
       val physical = filter.transformUp {
@@ -141,8 +105,3 @@ final class FileBatch(
   }
 }
 
-private object FileBatch {
-
-  /** Making a reader copies and broadcasts Hadoop's configuration, which outweighs a small query. */
-  private val readers = CacheBuilder.newBuilder().maximumSize(64).build[AnyRef, ParquetReader]()
-}

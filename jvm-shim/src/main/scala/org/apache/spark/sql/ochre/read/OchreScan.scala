@@ -2,6 +2,7 @@ package org.apache.spark.sql.ochre.read
 
 import java.util.OptionalLong
 
+import org.apache.spark.paths.SparkPath
 import org.apache.spark.sql.catalyst.expressions.{
   AttributeReference,
   Expression,
@@ -17,6 +18,7 @@ import org.apache.spark.sql.connector.metric.{CustomMetric, CustomTaskMetric}
 import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.connector.read.streaming.MicroBatchStream
 import org.apache.spark.sql.ochre.catalog.OchreTable
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core._
 import org.apache.spark.sql.ochre.streaming.OchreStream
 import org.apache.spark.sql.types.{AtomicType, StructType}
@@ -35,13 +37,22 @@ final class OchreScan(
 
   private val definition = table.planned.definition
   private val keys = table.changing.toSeq.flatMap(_.keys)
-  private var runtimeFilters = Seq.empty[Expression]
+  /**
+   * Several nodes of a plan may share this scan, and ask from several threads. Each gives its filters
+   * and then takes its batch, on one thread.
+   */
+  private val runtimeFilters = new ThreadLocal[Seq[Expression]]
   @volatile private var planningMillis = 0L
 
   /** Spark asks this one scan for the size of every batch, which the table's files do not tell. */
   @volatile private var isStream = false
 
-  private lazy val files: Seq[DataFile] = list(scanFilter)
+  private lazy val files: Seq[DataFile] = {
+    scanFilter.countSkipping()
+    list(scanFilter)
+  }
+
+  def inputFiles: Array[String] = files.map(file => SparkPath.fromPathString(file.path).urlEncoded).toArray
   @volatile private var lastPlanned = Option.empty[Seq[DataFile]]
 
   /** The filter, if each file that it keeps has nothing but rows that pass. */
@@ -85,26 +96,28 @@ final class OchreScan(
       table.changing.isEmpty && definition.schema.getFieldIndex(field.name).isDefined)
     .map(field => Expressions.column(quoteIfNeeded(field.name)))
 
-  override def filter(predicates: Array[Predicate]): Unit = synchronized {
-    runtimeFilters = predicates.toSeq.flatMap { predicate =>
-      PartialFunction.condOpt((predicate.name, predicate.children.toSeq)) {
+  override def filter(predicates: Array[Predicate]): Unit = {
+runtimeFilters.set(predicates.toSeq.flatMap { predicate =>
+FastPath.RuntimeFilters.attempt(spark.sessionState.conf)(PartialFunction.condOpt((predicate.name, predicate.children.toSeq)) {
         case ("IN" | "=", (column: NamedReference) +: values)
-            if column.fieldNames.length == 1 && values.forall(_.isInstanceOf[LiteralValue[_]]) =>
+            if column.fieldNames.length == 1 && values.forall(isValueOf(column)) =>
           val field = definition.schema(column.fieldNames.head)
           val literals = values.collect { case value: LiteralValue[_] =>
             Literal(value.value, value.dataType)
           }
           In(AttributeReference(field.name, field.dataType)(), literals)
-      }
-    }
+      })
+    })
   }
 
-  /** Runtime filters go to the next batch alone, since several plan nodes may share this scan. */
-  override def toBatch: Batch = synchronized {
-    val extra = runtimeFilters
-    runtimeFilters = Nil
-    new FilesBatch(extra)
+  private def isValueOf(column: NamedReference)(value: Any): Boolean = value match {
+    case literal: LiteralValue[_] => literal.dataType == definition.schema(column.fieldNames.head).dataType
+    case _ => false
   }
+
+  override def toBatch: Batch =
+    try new FilesBatch(Option(runtimeFilters.get).getOrElse(Nil))
+    finally runtimeFilters.remove()
 
   private lazy val fileBatch = {
     val selectsRows = files.exists(file => file.without.isDefined || file.only.isDefined)

@@ -1,5 +1,6 @@
 package org.apache.spark.sql.ochre.read
 
+import org.apache.spark.sql.catalyst.FileSourceOptions
 import org.apache.spark.sql.catalyst.QueryPlanningTracker
 import org.apache.spark.sql.catalyst.expressions.{
   Attribute,
@@ -16,6 +17,7 @@ import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.internal.connector.SupportsPushDownCatalystFilters
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.OchreTable
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core.{Settings, Snapshot}
 import org.apache.spark.sql.types.{StringType, StructType}
 
@@ -51,15 +53,25 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
 
   override def pruneColumns(schema: StructType): Unit = wanted = schema
 
+  /** Whether each file that the filters keep gives the rows that the log says it has. */
+  private def yieldsLoggedRows: Boolean = {
+    val tolerance = new FileSourceOptions(options)
+    filter.onRows.isEmpty && !tolerance.ignoreMissingFiles && !tolerance.ignoreCorruptFiles
+  }
+
   override def pushLimit(rows: Int): Boolean = {
-    limit = Option.when(filter.onRows.isEmpty)(rows)
+    if (Settings.deltaFlag(conf, "stats.limitPushdown.enabled", default = true)) {
+      limit = FastPath.Limit.attempt(conf)(Option.when(yieldsLoggedRows)(rows))
+    }
     limit.isDefined
   }
 
   override def pushAggregation(aggregation: Aggregation): Boolean = {
-    if (Settings.deltaFlag(conf, "optimizeMetadataQuery.enabled", default = true) &&
-      !table.readsChanges && table.changing.isEmpty && filter.onRows.isEmpty) {
-      answer = LogAggregates.answer(snapshot, filter, aggregation)
+    if (Settings.deltaFlag(conf, "optimizeMetadataQuery.enabled", default = true)) {
+      answer = FastPath.LogAggregates.attempt(conf) {
+        val applies = table.hasPlainAggregate && !table.readsChanges && table.changing.isEmpty && yieldsLoggedRows
+        if (applies) LogAggregates.answer(snapshot, filter, aggregation) else None
+      }
     }
     answer.isDefined
   }

@@ -1,8 +1,8 @@
 package org.apache.spark.sql.ochre.read
 
-import java.lang.ref.WeakReference
-
 import scala.collection.mutable
+
+import com.google.common.cache.CacheBuilder
 
 import org.apache.spark.sql.catalyst.QueryPlanningTracker
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
@@ -17,18 +17,18 @@ object QueryScope {
 
   /** One run of the optimizer. A tracker may serve several, but each ends in a new summary. */
   private final class Run(tracker: QueryPlanningTracker) {
-    private val owner = new WeakReference(tracker)
-    private val earlier = summary(tracker)
+    private val earlier = Run.summary(tracker)
     val snapshots: mutable.Map[Store, Snapshot] = mutable.Map.empty
 
-    def isOf(other: QueryPlanningTracker): Boolean =
-      (owner.get eq other) && (summary(other) eq earlier)
-
-    private def summary(of: QueryPlanningTracker) =
-      of.phases.get(QueryPlanningTracker.OPTIMIZATION).orNull
+    def isOver(tracker: QueryPlanningTracker): Boolean = Run.summary(tracker) ne earlier
   }
 
-  private val run = new ThreadLocal[Run]
+  private object Run {
+    def summary(of: QueryPlanningTracker): AnyRef = of.phases.get(QueryPlanningTracker.OPTIMIZATION).orNull
+  }
+
+  /** The last of each tracker. A query can be optimized in the middle of another. */
+  private val runs = CacheBuilder.newBuilder().weakKeys().build[QueryPlanningTracker, Run]()
   private val writing = new ThreadLocal[Transaction]
 
   /** The transaction that the query being planned is part of, if it is on this table. */
@@ -38,10 +38,19 @@ object QueryScope {
   /** A query sees one version of each table: its transaction's, or else the latest. */
   def snapshot(store: Store): Snapshot = transactionOn(store).flatMap(_.base).getOrElse {
     QueryPlanningTracker.get.fold(Snapshot.latest(store)) { tracker =>
-      if (run.get == null || !run.get.isOf(tracker)) run.set(new Run(tracker))
-      run.get.snapshots.getOrElseUpdate(store, Snapshot.latest(store))
+      val run = Option(runs.getIfPresent(tracker)).filterNot(_.isOver(tracker)).getOrElse(new Run(tracker))
+      runs.put(tracker, run)
+      run.snapshots.getOrElseUpdate(store, Snapshot.latest(store))
     }
   }
+
+  /** The version of a table that a query reads which was planned outside any transaction. */
+  def versionRead(execution: QueryExecution, store: Store): Option[Snapshot] =
+    Option.when(OchreTable.isReadBy(execution.analyzed, store)) {
+      execution.optimizedPlan
+      // Cached data has no scan, and follows each commit of this process.
+      Option(runs.getIfPresent(execution.tracker)).flatMap(_.snapshots.get(store)).getOrElse(Snapshot.latest(store))
+    }
 
   /** Plans a query so that what it reads of the transaction's table is recorded as read. */
   def plan(transaction: Transaction, query: LogicalPlan): QueryExecution = {
@@ -56,8 +65,11 @@ object QueryScope {
       if (usesCache && OchreTable.isReadBy(execution.analyzed, transaction.store)) {
         transaction.recordRead(FileFilter.All)
       }
-      execution.optimizedPlan
-      execution
+      // After the cache was asked, since cached rows keep the time at which they were made.
+      val timed = Clock.stopped(execution.withCachedData, transaction.clock)
+        .fold(execution)(transaction.spark.sessionState.executePlan(_))
+      timed.optimizedPlan
+      timed
     } finally writing.set(outer)
   }
 }

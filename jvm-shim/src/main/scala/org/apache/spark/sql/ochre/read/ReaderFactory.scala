@@ -32,7 +32,7 @@ private final class ReaderFactory(
 
   override def createReader(partition: InputPartition): PartitionReader[InternalRow] = {
     val project = UnsafeProjection.create(outputs.map(_.transformUp {
-      case SplitValue(at, dataType) => BoundReference(parquet.width + at, dataType, nullable = true)
+      case SplitValue(at, dataType) => BoundReference(parquet.schema.length + at, dataType, nullable = true)
     }))
     val joined = new JoinedRow
     new SplitsReader[InternalRow, InternalRow](partition)({ (split, values, rows) =>

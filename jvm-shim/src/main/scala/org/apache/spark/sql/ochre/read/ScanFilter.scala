@@ -2,6 +2,7 @@ package org.apache.spark.sql.ochre.read
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core.{Definition, FileFilter, Settings}
 
 /** Optimized Catalyst filters on a table, divided by who applies them. */
@@ -22,9 +23,17 @@ final class ScanFilter(table: Definition, val filters: Seq[Expression], conf: SQ
 
   def and(more: Seq[Expression]): ScanFilter = new ScanFilter(table, filters ++ more, conf)
 
+  private def usesStatistics =
+    Settings.deltaFlag(conf, "stats.skipping", default = true) && FastPath.FileSkipping.isOn(conf)
+
+  /** Counts whether statistics can serve a scan with these filters. */
+  def countSkipping(): Unit = if (onRows.nonEmpty && usesStatistics) {
+    FastPath.FileSkipping.isTaken(conf)(onRows.exists(predicates.translate(_) != CorePredicates.Unknown))
+  }
+
   /** `known` are further predicates, already in the core's terms. */
   def forCore(known: Seq[Any] = Nil): FileFilter = {
-    val usesStatistics = Settings.deltaFlag(conf, "stats.skipping", default = true)
+    
     val usable = (if (usesStatistics) filters else onPartitions).filter(_.deterministic)
     val parts = usable.map(predicates.translate) ++ known.filter(_ => usesStatistics)
     FileFilter(CorePredicates.all(parts.filter(_ != CorePredicates.Unknown)), partitionTest)

@@ -16,8 +16,8 @@ import org.apache.spark.sql.ochre.core.Json.obj
 sealed abstract class Route extends Encodable with Serializable
 
 object Route extends Logging {
-  case object Local extends Route {
-    override def encoded: Any = "local"
+  final case class Local(umask: Int) extends Route {
+override def encoded: Any = obj("local" -> obj("umask" -> umask))
   }
 
   case object Hadoop extends Route {

@@ -6,6 +6,7 @@ import java.util.Locale
 import scala.util.Try
 
 import org.apache.hadoop.conf.Configuration
+import org.apache.hadoop.fs.permission.FsPermission
 import org.apache.hadoop.fs.{FileSystem, Path}
 
 import org.apache.spark.{SparkContext, SparkEnv}
@@ -37,8 +38,11 @@ final class Store private (
   /** Another directory of the same store. */
   def at(otherLocation: String): Store = new Store(otherLocation, options, route, hadoop)
 
-  def hadoopConf(spark: SparkSession): Configuration =
-    spark.sessionState.newHadoopConfWithOptions(options)
+  def needsAsciiNames: Boolean = !Store.JvmSpellsNames && location.startsWith("file:")
+
+  /** `more` are further settings for Hadoop. */
+  def hadoopConf(spark: SparkSession, more: Map[String, String] = Map.empty): Configuration =
+    spark.sessionState.newHadoopConfWithOptions(options ++ more)
 
   override def encoded: Any =
     obj("location" -> location, "route" -> route, "hadoop" -> new HadoopStorage(hadoop))
@@ -60,15 +64,19 @@ object Store {
     if (name.isEmpty) throw Errors.illegalArgument("DELTA_PATH_NOT_SPECIFIED", "The path is empty.")
     val (path, own, session) = (new Path(name), forHadoop(options), spark.sessionState.conf)
     val choice = Route.choice(session)
-    lazy val defaultStore = own.getOrElse(
-      "fs.defaultFS",
-      session
-        .getConfString("fs.defaultFS", spark.sparkContext.hadoopConfiguration.get("fs.defaultFS")))
+    def hadoopSetting(key: String) =
+      own.getOrElse(key, session.getConfString(key, spark.sparkContext.hadoopConfiguration.get(key)))
+    def defaultStore = hadoopSetting("fs.defaultFS")
     val isLocal = Option(path.toUri.getScheme).fold(defaultStore.startsWith("file:"))(_ == "file")
     if (isLocal && choice != Route.ForceHadoop) {
       val file = new File(path.toUri.getPath).getAbsolutePath
       val hadoop = new FileSystems(onDemand(forHadoop(session.getAllConfs) ++ own), own.nonEmpty)
-      new Store(new Path("file", null, file).toString, own, Route.Local, hadoop)
+      if (!JvmSpellsNames && file.exists(_ > 127)) {
+        val message = s"This JVM cannot open $file, whose name is not ASCII. Start it in a UTF-8 locale."
+        throw Errors.unsupported("OCHRE_UNSUPPORTED", message)
+      }
+      val route = Route.Local(umask(hadoopSetting(FsPermission.UMASK_LABEL)))
+      new Store(new Path("file", null, file).toString, own, route, hadoop)
     } else {
       val conf = spark.sessionState.newHadoopConfWithOptions(own)
       val added = fileSystemForPlainS3(path, conf)
@@ -80,6 +88,15 @@ object Store {
       val location = (if (isComplete) path else hadoop(path).makeQualified(path)).toString
       new Store(location, own ++ added, Route.choose(choice, location, conf), hadoop)
     }
+  }
+
+  /** The core spells the names of local files in UTF-8, and the JVM in its locale's encoding. */
+  private val JvmSpellsNames = sys.props.get("sun.jnu.encoding").forall(_.equalsIgnoreCase("UTF-8"))
+
+  private def umask(text: String): Int = {
+    val conf = new Configuration(false)
+    Option(text).foreach(conf.set(FsPermission.UMASK_LABEL, _))
+    FsPermission.getUMask(conf).toShort.toInt
   }
 
   /** Takes it out of each `user:password@host` authority in a text. */

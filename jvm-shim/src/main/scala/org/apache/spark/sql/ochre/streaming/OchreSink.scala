@@ -5,6 +5,7 @@ import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.LogicalRDD
 import org.apache.spark.sql.execution.streaming.Sink
 import org.apache.spark.sql.ochre.Errors
+import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.write.{ColumnMatching, TableWrite}
 import org.apache.spark.sql.streaming.OutputMode
@@ -30,11 +31,10 @@ final class OchreSink(
     val queryId = spark.sparkContext.getLocalProperty("sql.streaming.queryId")
     // The batch was planned with its state and offsets, so its rows are taken as they come.
     val rows = LogicalRDD(data.queryExecution.analyzed.output, data.queryExecution.toRdd)(spark)
-    val write = TableWrite(store, rows, mode, options, ColumnMatching.ByNameWithCasts, partitionBy)
-    if (!write.copy(batch = Some(queryId -> batchId)).run(spark)) {
-      // Stateful operators must still see the batch, or their state would fall behind its number.
-      rows.rdd.foreach(_ => ())
-    }
+    val hasRead = QueryScope.versionRead(data.queryExecution, store)
+    TableWrite(store, rows, mode, options, ColumnMatching.ByNameWithCasts, partitionBy)
+      .copy(batch = Some(queryId -> batchId), hasRead = hasRead)
+      .run(spark)
   }
 
   override def toString: String = s"DeltaSink[$store]"

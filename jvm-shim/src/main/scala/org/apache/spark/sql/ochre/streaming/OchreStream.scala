@@ -2,6 +2,7 @@ package org.apache.spark.sql.ochre.streaming
 
 import java.net.URI
 import java.util.Optional
+import java.util.regex.PatternSyntaxException
 
 import scala.jdk.CollectionConverters._
 
@@ -44,7 +45,14 @@ final class OchreStream(
       "Stream from the table's root, and filter on the partition.")
   }
 
-  private val excluded = readOptions.get("excludeRegex").map(_.r)
+  private val excluded = readOptions.get("excludeRegex").map { pattern =>
+    try pattern.r
+    catch {
+      case cause: PatternSyntaxException =>
+        val message = s"The option excludeRegex is no regular expression: ${cause.getDescription}."
+        throw Errors.illegalArgument("DELTA_REGEX_OPT_SYNTAX_ERROR", message, "excludeRegex")
+    }
+  }
 
   private val source = Core
     .call(

@@ -19,11 +19,8 @@ object ApplyReadOptions extends Rule[LogicalPlan] {
   private val Applied = TreeNodeTag[Unit]("ochre.readOptions")
 
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsUp {
-    case relation @ DataSourceV2Relation(table: OchreTable, _, Some(_), _, options, _)
-        if !table.readsChanges && parse(options).readsChanges =>
-      val changes = table.forRead(SparkSession.active, parse(options))
-      relation.copy(table = changes, output = outputOf(changes, relation.output))
-    case relation: StreamingRelationV2
+    case relation: DataSourceV2Relation if relation.catalog.isDefined => toBatch(relation)
+case relation: StreamingRelationV2
         if relation.catalog.isDefined && relation.getTagValue(Applied).isEmpty =>
       relation.table match {
         case table: OchreTable if !table.readsChanges =>
@@ -37,6 +34,13 @@ object ApplyReadOptions extends Rule[LogicalPlan] {
           applied
         case _ => relation
       }
+  }
+
+  private[syntax] def toBatch(relation: DataSourceV2Relation): DataSourceV2Relation = relation.table match {
+    case table: OchreTable if !table.readsChanges && parse(relation.options).readsChanges =>
+      val changes = table.forRead(SparkSession.active, parse(relation.options))
+      relation.copy(table = changes, output = outputOf(changes, relation.output))
+    case _ => relation
   }
 
   private def parse(options: CaseInsensitiveStringMap) = new ReadOptions(options.asScala.toMap)

@@ -54,10 +54,12 @@ object TableChanges {
       spark,
       Project(Seq(Alias(Cast(argument, StringType), "text")()), OneRowRelation()))
     val constant = ComputeCurrentTime(ReplaceExpressions(query)).expressions.head.children.head
-    Option.when(constant.foldable)(constant.eval()).filter(_ != null).map(_.toString).getOrElse {
-      throw Errors.invalid(
-        "DELTA_CDC_NON_CONSTANT_ARGUMENT",
-        s"The arguments of $function must be constants that are not null.")
+    if (!constant.foldable) {
+      val message = s"The arguments of $function must be constants, unlike ${argument.sql}."
+      throw Errors.invalid("DELTA_CDC_NON_CONSTANT_ARGUMENT", message, "argument", "", function, argument.sql)
+    }
+    Option(constant.eval()).map(_.toString).getOrElse {
+      throw Errors.invalid("DELTA_CDC_READ_NULL_RANGE_BOUNDARY", s"No argument of $function can be null.")
     }
   }
 }

@@ -1,5 +1,6 @@
 package org.apache.spark.sql.ochre.upkeep
 
+import org.apache.spark.sql.AnalysisException
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, UnresolvedIdentifier}
 import org.apache.spark.sql.catalyst.expressions.Attribute
@@ -74,7 +75,13 @@ final case class CloneCommand(
       case TableRef.ByName(ParquetTable.AtPath(format, _)) if format != "delta" =>
         throw ParquetTable.notParquet(refusal, s"The $format source")
       case _ =>
-        source.lookUp(spark) match {
+        val found =
+          try source.lookUp(spark)
+          catch {
+            case view: AnalysisException if s"${view.getCondition}".startsWith("EXPECT_TABLE_NOT_VIEW") =>
+              throw ParquetTable.notParquet(refusal, source.toString)
+          }
+        found match {
           case delta: OchreTable =>
             val table = asOf.fold(delta)(point => delta.asOf(point.evaluate(spark)._1))
             (table.store, table.name, obj("delta" -> table.planned))

@@ -1,5 +1,7 @@
 package org.apache.spark.sql.ochre.upkeep
 
+import java.util.Locale
+
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.catalog.{CatalogStorageFormat, CatalogTable}
 import org.apache.spark.sql.classic.SparkSession
@@ -40,7 +42,7 @@ final case class ConvertCommand(
   private def convert(spark: SparkSession, table: ParquetTable): Unit = {
     val known = table.entry.map(_.partitionSchema)
     def outline(columns: StructType) =
-      columns.map(column => column.name.toLowerCase -> column.dataType)
+      columns.map(column => column.name.toLowerCase(Locale.ROOT) -> column.dataType)
     for (stated <- partitionSchema; own <- known if outline(stated) != outline(own)) {
       throw Errors.invalid(
         "DELTA_UNEXPECTED_PARTITION_SCHEMA_FROM_USER",

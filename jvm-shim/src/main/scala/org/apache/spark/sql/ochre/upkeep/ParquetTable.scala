@@ -23,7 +23,8 @@ private final case class ParquetTable(store: Store, entry: Option[CatalogTable])
     "partitionSchema" -> partitionSchema.json,
     "contents" -> ofStream(spark).orElse(ofCatalog(spark)).getOrElse("directory"),
     "properties" -> entry.fold(Map.empty[String, String])(_.properties - "transient_lastDdlTime"),
-    "description" -> entry.flatMap(_.comment))
+    "options" -> entry.fold(Map.empty[String, String])(_.storage.properties),
+"description" -> entry.flatMap(_.comment))
 
   /** The catalog's partition columns, or else those that Spark finds in the directories' names. */
   def partitionSchema(spark: SparkSession): StructType = entry

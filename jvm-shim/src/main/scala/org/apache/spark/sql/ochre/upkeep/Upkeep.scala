@@ -4,14 +4,14 @@ import scala.concurrent.duration.Duration
 import scala.jdk.CollectionConverters._
 
 import com.fasterxml.jackson.databind.JsonNode
-import org.apache.hadoop.fs.{FileStatus, Path}
 
 import org.apache.spark.{SparkContext, TaskContext}
 import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
+import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.core._
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.write.{EngineNeeds, Jobs, SparkFiles}
 import org.apache.spark.util.ThreadUtils
 
 /**
@@ -23,14 +23,17 @@ import org.apache.spark.util.ThreadUtils
 private final class Upkeep(spark: SparkSession, store: Store, source: Option[Store] = None)
     extends JsonUpcall {
 
-  /** The core's `Command`. */
+  private val files = new SparkFiles(spark, store, Map.empty)
+
+/** The core's `Command`. */
   def run(command: String, fields: (String, Any)*): Reply = spark.withActive {
     Core.call(
       "upkeep",
       "run",
       "store" -> store,
-      "settings" -> Settings.forCore(spark.sessionState.conf),
+      "settings" -> Settings.forCore(spark, store),
       "engine" -> this,
+"files" -> files,
       "parallelism" -> spark.sparkContext.defaultParallelism,
       "command" -> Map(command -> fields.toMap))
   }
@@ -39,10 +42,18 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
     request.get("op").asText() match {
       case "run" =>
         val tasks = request.get("tasks").asScala.map(_.asText()).toVector
+        Option(Json.read[EngineNeeds](Json.write(request.get("needs"))._1)).foreach { needs =>
+          files.prepareReader(needs.reads)
+          if (needs.writes) files.prepareWriter()
+        }
         described(request.get("description").asText())(
           runJob(request.get("shared").asText(), tasks))
-      case "mergedSchema" =>
-        described(s"Reading Parquet schemas ($store)")(mergedSchema(request.get("files")))
+      case "schemas" =>
+        val from = source.getOrElse(store)
+        described(s"Reading Parquet schemas ($from)")(ParquetDirectory.schemas(spark, from, request.get("files")))
+      case "cast" =>
+        val dataType = Definition.parse(request.get("column").asText()).head.dataType
+        request.get("texts").asScala.toSeq.map(text => ParquetDirectory.cast(spark, text.asText(), dataType))
       case _ =>
         val commit = Json.read[Commit](Json.write(request.get("commit"))._1)
         Transaction.announce(spark, store, commit, request.get("id").asText())
@@ -58,15 +69,15 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
     val context = spark.sparkContext
     val before = context.getLocalProperty(SparkContext.SPARK_JOB_DESCRIPTION)
     context.setJobDescription(description)
-    try Errors.unwrapping(job)
+    try Errors.unwrapping(SQLExecution.withSQLConfPropagated(spark)(job))
     finally context.setJobDescription(before)
   }
 
   private def runJob(shared: String, tasks: Seq[String]): Seq[String] = {
     val (context, results) = (spark.sparkContext, new Array[String](tasks.length))
     val job = context.submitJob(
-      context.parallelize(tasks, tasks.length),
-      UpkeepTask(store, source, Packed(shared)),
+      Jobs.spread(context, tasks),
+      UpkeepTask(store, source, Packed(shared), files),
       tasks.indices,
       (position, result: String) => results(position) = result,
       results)
@@ -75,17 +86,9 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
     finally if (!job.isCompleted) job.cancel()
   }
 
-  private def mergedSchema(files: JsonNode): String = {
-    val statuses = files.asScala.toSeq.map { file =>
-      val path = new Path(file.get("location").asText())
-      new FileStatus(file.get("size").asLong(), false, 0, 0, file.get("modified").asLong(), path)
-    }
-    val options = source.getOrElse(store).options + ("ignoreCorruptFiles" -> "false")
-    ParquetFileFormat.mergeSchemasInParallel(options, statuses, spark).get.json
   }
-}
 
-private final case class UpkeepTask(store: Store, source: Option[Store], shared: Packed)
+private final case class UpkeepTask(store: Store, source: Option[Store], shared: Packed, files: SparkFiles)
     extends (Iterator[String] => String) {
 
   override def apply(task: Iterator[String]): String = {
@@ -95,6 +98,7 @@ private final case class UpkeepTask(store: Store, source: Option[Store], shared:
       "store" -> store,
       "source" -> source,
       "shared" -> shared,
+"files" -> files,
       "task" -> Packed(task.next()),
       "number" -> TaskContext.getPartitionId())
     reply.packed.json

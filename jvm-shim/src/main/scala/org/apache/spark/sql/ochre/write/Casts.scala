@@ -5,6 +5,7 @@ import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.internal.SQLConf.StoreAssignmentPolicy
 import org.apache.spark.sql.ochre.Errors
+import org.apache.spark.sql.ochre.core.Settings
 import org.apache.spark.sql.types._
 
 /**
@@ -12,10 +13,11 @@ import org.apache.spark.sql.types._
  *
  * @param isInsert
  *   overflow is then Spark's error for INSERT, and otherwise delta-spark's for assignments
- * @param needsAllFields
- *   a struct must have exactly the column's fields; otherwise those it lacks are filled in
+ * @param fields
+ *   how far a struct may differ from the column's
  */
-final class Casts(conf: SQLConf, isInsert: Boolean, needsAllFields: Boolean) {
+final class Casts private (conf: SQLConf, isInsert: Boolean, fields: Casts.Fields) {
+  import Casts.Fields
 
   /** A field that `value` lacks keeps what it is in `old`, or else becomes null. */
   def to(
@@ -25,7 +27,15 @@ final class Casts(conf: SQLConf, isInsert: Boolean, needsAllFields: Boolean) {
       old: Option[Expression] = None): Expression =
     (value.dataType, target) match {
       case (from, _) if DataTypeUtils.equalsIgnoreNullability(from, target) => value
-      case (NullType, _) => Literal(null, target.asNullable)
+      case (NullType, _) if value.isInstanceOf[Literal] => Literal(null, target.asNullable)
+      // It has no value, but must run: it may be there to raise an error.
+      case (NullType, _) => Cast(value, target.asNullable, Some(conf.sessionLocalTimeZone))
+      case (_: StructType, _: StructType) if fields == Fields.ByPosition => cast(value, target.asNullable, column)
+      case (_: StructType | _: MapType, _: StructType | _: MapType) if !value.deterministic =>
+        // Each part would evaluate it anew. As an array's element it is evaluated once.
+        val variable = NamedLambdaVariable("value", value.dataType, nullable = true)
+        val converted = LambdaFunction(to(variable, target, column, old), Seq(variable))
+        GetArrayItem(ArrayTransform(CreateArray(Seq(value)), converted), Literal(0))
       case (from: StructType, struct: StructType) => toStruct(value, from, struct, column, old)
       case (from: ArrayType, array: ArrayType) =>
         elements(value, from.elementType, array.elementType, column)
@@ -48,12 +58,13 @@ final class Casts(conf: SQLConf, isInsert: Boolean, needsAllFields: Boolean) {
       column: String,
       old: Option[Expression]): Expression = {
     val positions = target.map(field => Casts.position(from, field.name))
-    if (needsAllFields && (positions.contains(None) || from.length != target.length)) {
+    val (lacksSome, hasOthers) = (positions.contains(None), positions.flatten.length < from.length)
+    if ((lacksSome && fields == Fields.Same) || (hasOthers && fields != Fields.Any)) {
       val message =
         s"Cannot cast ${from.simpleString} to ${target.simpleString}. All nested columns must match."
-      throw Errors.invalid("DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION", message)
+      throw Errors.invalid("DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION", message, from.catalogString, target.catalogString)
     }
-    val fields = target.zip(positions).zipWithIndex.flatMap { case ((field, position), at) =>
+    val parts = target.zip(positions).zipWithIndex.flatMap { case ((field, position), at) =>
       val before = old.map(GetStructField(_, at))
       val part = position.map(at =>
         to(GetStructField(value, at), field.dataType, s"$column.${field.name}", before))
@@ -61,8 +72,8 @@ final class Casts(conf: SQLConf, isInsert: Boolean, needsAllFields: Boolean) {
         Literal(field.name),
         part.orElse(before).getOrElse(Literal(null, field.dataType.asNullable)))
     }
-    val struct = CreateNamedStruct(fields)
-    val keepsOldFields = old.filter(_ => positions.contains(None))
+    val struct = CreateNamedStruct(parts)
+    val keepsOldFields = old.filter(_ => lacksSome)
     val isNull =
       keepsOldFields.foldLeft[Expression](IsNull(value))((is, old) => And(is, IsNull(old)))
     If(isNull, Literal(null, struct.dataType), struct)
@@ -75,7 +86,9 @@ final class Casts(conf: SQLConf, isInsert: Boolean, needsAllFields: Boolean) {
 
   private def cast(value: Expression, target: DataType, column: String): Expression = {
     val zone = Some(conf.sessionLocalTimeZone)
+    def followsAnsiMode = Settings.deltaFlag(conf, "updateAndMergeCastingFollowsAnsiEnabledFlag", default = false)
     conf.storeAssignmentPolicy match {
+      case _ if !isInsert && followsAnsiMode => Cast(value, target, zone, EvalMode.fromSQLConf(conf))
       case StoreAssignmentPolicy.LEGACY => Cast(value, target, zone, EvalMode.LEGACY)
       case StoreAssignmentPolicy.STRICT => UpCast(value, target)
       case _ =>
@@ -85,16 +98,44 @@ final class Casts(conf: SQLConf, isInsert: Boolean, needsAllFields: Boolean) {
             !Cast.canUpCast(value.dataType, target)
         if (!mayOverflow) cast
         else if (isInsert) CheckOverflowInTableInsert(cast, column)
-        else {
-          val message =
-            s"""Failed to write a value of "${value.dataType.sql}" type into the "${target.sql}" type column `$column` due to an overflow."""
-          OnOverflow(cast, message)
-        }
-    }
-  }
+        else OnOverflow(cast, Seq(s""""${value.dataType.sql}"""", s""""${target.sql}"""", s"`$column`"))
+}
+}
 }
 
 object Casts {
+  private sealed trait Fields
+
+  private object Fields {
+    case object Same extends Fields
+    case object Fewer extends Fields
+    case object Any extends Fields
+    case object ByPosition extends Fields
+  }
+
+  /** The table has already taken on the fields that it lacked. */
+  def ofInserts(conf: SQLConf): Casts = new Casts(conf, isInsert = true, Fields.Any)
+
+  def ofAssignments(conf: SQLConf, evolves: Boolean): Casts = {
+    val isByName = Settings.deltaFlag(conf, "resolveMergeUpdateStructsByName.enabled", default = true)
+    new Casts(conf, isInsert = false, if (evolves) Fields.Fewer else if (isByName) Fields.Same else Fields.ByPosition)
+  }
+
+  /** For a column whose struct has gained fields since a statement was planned. */
+  def betweenVersions(conf: SQLConf): Casts = new Casts(conf, isInsert = false, Fields.Any)
+
+  /** Whether the first columns already are the table's, with each of its fields under its own name. */
+  def hasTableNames(from: StructType, target: StructType): Boolean = {
+    def holds(from: DataType, target: DataType): Boolean = (from, target) match {
+      case (from: StructType, target: StructType) =>
+        target.forall(field => from.getFieldIndex(field.name).exists(at => holds(from(at).dataType, field.dataType)))
+      case (from: ArrayType, target: ArrayType) => holds(from.elementType, target.elementType)
+      case (from: MapType, target: MapType) =>
+        holds(from.keyType, target.keyType) && holds(from.valueType, target.valueType)
+      case _ => from == target
+    }
+    from.fieldNames.startsWith(target.fieldNames) && holds(from, target)
+  }
 
   /** Delta matches names ignoring case, whatever the session says. */
   def position(struct: StructType, name: String): Option[Int] =
@@ -116,7 +157,7 @@ object Casts {
     if (from.length < target.length) {
       throw Errors.invalid(
         "DELTA_INSERT_COLUMN_ARITY_MISMATCH",
-        s"Cannot write to '$table', not enough data columns: ${target.simpleString} has ${target.length}, and the data has ${from.length}.")
+        s"Cannot write to '$table', not enough data columns: ${target.simpleString} has ${target.length}, and the data has ${from.length}.", table, "not enough data columns", target.length, from.length)
     }
     StructType(from.zip(target).map { case (field, named) =>
       field.copy(name = named.name, dataType = inside(field.dataType, named.dataType))

@@ -24,7 +24,7 @@ final case class InsertCommand(write: TableWrite, creating: Option[StagedOchreTa
   override protected def summary: String = s"${write.mode} ${write.store}"
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    creating.fold[Any](write.run(spark))(_.commit(Some(write)))
+    creating.fold(write.run(spark))(_.commit(Some(write)))
     Nil
   }
 }
@@ -62,12 +62,11 @@ object InsertCommand {
       case dynamic: OverwritePartitionsDynamic =>
         write(SaveMode.Overwrite, dynamic.writeOptions, "partitionOverwriteMode" -> "dynamic")
       case all: OverwriteByExpression if all.deleteExpr == Literal.TrueLiteral =>
-        // `saveAsTable` leaves the choice to the session and its options; all else has made it.
-        val isOpen = all.writeOptions.contains(StagedOchreTable.FromSaveAsTable)
-        write(
-          SaveMode.Overwrite,
-          all.writeOptions,
-          Option.unless(isOpen)("partitionOverwriteMode" -> "static").toSeq: _*)
+        // Spark has already followed the session's mode, except in `saveAsTable`. It never looks at the option.
+        val stated = write(SaveMode.Overwrite, all.writeOptions)
+        val isOpen = Seq(StagedOchreTable.FromSaveAsTable, "partitionOverwriteMode")
+          .exists(CaseInsensitiveMap(stated.options).get(_).exists(_ != null))
+        if (isOpen) stated else write(SaveMode.Overwrite, all.writeOptions, "partitionOverwriteMode" -> "static")
       case some: OverwriteByExpression =>
         val byName = Plans.inlined(some.deleteExpr).transform {
           case column: Attribute if column.resolved =>

@@ -1,6 +1,5 @@
 package org.apache.spark.sql.ochre.write
 
-import scala.reflect.ClassTag
 import scala.util.Using
 
 import org.apache.spark.TaskContext
@@ -8,11 +7,15 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{UnsafeProjection, UnsafeRow}
 import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan}
+import org.apache.spark.sql.execution.LogicalRDD
 import org.apache.spark.sql.execution.{QueryExecution, SQLExecution}
 import org.apache.spark.sql.ochre.Errors
+import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core.{Packed, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.types.StructType
+import org.apache.spark.util.Utils
+import org.apache.spark.{Partition, SparkContext}
 
 /** Runs a transaction's queries. */
 object Jobs {
@@ -21,27 +24,65 @@ object Jobs {
   val MaxDriverRows = 10000
 
   /** The results of `task` on each partition of a query. It may reuse the rows it is given. */
-  def run[R: ClassTag](execution: QueryExecution)(task: Iterator[UnsafeRow] => R): Seq[R] = {
+  def run[R](execution: QueryExecution)(task: Iterator[UnsafeRow] => R): Seq[R] = {
     val schema = execution.analyzed.schema
-    execution.optimizedPlan match {
-      case local: LocalRelation if local.data.length <= MaxDriverRows =>
-        Seq(task(asUnsafe(local.data.iterator, schema)))
-      case _ =>
+    onDriver(execution, MaxDriverRows) match {
+      case Some(rows) => Seq(task(asUnsafe(rows.iterator, schema)))
+      case None =>
         Errors.unwrapping(SQLExecution.withNewExecutionId(execution, Some("ochre")) {
           onEachPartition(execution.toRdd)(rows => task(asUnsafe(rows, schema)))
         })
     }
   }
 
-  def onEachPartition[T, R: ClassTag](rdd: RDD[T])(task: Iterator[T] => R): Seq[R] =
-    rdd.context.runJob(rdd, new Task(task), rdd.partitions.indices).toSeq
+  /** A query's rows, if the optimizer has already worked them out and they are few. */
+  def onDriver(execution: QueryExecution, maxRows: Int): Option[Seq[InternalRow]] =
+    FastPath.DriverRows.attempt(execution.sparkSession.sessionState.conf) {
+      Some(execution.optimizedPlan).collect {
+        case local: LocalRelation if local.data.length <= maxRows => local.data
+      }
+    }
+
+  def onEachPartition[T, R](rdd: RDD[T])(task: Iterator[T] => R): Seq[R] =
+    rdd.context.runJob(rdd, new Task(task), rdd.partitions.indices).toSeq.map(unpack[R])
 
   /** Not a lambda, for which Spark would parse class files at every job. */
   private final class Task[T, R](task: Iterator[T] => R)
-      extends ((TaskContext, Iterator[T]) => R)
+      extends ((TaskContext, Iterator[T]) => Array[Byte])
       with Serializable {
-    override def apply(context: TaskContext, items: Iterator[T]): R = task(items)
+    override def apply(context: TaskContext, items: Iterator[T]): Array[Byte] = pack(task(items))
   }
+
+  /**
+   * Results and broadcasts go through `spark.serializer`, which may be one that mangles our classes
+   * or wants them registered. Every serializer leaves bytes alone.
+   */
+  def pack(value: Any): Array[Byte] = Utils.serialize(value)
+
+  def unpack[T](bytes: Array[Byte]): T = Utils.deserialize[T](bytes, getClass.getClassLoader)
+
+  /** A partition for each text. Unlike `parallelize`, it does not involve `spark.serializer`. */
+  def spread(context: SparkContext, texts: Seq[String]): RDD[String] = new Spread(context, texts)
+
+  private final class Text(val index: Int, val text: String) extends Partition
+
+  private final class Spread(context: SparkContext, @transient private val texts: Seq[String])
+      extends RDD[String](context, Nil) {
+    override protected def getPartitions: Array[Partition] =
+      texts.zipWithIndex.map { case (text, index) => new Text(index, text) }.toArray
+
+    override def compute(partition: Partition, task: TaskContext): Iterator[String] =
+      Iterator(partition.asInstanceOf[Text].text)
+  }
+
+  /**
+   * Runs the streaming batches in a query whose write is skipped. Their stateful operators must still
+   * see them, or the state falls behind the batch's number.
+   */
+  def drainBatches(query: LogicalPlan): Unit =
+    query.collectWithSubqueries { case batch: LogicalRDD => batch.rdd }.distinct.foreach { rdd =>
+      Errors.unwrapping(onEachPartition(rdd)(_.size))
+    }
 
   def asUnsafe(rows: Iterator[InternalRow], schema: StructType): Iterator[UnsafeRow] = {
     lazy val convert = UnsafeProjection.create(schema)
@@ -58,7 +99,7 @@ object Jobs {
       rows: LogicalPlan,
       origin: String = "inserted",
       recordsChanges: Boolean = false): Seq[Packed] = {
-    val forTasks = target.forTasks(transaction.store)
+    val forTasks = target.forTasks(transaction)
     run(QueryScope.plan(transaction, rows)) { partition =>
       Using.resource(new FileSink(forTasks, origin, recordsChanges)) { sink =>
         partition.foreach(sink.write)

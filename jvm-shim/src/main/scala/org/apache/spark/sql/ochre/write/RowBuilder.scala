@@ -5,6 +5,8 @@ import scala.collection.mutable
 import org.apache.spark.sql.catalyst.analysis.{UnresolvedAttribute, UnresolvedExtractValue}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.Literal.{FalseLiteral, TrueLiteral}
+import org.apache.spark.sql.catalyst.plans.logical.LocalRelation
+import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project}
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.classic.SparkSession
@@ -15,7 +17,19 @@ import org.apache.spark.sql.types._
 final case class ColumnValue(value: Expression, isGiven: Expression = TrueLiteral)
 
 /** A condition that each row must meet, over the table's columns by name. */
-final case class RowCheck(condition: Expression, errorClass: String, description: String)
+final case class RowCheck(condition: Expression, refusal: RowCheck.Refusal)
+
+object RowCheck {
+
+  /** `about` are the error's parameters, bar the last, which is the row's values. */
+  final case class Refusal(errorClass: String, description: String, about: String*) {
+    def error(values: String): Throwable =
+      Errors.invalid(errorClass, s"$description violated by row with values:$values", about :+ values.stripPrefix("\n"): _*)
+  }
+}
+
+/** The condition of a selective overwrite, in which the table may have an alias. */
+final case class OverwriteCheck(check: RowCheck, alias: Option[String])
 
 /** Completes and checks rows on their way into a table, by the rules that the core gives. */
 final class RowBuilder(spark: SparkSession, target: Target) {
@@ -65,13 +79,13 @@ final class RowBuilder(spark: SparkSession, target: Target) {
   def build(
       child: LogicalPlan,
       values: Seq[ColumnValue],
-      extraChecks: Seq[RowCheck] = Nil,
+      overwrite: Option[OverwriteCheck] = None,
       carried: Seq[Attribute] = Nil,
       isWritten: Expression = TrueLiteral): LogicalPlan = {
     val formulas = schema.map(field => target.fill(field.name).flatMap(_.generated))
     val named = schema.zip(values).map { case (field, column) => Alias(column.value, field.name)() }
-    val checks = lengthChecks ++ constraintChecks(formulas) ++ extraChecks
-    if (checks.isEmpty) {
+    val checks = lengthChecks ++ constraintChecks(formulas)
+if (checks.isEmpty && overwrite.isEmpty) {
       Project(named ++ carried, child)
     } else {
       val written = Alias(isWritten, "__ochre_is_written")()
@@ -88,40 +102,51 @@ final class RowBuilder(spark: SparkSession, target: Target) {
       }
       val complete =
         Plans.analyze(spark, Project(computed ++ carried :+ written.toAttribute, asGiven))
-      Project(
-        checked(complete.output.take(schema.length), checks, written.toAttribute) ++ carried,
+      val columns = complete.output.take(schema.length)
+Project(
+checked(columns, checks ++ overwrite.map(asRead(_, columns)), written.toAttribute) ++ carried,
         complete)
     }
+  }
+
+  /** New rows meet the condition as old ones would: with the CHAR columns padded, as a read pads them. */
+  private def asRead(overwrite: OverwriteCheck, columns: Seq[Attribute]): RowCheck = {
+    val row: LogicalPlan = LocalRelation(columns.zip(schema).map { case (column, field) => column.withMetadata(field.metadata) })
+    val (condition, scope) = (overwrite.check.condition, overwrite.alias.fold(row)(SubqueryAlias(_, row)))
+    val resolved = Plans.resolve(spark, Seq(condition), scope).head
+    overwrite.check.copy(condition = resolved.transformUp {
+      case column: AttributeReference if column.resolved => CharVarcharUtils.addPaddingForScan(column)
+    })
   }
 
   /** The checks ride on the first column: a filter could be pushed to rows that are never written. */
   private def checked(columns: Seq[Attribute], checks: Seq[RowCheck], isWritten: Expression) = {
     val refusals = checks.map { check =>
-      val used = check.condition.collect { case column: UnresolvedAttribute => column }.distinct
+      val used = check.condition.collect { case column: Attribute => column }.distinct
       val values = used.flatMap { column =>
         Seq(
           Literal(s"\n - ${column.name} : "),
           Coalesce(Seq(Cast(column, StringType), Literal("null"))))
       }
-      val message = Concat(Literal(s"${check.description} violated by row with values:") +: values)
+      
       val isViolated = And(isWritten, Not(EqualNullSafe(check.condition, TrueLiteral)))
-      isViolated -> Refuse(check.errorClass, message, columns.head.dataType)
+      isViolated -> Refuse(check.refusal, Concat(values), columns.head.dataType)
     }
     Alias(CaseWhen(refusals, columns.head), columns.head.name)() +: columns.tail
   }
 
   private def constraintChecks(formulas: Seq[Option[String]]): Seq[RowCheck] = {
-    val violated = "DELTA_VIOLATE_CONSTRAINT_WITH_VALUES"
+    def violated(name: String, sql: String) =
+RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $name $sql", name, sql)
     val ofFormulas = schema.zip(formulas).collect { case (field, Some(sql)) =>
       val formula = Cast(parser.parseExpression(sql), field.dataType.asNullable)
       val agrees = EqualNullSafe(UnresolvedAttribute.quoted(field.name), formula)
-      RowCheck(agrees, violated, s"CHECK constraint Generated Column (${field.name} <=> $sql)")
+      RowCheck(agrees, violated("Generated Column", s"(${field.name} <=> $sql)"))
     }
     ofFormulas ++ target.rules.checks.map { check =>
       RowCheck(
         parser.parseExpression(check.sql),
-        violated,
-        s"CHECK constraint ${check.name} (${check.sql})")
+        violated(check.name, s"(${check.sql})"))
     }
   }
 
@@ -131,7 +156,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
     fits <- fitsLength(UnresolvedAttribute.quoted(field.name), declared)
   } yield {
     val description = s"The char/varchar length limit of ${field.name} (${declared.simpleString})"
-    RowCheck(fits, "DELTA_EXCEED_CHAR_VARCHAR_LIMIT", description)
+    RowCheck(fits, RowCheck.Refusal("DELTA_EXCEED_CHAR_VARCHAR_LIMIT", description, description))
   }
 
   private def fitsLength(value: Expression, declared: DataType): Option[Expression] = {

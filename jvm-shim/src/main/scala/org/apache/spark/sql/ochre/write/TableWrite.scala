@@ -8,12 +8,18 @@ import com.fasterxml.jackson.databind.JsonNode
 import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.SaveMode
 import org.apache.spark.sql.catalyst.expressions.{Alias, Cast, Expression}
+import org.apache.spark.sql.catalyst.parser.ParseException
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, RebalancePartitions}
+import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
 import org.apache.spark.sql.catalyst.util.INTERNAL_METADATA_KEYS
 import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.Plans
+import org.apache.spark.sql.ochre.core.Commit
+import org.apache.spark.sql.ochre.core.FileFilter
 import org.apache.spark.sql.ochre.core.{Definition, Settings, Transaction}
 import org.apache.spark.sql.ochre.core.Json.obj
+import org.apache.spark.sql.ochre.core.Snapshot
 import org.apache.spark.sql.ochre.dml.{MaterializedSource, Replacement}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.upkeep.AfterCommit
@@ -34,7 +40,9 @@ object ColumnMatching {
  * @param replaceWhere
  *   the option of that name, already parsed
  * @param batch
- *   a streaming query's id and the batch's number
+ * a streaming query's id and the batch's number
+ * @param hasRead
+ *   the version of the table that went into the rows, where `query` no longer shows it
  */
 final case class TableWrite(
     store: Store,
@@ -45,17 +53,32 @@ final case class TableWrite(
     partitionBy: Seq[String] = Nil,
     clusterBy: Seq[Seq[String]] = Nil,
     replaceWhere: Option[Expression] = None,
-    batch: Option[(String, Long)] = None) {
+    batch: Option[(String, Long)] = None,
+hasRead: Option[Snapshot] = None) {
 
-  /** False if the mode, or a transaction version that the table already has, said to skip it. */
-  def run(spark: SparkSession): Boolean = Transaction.run(spark, store) { transaction =>
-    val isStaged = stage(transaction)
-    if (isStaged) transaction.commit().foreach(AfterCommit.run(spark, store, _))
-    isStaged
+  def run(spark: SparkSession): Unit = {
+    val commit = Transaction.run(spark, store, options, hasRead) { transaction =>
+      if (hasRead.isDefined) transaction.recordRead(FileFilter.All)
+      if (stage(transaction)) transaction.commit() else None
+    }
+    finish(spark, commit)
   }
 
+  /** What follows the write, whether it was committed or skipped. */
+  def finish(spark: SparkSession, commit: Option[Commit]): Unit = {
+    if (batch.isEmpty) Transaction.resetAppVersion(spark, store, options)
+    commit.foreach(AfterCommit.run(spark, store, _))
+  }
+
+  /** False if the mode, or a transaction version that the table already has, said to skip it. */
   def stage(transaction: Transaction): Boolean = {
     val named = withTableNames(transaction)
+    val condition = overwriteCondition(transaction.spark)
+    val alias = CaseInsensitiveMap(options).get("targetAlias")
+    val conditionColumns = condition.toSeq.flatMap(Dependencies.columns).map {
+      case Seq(first, column, _*) if alias.exists(first.equalsIgnoreCase) => column
+      case path => path.head
+    }
     val request = obj(
       "mode" -> mode.toString,
       "schema" -> TableWrite.schemaJson(named.schema),
@@ -63,7 +86,9 @@ final case class TableWrite(
       "clusterBy" -> clusterBy,
       "options" -> options,
       "casts" -> matching.casts,
-      "batch" -> batch)
+      "batch" -> batch,
+"dependencies" -> Dependencies.of(transaction),
+"conditionColumns" -> conditionColumns)
     val plan = transaction.stage("planWrite", "request" -> request).optional.map(_.tree)
     plan.foreach { plan =>
       val replaces = plan.get("replaces")
@@ -72,15 +97,29 @@ final case class TableWrite(
           write(transaction, plan, source.plan, byRows(transaction, replaces, source))
         }
       } else {
-        write(transaction, plan, named, byPredicate(transaction, replaces))
+        write(transaction, plan, named, byPredicate(transaction, replaces, condition))
       }
     }
+    if (plan.isEmpty && mode != SaveMode.Ignore) Jobs.drainBatches(named)
     plan.isDefined
+  }
+
+  private def overwriteCondition(spark: SparkSession): Option[Expression] = replaceWhere.orElse {
+    CaseInsensitiveMap(options).get("replaceWhere").filter(_ != null && mode == SaveMode.Overwrite).map { sql =>
+      try spark.sessionState.sqlParser.parseExpression(sql)
+      catch {
+        case cause: ParseException =>
+          val message = s"Cannot recognize the predicate '$sql'. ${cause.getSimpleMessage}"
+          throw Errors.invalid("DELTA_FAILED_RECOGNIZE_PREDICATE", message, sql)
+      }
+    }
   }
 
   private def withTableNames(transaction: Transaction): LogicalPlan = {
     val analyzed = Plans.analyze(transaction.spark, query)
-    transaction.base.filter(_ => matching == ColumnMatching.ByPosition).fold(analyzed) { base =>
+    val isRenamedFor = (base: Snapshot) =>
+ matching == ColumnMatching.ByPosition && !Casts.hasTableNames(analyzed.schema, base.definition.schema)
+transaction.base.filter(isRenamedFor).fold(analyzed) { base =>
       val renamed = Casts.renamedByPosition(analyzed.schema, base.definition.schema, store.toString)
       val columns = analyzed.output.zip(renamed).map { case (column, field) =>
         val zone = Some(transaction.spark.sessionState.conf.sessionLocalTimeZone)
@@ -92,15 +131,14 @@ final case class TableWrite(
     }
   }
 
-  private def byPredicate(transaction: Transaction, replaces: JsonNode): Replacement =
-    Option(replaces.get("sql")).map(_.asText()).fold(Replacement.None) { sql =>
-      val condition =
-        replaceWhere.getOrElse(transaction.spark.sessionState.sqlParser.parseExpression(sql))
+  private def byPredicate(transaction: Transaction, replaces: JsonNode, parsed: Option[Expression]): Replacement =
+    Option(replaces.get("sql")).map(_.asText()).zip(parsed).fold(Replacement.None) { case (sql, condition) =>
       val description = s"Written data does not conform to the overwrite condition '$sql',"
-      val check = RowCheck(condition, "DELTA_REPLACE_WHERE_MISMATCH", description)
+      val alias = Option(replaces.get("alias").textValue())
+      val check = RowCheck(condition, RowCheck.Refusal("DELTA_REPLACE_WHERE_MISMATCH", description, sql))
       Replacement
-        .where(transaction, condition)
-        .copy(checks = Seq(check).filter(_ => replaces.get("checksRows").asBoolean()))
+        .where(transaction, condition, alias)
+        .copy(check = Option.when(replaces.get("checksRows").asBoolean())(OverwriteCheck(check, alias)))
     }
 
   private def byRows(transaction: Transaction, replaces: JsonNode, source: MaterializedSource) =
@@ -121,7 +159,7 @@ final case class TableWrite(
     val (spark, target) = (transaction.spark, Target.of(transaction))
     val (conf, table) = (spark.sessionState.conf, target.definition)
     val builder = new RowBuilder(spark, target)
-    val casts = new Casts(conf, isInsert = true, needsAllFields = false)
+    val casts = Casts.ofInserts(conf)
     val (columns, schema) = (rows.output.toIndexedSeq, rows.schema)
     val values = table.schema.map { field =>
       val value = Casts
@@ -129,7 +167,7 @@ final case class TableWrite(
         .map(at => casts.to(columns(at), field.dataType, field.name))
       builder.inserted(field, value)
     }
-    val complete = builder.build(rows, values, replacement.checks)
+    val complete = builder.build(rows, values, replacement.check)
     val arranged =
       if (!plan.get("optimizesLayout").asBoolean()) complete
       else {

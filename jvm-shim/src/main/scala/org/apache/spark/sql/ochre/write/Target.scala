@@ -19,10 +19,16 @@ final case class Fill(
 final case class RowRules(checks: Seq[Check], fills: Seq[Fill])
 
 /** The table as a transaction will leave it, and the rules for its rows. */
-final case class Target(definition: Definition, rules: RowRules, packed: String) {
+final case class Target(definition: Definition, rules: RowRules, needs: EngineNeeds, packed: String) {
   def fill(column: String): Option[Fill] = rules.fills.find(_.column == column)
 
-  def forTasks(store: Store): TaskTarget = TaskTarget(store, Packed(packed))
+  /** `readsRows` is for tasks that copy rows out of the table's files. */
+  def forTasks(transaction: Transaction, readsRows: Boolean = false): TaskTarget = {
+    val files = new SparkFiles(transaction.spark, transaction.store, transaction.options)
+    if (readsRows) files.prepareReader(needs.reads)
+    if (needs.writes) files.prepareWriter()
+    TaskTarget(transaction.store, Packed(packed), files)
+  }
 }
 
 object Target {
@@ -30,9 +36,9 @@ object Target {
 }
 
 /** What a task needs to read and write a table's files: the core's `TargetSpec`. */
-final case class TaskTarget(store: Store, packed: Packed) extends Encodable {
+final case class TaskTarget(store: Store, packed: Packed, files: SparkFiles) extends Encodable {
   override def encoded: Any = {
     val task = Option(TaskContext.get()).fold(0)(_.partitionId())
-    obj("store" -> store, "packed" -> packed, "task" -> task)
+    obj("store" -> store, "packed" -> packed, "files" -> files, "task" -> task)
   }
 }

@@ -8,14 +8,14 @@ import org.apache.spark.sql.catalyst.expressions.codegen.Block._
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.types.{DataType, LongType}
 
-/** Fails the write with an error of this class. `child` is the message. */
-private final case class Refuse(condition: String, child: Expression, dataType: DataType)
+/** Fails the write. `child` lists the row's values. */
+private final case class Refuse(check: RowCheck.Refusal, child: Expression, dataType: DataType)
     extends UnaryExpression {
   override def nullable: Boolean = true
   override def foldable: Boolean = false
   override def prettyName: String = "refuse"
 
-  def fail(message: Any): Unit = throw Errors.invalid(condition, message.toString)
+  def fail(values: Any): Unit = throw check.error(values.toString)
 
   override def eval(input: InternalRow): Any = fail(child.eval(input))
 
@@ -28,11 +28,18 @@ private final case class Refuse(condition: String, child: Expression, dataType: 
     copy(child = message)
 }
 
-/** A cast whose overflow is reported as that of an assignment. */
-private final case class OnOverflow(child: Expression, message: String) extends UnaryExpression {
+/** A cast whose overflow is reported as that of an assignment. `about` are the two types and the column. */
+private final case class OnOverflow(child: Expression, about: Seq[String]) extends UnaryExpression {
   override def dataType: DataType = child.dataType
 
-  def fail(): Unit = throw Errors.invalid("DELTA_CAST_OVERFLOW_IN_TABLE_WRITE", message)
+  def fail(): Unit = {
+    val message = s"Failed to write a value of ${about(0)} type into the ${about(1)} type column ${about(2)} due to an overflow."
+    val settings = Seq(
+      "spark.sql.storeAssignmentPolicy",
+      "spark.databricks.delta.updateAndMergeCastingFollowsAnsiEnabledFlag",
+      "spark.sql.ansi.enabled")
+    throw Errors.invalid("DELTA_CAST_OVERFLOW_IN_TABLE_WRITE", message, about ++ settings: _*)
+  }
 
   override def eval(input: InternalRow): Any =
     try child.eval(input)

@@ -1,0 +1,31 @@
+package org.apache.spark.sql.ochre.read
+
+import java.time.Instant
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.util.DateTimeUtils
+import org.apache.spark.sql.types.{DateType, TimestampNTZType, TimestampType}
+
+/** Spark reads the clock once for each query. A statement may be several, and has one time all the same. */
+private object Clock {
+
+  /** The plan with the current time spelled out, unless it never asks for it. */
+  def stopped(plan: LogicalPlan, now: Instant): Option[LogicalPlan] = {
+    var isAsked = false
+    val reading: PartialFunction[Expression, Expression] = {
+      case _: CurrentTimestamp | _: Now => Literal(DateTimeUtils.instantToMicros(now), TimestampType)
+      case date: CurrentDate =>
+        Literal(DateTimeUtils.localDateToDays(now.atZone(date.zoneId).toLocalDate), DateType)
+      case local: LocalTimestamp =>
+        Literal(DateTimeUtils.localDateTimeToMicros(now.atZone(local.zoneId).toLocalDateTime), TimestampNTZType)
+      case time: CurrentTime =>
+        val nanos = now.atZone(time.zoneId).toLocalTime.toNanoOfDay
+        Literal(DateTimeUtils.truncateTimeToPrecision(nanos, time.precision), time.dataType)
+    }
+    val result = plan.transformDownWithSubqueries { case node =>
+      node.transformExpressions(reading.andThen { value => isAsked = true; value })
+    }
+    Option.when(isAsked)(result)
+  }
+}

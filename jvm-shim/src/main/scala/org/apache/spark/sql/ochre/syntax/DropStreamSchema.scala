@@ -1,0 +1,23 @@
+package org.apache.spark.sql.ochre.syntax
+
+import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, UnresolvedDataSource}
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.catalyst.types.DataTypeUtils
+import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.ochre.{Errors, Plans}
+import org.apache.spark.sql.ochre.catalog.Destination
+
+/** A stream may state the table's own schema, which Spark would refuse for a source like ours. */
+object DropStreamSchema extends Rule[LogicalPlan] {
+  override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsUp {
+    case source: UnresolvedDataSource
+        if source.isStreaming && source.userSpecifiedSchema.isDefined && Destination.isDelta(Some(source.format)) =>
+      val plain = source.copy(userSpecifiedSchema = None)
+      val own = Plans.analyze(SparkSession.active, plain).schema
+      if (!source.userSpecifiedSchema.forall(DataTypeUtils.equalsIgnoreNullability(_, own))) {
+        val message = s"A stream's schema must be the table's, ${own.simpleString}. Leave it out."
+        throw Errors.invalid("DELTA_READ_SOURCE_SCHEMA_CONFLICT", message)
+      }
+      plain
+  }
+}
