@@ -12,12 +12,14 @@ from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import servers
 from sessions import NATIVE
 from support import ROOT, finish, rows, start
+from tables import add_action, write_commit
 
 OCHRE = NATIVE / "ochre"
 
@@ -226,6 +228,23 @@ def test_doctor_lists_the_files_of_an_overwritten_commit(path):
     (lost,) = set(Path(path).glob("*.parquet")) - kept
     Path(path, "_delta_log", f"{1:020}.json").write_text('{"commitInfo": {}}')
     assert [(it["check"], it["files"]) for it in findings(path)] == [("unnamedFiles", [str(lost)])]
+
+
+@pytest.mark.parametrize("is_ochres", [True, False])
+def test_doctor_finds_our_files_with_a_float_order_that_readers_refuse(path, is_ochres):
+    append(path, [0.5])
+    file = Path(path, "ordered.parquet")
+    data = pa.table({"id": [1.5]}, metadata={"ochre.version": "0.1.0"} if is_ochres else None)
+    pq.write_table(data, file)
+    # A footer ends in its list of column orders, each a Thrift union.
+    by_type, by_ieee_754 = b"\x19\x1c\x1c\0\0\0", b"\x19\x1c\x2c\0\0\0"
+    file.write_bytes(file.read_bytes().replace(by_type, by_ieee_754))
+    add = add_action(path, file.name, stats=json.dumps({"nullCount": {"id": 0}}))
+    write_commit(path, 1, add)
+    (report,) = objects("doctor", path, code=int(is_ochres))
+    advice = ("unportableFiles", [str(file)], f"REORG TABLE delta.`{path}` APPLY (PURGE)")
+    found = [(it["check"], it["files"], it["run"]) for it in report["findings"]]
+    assert found == ([advice] if is_ochres else [])
 
 
 @pytest.mark.parametrize("remedy", ["smallFiles", "missingStatistics"])

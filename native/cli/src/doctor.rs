@@ -17,6 +17,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{Failure, Output, count, progress, with_spinner};
+use crate::portability::unportable_files;
 use crate::warnings;
 
 const SMALL_FILE_BYTES: i64 = 16 << 20;
@@ -79,6 +80,7 @@ fn examine(table: &Table) -> Result<Vec<Finding>> {
     let survey = Survey::of(&snapshot)?;
     let mut findings = lost_files(table, &survey)?;
     findings.extend(unnamed_files(table)?);
+    findings.extend(unportable_data(table, &survey)?);
     findings.extend(small_files(table, &survey));
     findings.extend(missing_statistics(&snapshot, survey.without_statistics)?);
     findings.extend(log_health(&snapshot)?);
@@ -174,6 +176,20 @@ fn unnamed_files(table: &Table) -> Result<Option<Finding>> {
     Ok((!files.is_empty()).then(|| Finding { files, ..Finding::warning("unnamedFiles", problem, advice, None) }))
 }
 
+fn unportable_data(table: &Table, survey: &Survey) -> Result<Option<Finding>> {
+    let data_files = survey.expected.iter().flat_map(|(directory, files)| {
+        files.iter().filter_map(|(name, size)| Some((directory.join(name), u64::try_from((*size)?).ok()?)))
+    });
+    let files = unportable_files(table.storage(), &data_files.collect::<Vec<_>>())?;
+    let problem = format!(
+        "Some readers refuse the float order or the LZ4 pages of {} that an earlier Ochre wrote.",
+        count(files.len(), "file")
+    );
+    let run = format!("REORG TABLE {} APPLY (PURGE)", sql_name(table));
+    let finding = Finding::warning("unportableFiles", problem, "Rewrite them in Spark:", Some(run));
+    Ok((!files.is_empty()).then_some(Finding { files, ..finding }))
+}
+
 fn small_files(table: &Table, survey: &Survey) -> Option<Finding> {
     let crowded: Vec<usize> = survey.small_files.values().copied().filter(|files| *files >= MANY_SMALL_FILES).collect();
     let problem = format!(
@@ -210,6 +226,11 @@ fn log_health(snapshot: &Snapshot) -> Result<Vec<Finding>> {
     if uncovered >= table.properties().number(&property::CHECKPOINT_INTERVAL).saturating_mul(2) {
         mendable
             .push(format!("Every reader replays {} that no checkpoint covers.", count(uncovered as usize, "commit")));
+    }
+    let parts = listing.checkpoints.iter().take(1).flat_map(|checkpoint| &checkpoint.files);
+    let parts: Vec<_> = parts.map(|file| (log.file(&file.name), file.size)).collect();
+    for file in unportable_files(snapshot.table.storage(), &parts)? {
+        mendable.push(format!("Some readers refuse the float order of {file}, which an earlier Ochre wrote."));
     }
     if hint != newest {
         let name = |version: Option<i64>| version.map_or("none".into(), |version| format!("version {version}"));

@@ -4,6 +4,7 @@ mod cloud;
 mod commands;
 mod doctor;
 mod output;
+mod portability;
 mod warnings;
 
 use std::io::{self, BufWriter, Write};
