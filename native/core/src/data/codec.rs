@@ -31,7 +31,7 @@ impl Codec {
             _ => {
                 let message =
                     format!("The codec '{name}' is not available. Use none, snappy, gzip, lz4, lz4_raw or zstd.");
-                return Err(Error::invalid("DELTA_ILLEGAL_OPTION", message));
+                return Err(Error::invalid("DELTA_ILLEGAL_OPTION", message).about(&[&name, &"compression"]));
             }
         })
     }

@@ -191,7 +191,7 @@ fn drop_void_fields(schema: &mut StructType) -> Result<()> {
             DataType::Array { .. } | DataType::Map { .. } if has_void => Err(Error::invalid(
                 "DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE",
                 format!("The column {name} has the void type inside an array or map, where it cannot be stored."),
-            )),
+            ).about(&[&name, &data_type.sql()])),
             _ => Ok(()),
         }
     }

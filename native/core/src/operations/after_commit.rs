@@ -12,7 +12,7 @@ pub(super) fn hook_failure(version: i64, cause: &Error) -> Error {
         "Version {version} is committed, so do not run the statement again, but what follows a commit failed. \
          If the table has manifests, run GENERATE. {cause}"
     );
-    Error::new(ErrorKind::Storage, "DELTA_POST_COMMIT_HOOK_FAILED", message)
+    Error::new(ErrorKind::Storage, "DELTA_POST_COMMIT_HOOK_FAILED", message).about(&[&version, &"after commit"])
 }
 
 fn compacts(table: &Definition, settings: &Settings) -> Result<bool> {

@@ -52,6 +52,7 @@ pub enum Alteration {
 }
 
 const COMMENT: &str = "comment";
+const LENGTH_CHECK: &str = "__CHAR_VARCHAR_STRING_LENGTH_CHECK__";
 
 /// Stages an alteration.
 pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()> {
@@ -88,9 +89,13 @@ transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properti
             alter_columns::apply(transaction, &mut draft, changes, &dependencies)?
         }
         Alteration::AddConstraint { name, sql } => {
+  if name.eq_ignore_ascii_case(LENGTH_CHECK) {
+   let message = format!("The name {name} is reserved for the limits of CHAR and VARCHAR columns.");
+   return Err(Error::invalid("DELTA_INVALID_CONSTRAINT_NAME", message).about(&[&name]));
+  }
             if let Some(key) = constraint_key(configuration, &name) {
                 let message = format!("Constraint '{name}' already exists ({}). Drop it first.", configuration[&key]);
-                return Err(Error::invalid("DELTA_CONSTRAINT_ALREADY_EXISTS", message));
+                return Err(Error::invalid("DELTA_CONSTRAINT_ALREADY_EXISTS", message).about(&[&name, &configuration[&key]]));
             }
             transaction.describe("ADD CONSTRAINT", json!({"name": name, "expr": sql}));
             // Rows that arrive meanwhile were not checked, whatever the engine's own query skips.
@@ -107,7 +112,7 @@ transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properti
                     return Err(Error::invalid(
                         "DELTA_CONSTRAINT_DOES_NOT_EXIST",
                         format!("Cannot drop nonexistent constraint {name}."),
-                    ));
+                    ).about(&[&name, &transaction.table.root]));
                 }
             }
             transaction.describe("DROP CONSTRAINT", parameters);
@@ -131,8 +136,8 @@ transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properti
     let clustered_by = clustering::columns(transaction)?;
     transaction.define(draft)?;
     let table = transaction.definition()?;
-    if clustered_by.is_none() && table.supports(Feature::Clustering) && !table.partition_columns.is_empty() {
-        let message = "A partitioned table cannot take the clustering feature.";
+    if clustered_by.is_none() && table.supports(Feature::Clustering) {
+        let message = "A table takes the clustering feature through ALTER TABLE … CLUSTER BY.";
         return Err(Error::invalid("DELTA_ALTER_TABLE_SET_CLUSTERING_TABLE_FEATURE_NOT_ALLOWED", message).about(&[&"clustering"]));
     }
     clustering::check_statistics_stay(transaction)

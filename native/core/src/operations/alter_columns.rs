@@ -110,14 +110,14 @@ impl Position {
 }
 
 fn not_found(path: &[impl AsRef<str>]) -> Error {
-    Error::invalid("DELTA_COLUMN_NOT_FOUND_IN_SCHEMA", format!("Couldn't find the column {}.", quote_path(path)))
+    Error::invalid("DELTA_COLUMN_NOT_FOUND_IN_SCHEMA", format!("Couldn't find the column {}.", quote_path(path))).about(&[&quote_path(path)])
 }
 
-fn not_allowed(path: &[String], why: &str) -> Error {
+fn not_allowed(path: &[String], old: &DataType, new: &DataType, why: &str) -> Error {
     Error::invalid(
         "DELTA_UNSUPPORTED_ALTER_TABLE_CHANGE_COL_OP",
         format!("ALTER TABLE CHANGE COLUMN is not supported for {}: {why}.", quote_path(path)),
-    )
+    ).about(&[&quote_path(path), &old.sql(), &new.sql()])
 }
 
 fn only_field(schema: &StructType) -> Result<&Field> {
@@ -204,10 +204,10 @@ impl Editor<'_> {
             return Err(Error::invalid("DELTA_UNSUPPORTED_COMMENT_MAP_ARRAY", message).about(&[&quote_path(path)]));
         }
         if !steps.is_empty() && (edit.position.is_some() || edit.nullable.is_some()) {
-            return Err(not_allowed(path, "only the type of an array's element or a map's key or value can change"));
+            return Err(not_allowed(path, &field.data_type, &field.data_type, "only the type of an array's element or a map's key or value can change"));
         }
         if edit.nullable == Some(false) && field.nullable {
-            return Err(not_allowed(path, "a nullable column cannot become NOT NULL"));
+            return Err(not_allowed(path, &field.data_type, &field.data_type, "a nullable column cannot become NOT NULL"));
         }
         field.nullable = edit.nullable.unwrap_or(field.nullable);
         field.metadata.extend(edit.comment.iter().map(|comment| ("comment".into(), json!(comment))));
@@ -218,7 +218,7 @@ impl Editor<'_> {
         }
         if let Some(new) = edit.new_type.as_ref().map(only_field).transpose()? {
             let before = field.data_type.clone();
-            change_type(field, steps, new, widens).map_err(|why| not_allowed(path, &why))?;
+            change_type(field, steps, new, widens).map_err(|why| not_allowed(path, &before, &new.data_type, &why))?;
             if field.data_type != before {
                 is_in_use?;
                 record_type_changes(field, &before);
@@ -264,7 +264,7 @@ impl Editor<'_> {
             return Err(Error::invalid(
                 "DELTA_DROP_COLUMN_ON_SINGLE_FIELD_SCHEMA",
                 format!("{} is the only field of its table or struct.", quote_path(path)),
-            ));
+            ).about(&[&self.table.schema]));
         }
         self.edit_statistics_columns(path, |_| None);
         Ok(json!(quote_path(path)))
@@ -277,13 +277,13 @@ impl Editor<'_> {
             return Err(Error::invalid(
                 "DELTA_UNSUPPORTED_DROP_PARTITION_COLUMN",
                 format!("Dropping partition columns ({}) is not allowed.", quote_path(path)),
-            ));
+            ).about(&[&quote_path(path)]));
         }
         if self.clustered_by.iter().any(|column| path_starts_with(column, path)) {
             return Err(Error::invalid(
                 "DELTA_UNSUPPORTED_DROP_CLUSTERING_COLUMN",
                 format!("Dropping clustering columns ({}) is not allowed.", quote_path(path)),
-            ));
+            ).about(&[&quote_path(path)]));
         }
         Ok(())
     }
@@ -294,7 +294,7 @@ impl Editor<'_> {
             Error::invalid(
                 "DELTA_UNSUPPORTED_ALTER_TABLE_REPLACE_COL_OP",
                 format!("Unsupported ALTER TABLE REPLACE COLUMNS operation: {why}"),
-            )
+            ).about(&[old, new])
         };
         let below = |field: &Field| [path, std::slice::from_ref(&field.name)].concat();
         if old.fields.iter().any(|field| field.metadata.contains_key(marker::IDENTITY_START)) {
@@ -348,8 +348,7 @@ impl Editor<'_> {
         };
         Err(Error::invalid(
             class,
-            format!("Cannot alter column {} because the {what} {} refers to it.", quote_path(path), dependency.name),
-        ))
+            format!("Cannot alter column {} because the {what} {} refers to it.", quote_path(path), dependency.name), ).about(&[&quote_path(path), dependency]))
     }
 
     /// Replaces or removes the entries of `delta.dataSkippingStatsColumns` at or below `path`.
@@ -374,7 +373,7 @@ fn check_can_be_added(field: &Field) -> Result<()> {
         Some(_) => Err(Error::invalid(
             "DELTA_OPERATION_NOT_ALLOWED",
             "Operation not allowed: `NOT NULL in ALTER TABLE ADD COLUMNS` is not supported for Delta tables",
-        )),
+        ).about(&[&"NOT NULL in ALTER TABLE ADD COLUMNS"])),
     }
 }
 

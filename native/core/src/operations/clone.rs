@@ -46,7 +46,7 @@ type Copies = BTreeMap<Location, CopyFile>;
 
 fn not_empty(root: &Location) -> Error {
     let message = format!("Cannot clone to {root}: it is not empty. To replace a table, use CREATE OR REPLACE TABLE.");
-    Error::invalid("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION", message)
+    Error::invalid("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION", message).about(&[root, root])
 }
 
 impl Upkeep {
@@ -68,7 +68,7 @@ let mut transaction = Transaction::begin(self.table.clone(), self.settings.clone
         }
         if origin.root == self.table.root {
             let message = "A table cannot be replaced by a clone of itself. Use RESTORE, or CONVERT TO DELTA.";
-            return Err(Error::invalid("DELTA_UNSUPPORTED_CLONE_REPLACE_SAME_TABLE", message));
+            return Err(Error::invalid("DELTA_UNSUPPORTED_CLONE_REPLACE_SAME_TABLE", message).about(&[&origin.root]));
         }
         let mut parameters = json!({"source": request.source_name});
         version.into_iter().for_each(|version| parameters["sourceVersion"] = json!(version));

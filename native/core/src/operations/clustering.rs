@@ -62,14 +62,14 @@ fn stage(transaction: &mut Transaction, paths: &[Vec<String>]) -> Result<()> {
         return Err(Error::invalid(
             "DELTA_CLUSTER_BY_INVALID_NUM_COLUMNS",
             format!("CLUSTER BY takes at most {MAX_COLUMNS} columns."),
-        ));
+        ).about(&[&MAX_COLUMNS, &paths.len()]));
     }
     let with_statistics = table.stats_columns();
     let physical = |path: &Vec<String>| match table.require_column(path)? {
         column if !has_bounds(column.data_type()) => Err(Error::invalid(
             "DELTA_CLUSTERING_COLUMNS_DATATYPE_NOT_SUPPORTED",
             format!("The type of {} cannot be clustered by.", quote_path(path)),
-        )),
+        ).about(&[&format!("{} : {}", quote_path(path), column.data_type().sql())])),
         column if !with_statistics.contains(&column) => Err(lacks_statistics(path, table)),
 column => Ok(column.physical),
     };

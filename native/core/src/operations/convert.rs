@@ -140,7 +140,7 @@ impl Upkeep {
                 return Err(Error::invalid(
                     "DELTA_EMPTY_DIRECTORY",
                     format!("No file found in the directory: {root}."),
-                ));
+                ).about(&[&root]));
             }
             (None, Some(engine)) => {
                 let schemas = engine.schemas(&files.iter().map(|(file, _)| file).collect::<Vec<_>>())?;
@@ -260,8 +260,8 @@ fn check_reads_plainly(source: &ParquetTable) -> Result<()> {
 
 /// The values as the log spells them.
 fn typed_values(file: &Location, found: &PartitionValues, columns: &[Field], spellings: &[Spellings]) -> Result<PartitionValues> {
-    let expected = || columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
-    let present = || found.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let expected = || columns.iter().map(|column| format!("`{}`", column.name)).collect::<Vec<_>>().join(", ");
+    let present = || found.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let mismatch = |class| {
         let (wanted, count) = (columns.len(), found.len());
         let message = format!("Expecting {wanted} partition column(s): [{}], but found {count} partition column(s): [{}] in the path of {file}.", expected(), present());
@@ -269,17 +269,17 @@ fn typed_values(file: &Location, found: &PartitionValues, columns: &[Field], spe
     };
     if found.len() != columns.len() {
         let error = mismatch("DELTA_UNEXPECTED_NUM_PARTITION_COLUMNS_FROM_FILE_NAME");
-        return Err(error.about(&[&columns.len(), &expected(), &found.len(), &present(), file]));
+        return Err(error.about(&[&columns.len(), &format!("[{}]", expected()), &found.len(), &format!("[{}]", present()), file]));
     }
     let typed = |(column, spellings): (&Field, &Spellings)| {
         let Field { name, data_type, .. } = column;
         if !found.keys().any(|own| same_name(own, name)) {
-            return Err(mismatch("DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME").about(&[name, &present(), file]));
+            return Err(mismatch("DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME").about(&[&format!("`{name}`"), &present(), file]));
         }
         let spelled = |text: &str| {
             spellings.get(text).cloned().ok_or_else(|| {
                 let message = format!("The value '{text}' of {name} in the path of {file} is no {data_type}.");
-                Error::invalid("DELTA_PARTITION_COLUMN_CAST_FAILED", message).about(&[&text, data_type, name])
+                Error::invalid("DELTA_FAILED_CAST_PARTITION_VALUE", message).about(&[&text, data_type])
             })
         };
         Ok((name.clone(), partition::text(found, name).map(spelled).transpose()?))

@@ -59,7 +59,7 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
             return Err(Error::invalid(
                 "DELTA_CANNOT_REPLACE_MISSING_TABLE",
                 format!("There is no table at {root} to replace. Use CREATE OR REPLACE TABLE."),
-            ));
+            ).about(&[&root]));
         }
         (None, _) => check_location_is_empty(transaction).map_err(|error| {
             let expects_table = request.schema.fields.is_empty() && !request.is_managed && error.kind == ErrorKind::Invalid;
@@ -151,7 +151,7 @@ fn location_in_use(transaction: &Transaction) -> Error {
     Error::invalid(
         "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
         format!("Cannot create the table: its location, {}, is not empty.", transaction.table.root),
-    )
+    ).about(&[&transaction.table.root, &transaction.table.root])
 }
 
 /// Whatever a CREATE TABLE over an existing table says of it must be true.
@@ -160,8 +160,7 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
         let root = &transaction.table.root;
         Err(Error::invalid(
             class,
-            format!("The specified {what} ({given}) does not match the existing one at {root} ({found})."),
-        ))
+            format!("The specified {what} ({given}) does not match the existing one at {root} ({found})."), ).about(&[root, &given, &found]))
     };
     let outline = |schema: &StructType| {
         let mut fields = Vec::new();
@@ -205,8 +204,7 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
         return differs(
             "DELTA_CREATE_TABLE_WITH_DIFFERENT_CLUSTERING",
             "clustering",
-            to_json(&request.cluster_by),
-            to_json(&clustered_by),
+            clustering::names(&request.cluster_by).join(", "), clustering::names(&clustered_by).join(", "),
         );
     }
     let (given, found) = (chosen(&transaction.validated(&request.properties)?), chosen(&table.metadata.configuration));
@@ -214,11 +212,16 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
         return differs(
             "DELTA_CREATE_TABLE_WITH_DIFFERENT_PROPERTY",
             "set of properties",
-            to_json(&given),
-            to_json(&found),
+            lines(&given), lines(&found),
         );
     }
     Ok(())
+}
+
+fn lines(properties: &Properties) -> String {
+    let mut lines: Vec<_> = properties.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    lines.sort();
+    lines.join("\n")
 }
 
 /// The properties that users choose, without those that describe the protocol or that writers keep up.

@@ -1,7 +1,10 @@
 //! The columns that constraints and generated columns read, which must stay what they are.
 
+use std::fmt;
+
 use serde::Deserialize;
 
+use crate::protocol::properties::CONSTRAINT_PREFIX;
 use crate::protocol::schema::{DataType, StructType, quote_path};
 use crate::{Error, Result};
 
@@ -13,6 +16,13 @@ pub struct Dependency {
     pub sql: String,
     pub is_generated_column: bool,
     pub columns: Vec<Vec<String>>,
+}
+
+impl fmt::Display for Dependency {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = if self.is_generated_column { "" } else { CONSTRAINT_PREFIX };
+        write!(out, "{prefix}{} -> {}", self.name, self.sql)
+    }
 }
 
 /// Fails if evolution changes a type that an expression reads or yields. The expression may then
@@ -27,9 +37,9 @@ pub(super) fn check_types_stay(before: &StructType, after: &StructType, dependen
                 true => ("DELTA_GENERATED_COLUMNS_DATA_TYPE_MISMATCH", "generated column"),
                 false => ("DELTA_CONSTRAINT_DATA_TYPE_MISMATCH", "constraint"),
             };
-            let (column, user) = (quote_path(path), format!("{} -> {}", dependency.name, dependency.sql));
-            let message = format!("The column {column} cannot go from {old} to {new}: the {what} {user} depends on it.");
-            return Err(Error::invalid(class, message).about(&[&column, old, new, &user]));
+            let column = quote_path(path);
+            let message = format!("The column {column} cannot go from {old} to {new}: the {what} {dependency} depends on it.");
+            return Err(Error::invalid(class, message).about(&[&column, &old.sql(), &new.sql(), dependency]));
         }
     }
     Ok(())

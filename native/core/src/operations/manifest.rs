@@ -67,7 +67,7 @@ impl Upkeep {
     pub fn generate(&self, mode: &str) -> Result<()> {
         if !mode.eq_ignore_ascii_case(MODE) {
             let message = format!("Specified mode '{mode}' is not supported. Supported modes are: {MODE}");
-            return Err(Error::invalid("DELTA_MODE_NOT_SUPPORTED", message));
+            return Err(Error::invalid("DELTA_MODE_NOT_SUPPORTED", message).about(&[&mode, &MODE]));
         }
         self.write_manifests(None)
     }

@@ -174,12 +174,12 @@ chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(
         let clustering = snapshot.clustering_columns()?;
         if clustering.is_some() && !request.predicates.is_empty() {
             let message = "OPTIMIZE takes no WHERE on a clustered table.";
-            return Err(Error::unsupported("DELTA_CLUSTERING_WITH_PARTITION_PREDICATE", message));
+            return Err(Error::unsupported("DELTA_CLUSTERING_WITH_PARTITION_PREDICATE", message).about(&[&request.predicates.join(" ")]));
         }
         if clustering.is_some() && !request.zorder_by.is_empty() {
             let message =
                 "OPTIMIZE takes no ZORDER BY on a clustered table, which it orders by the CLUSTER BY columns.";
-            return Err(Error::invalid("DELTA_CLUSTERING_WITH_ZORDER_BY", message));
+            return Err(Error::invalid("DELTA_CLUSTERING_WITH_ZORDER_BY", message).about(&[&super::clustering::names(&request.zorder_by).join(", ")]));
         }
         match clustering.filter(|columns| !columns.is_empty()) {
             Some(columns) => Ok(Order::Clustered(columns)),
@@ -196,8 +196,10 @@ chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(
     }
 
     fn zorder_column(&self, table: &Definition, path: &[String]) -> Result<Column> {
-        let refuse =
-            |class, fault: &str| Err(Error::invalid(class, format!("Cannot Z-order by {}: {fault}", quote_path(path))));
+        let name = quote_path(path);
+  let refusal = |class, fault: &str| Error::invalid(class, format!("Cannot Z-order by {name}: {fault}"));
+  let refuse = |class, fault: &str| Err(refusal(class, fault).about(&[&name]));
+  let lacks_statistics = |fault: &str| Err(refusal("DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS", fault).about(&[&format!("[{name}]")]));
         let needs_statistics = self.settings.flag("optimize.zorder.checkStatsCollection.enabled", true)?;
         match table.column(path) {
             None => refuse("DELTA_ZORDERING_COLUMN_DOES_NOT_EXIST", "the table has no such column."),
@@ -205,11 +207,9 @@ chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(
                 refuse("DELTA_ZORDERING_ON_PARTITION_COLUMN", "it is a partition column.")
             }
             Some(column) if !column.data_type().is_primitive() => {
-                refuse("DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS", "files record no bounds for its type.")
+                lacks_statistics("files record no bounds for its type.")
             }
-            Some(column) if needs_statistics && !table.stats_columns().contains(&column) => refuse(
-                "DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS",
-                "it has no statistics, so no query would gain. Add it to delta.dataSkippingStatsColumns.",
+            Some(column) if needs_statistics && !table.stats_columns().contains(&column) => lacks_statistics("it has no statistics, so no query would gain. Add it to delta.dataSkippingStatsColumns.",
             ),
             Some(column) => Ok(column),
         }

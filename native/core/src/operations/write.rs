@@ -91,7 +91,7 @@ impl Write {
                     "Cannot write to already existent path {} without setting OVERWRITE = 'true'.",
                     transaction.table.root
                 );
-                return Err(Error::invalid("DELTA_PATH_EXISTS", message));
+                return Err(Error::invalid("DELTA_PATH_EXISTS", message).about(&[&transaction.table.root]));
             }
             SaveMode::Ignore if transaction.base().is_some() => return Ok(None),
             _ => {}
@@ -125,7 +125,7 @@ settings.check_followed_by(Statements::Write)?;
         if replaces != Replaces::Everything && !transaction.keeps_files_readable() {
             let message = "A table that is replaced with other columns or partitions cannot keep some of its rows. \
                            Replace all of them, or keep the table's definition.";
-            return Err(Error::invalid("DELTA_METADATA_MISMATCH.PARTITIONING_MISMATCH", message));
+            return Err(Error::invalid("DELTA_METADATA_MISMATCH", message));
         }
         fit_table(transaction, &request, overwrites_schema && replaces == Replaces::Everything, merges_schema)?;
         if let Replaces::Where { sql, .. } = &replaces {
@@ -135,7 +135,7 @@ settings.check_followed_by(Statements::Write)?;
             return Err(Error::invalid(
                 "DELTA_DATA_CHANGE_FALSE",
                 "A write with dataChange=false cannot create a table or change its schema.",
-            ));
+            ).about(&[&"Change the Delta table schema"]));
         }
         describe(transaction, &request, &replaces, overwrites_schema, merges_schema);
         let properties = transaction.definition()?.properties();
@@ -235,11 +235,15 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
     if request.mode != SaveMode::Overwrite {
         return Ok(Replaces::Nothing);
     }
-    if selective.len() > 1 {
-        return Err(Error::invalid(
+    if selective.len() > 1 && options.get("replaceWhere").is_some() {
+ let message = "replaceWhere cannot be given with replaceOn or replaceUsing.";
+ return Err(Error::invalid("DELTA_OVERWRITE_BY_FILTER_INCOMPATIBLE_REPLACE_ON_OR_USING", message));
+ }
+ if selective.len() > 1 {
+return Err(Error::invalid(
             "DELTA_INCOMPATIBLE_DATAFRAME_OPTIONS",
-            "Only one of replaceWhere, replaceOn and replaceUsing can be given.",
-        ));
+            "Only one of replaceOn and replaceUsing can be given.",
+        ).about(&[&"replaceOn", &"replaceUsing"]));
     }
     if !selective.is_empty() && is_dynamic(options)? {
         let message = "A 'replaceWhere' expression and 'partitionOverwriteMode'='dynamic' cannot both be set in the DataFrameWriter options.";

@@ -59,11 +59,12 @@ pub(super) fn fit_table(
             "Partition columns do not match: the table has {own:?} and the write has {given:?}. {advice}"
         )));
     }
-    if !request.cluster_by.is_empty() && clustering::columns(transaction)?.as_ref() != Some(&request.cluster_by) {
+    let clustered_by = clustering::columns(transaction)?.unwrap_or_default();
+  if !request.cluster_by.is_empty() && clustered_by != request.cluster_by {
         return Err(Error::invalid(
             "DELTA_CLUSTERING_COLUMNS_MISMATCH",
             "The clustering columns given are not the table's.",
-        ));
+        ).about(&[&clustering::names(&request.cluster_by).join(", "), &clustering::names(&clustered_by).join(", ")]));
     }
     let rules = MergeRules {
         cast: if request.casts { Casting::Any } else { Casting::None },
@@ -101,6 +102,6 @@ fn check_required_columns(table: &Definition, incoming: &StructType) -> Result<(
                 "Column {}, which has a NOT NULL constraint, is missing from the data being written into the table.",
                 field.name
             ),
-        )),
+        ).about(&[&field.name])),
     }
 }

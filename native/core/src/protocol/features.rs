@@ -173,7 +173,7 @@ impl Protocol {
             return Err(Error::unsupported(
                 "DELTA_INVALID_PROTOCOL_VERSION",
                 format!("Ochre cannot {access} a table with reader version {reader} and writer version {writer}."),
-            ));
+            ).about(&[&"", &reader, &writer]));
         }
         let unknown = listed.iter().flatten().filter(|name| Feature::from_name(name).is_none());
         let unknown: Vec<&str> = unknown.map(String::as_str).collect();
@@ -185,7 +185,7 @@ impl Protocol {
             _ => "DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
         };
         let message = format!("Ochre cannot {access} a table that has these features: {}.", unknown.join(", "));
-        Err(Error::unsupported(class, message))
+        Err(Error::unsupported(class, message).about(&[&"", &unknown.join(", ")]))
     }
 
     /// This protocol if it supports all of `wanted`, or else the lowest one that also does.

@@ -151,12 +151,13 @@ impl Property {
             Kind::ParquetVersion => "1.0.0 or 2.MINOR.PATCH".into(),
 Kind::Text => "text".into(),
         };
-        let class = match self.key == COLUMN_MAPPING_MODE.key {
-            true => "DELTA_MODE_NOT_SUPPORTED",
-            false => "OCHRE_INVALID_TABLE_PROPERTY",
-        };
-        Error::invalid(class, format!("The table property {} must be {expected}, not '{value}'.", self.key))
-    }
+        let class = match self.kind {
+  Kind::Duration => "DELTA_INVALID_INTERVAL",
+  _ if self.key == ISOLATION_LEVEL.key => "DELTA_INVALID_ISOLATION_LEVEL",
+  _ => "OCHRE_INVALID_TABLE_PROPERTY",
+  };
+  Error::invalid(class, format!("The table property {} must be {expected}, not '{value}'.", self.key)).about(&[&value])
+  }
 }
 
 pub fn strip_prefix<'a>(key: &'a str, prefix: &str) -> Option<&'a str> {
@@ -181,7 +182,7 @@ pub fn validate(given: &Properties, allow_unknown: bool) -> Result<Properties> {
                 "Unknown table property {key}. To store it anyway, set \
                  spark.databricks.delta.allowArbitraryProperties.enabled to true."
             );
-            return Err(Error::invalid("DELTA_UNKNOWN_CONFIGURATION", message));
+            return Err(Error::invalid("DELTA_UNKNOWN_CONFIGURATION", message).about(&[key]));
         }
         Ok((key.clone(), value.clone()))
     };

@@ -237,6 +237,25 @@ impl DataType {
     }
 }
 
+impl DataType {
+    /// As Spark's SQL spells it.
+    pub fn sql(&self) -> String {
+        match self {
+            Self::Byte => "TINYINT".into(),
+            Self::Short => "SMALLINT".into(),
+            Self::Integer => "INT".into(),
+            Self::Long => "BIGINT".into(),
+            Self::Struct(inner) => {
+                let fields = inner.fields.iter().map(|field| format!("{}: {}", field.name, field.data_type.sql()));
+                format!("STRUCT<{}>", fields.collect::<Vec<_>>().join(", "))
+            }
+            Self::Array { element, .. } => format!("ARRAY<{}>", element.sql()),
+            Self::Map { key, value, .. } => format!("MAP<{}, {}>", key.sql(), value.sql()),
+            other => other.to_string().to_uppercase(),
+        }
+    }
+}
+
 impl fmt::Display for DataType {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

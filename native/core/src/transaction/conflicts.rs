@@ -47,8 +47,7 @@ const HARMLESS_TO_ENABLE: [property::Property; 10] = [
 ];
 
 #[derive(Default)]
-struct Winner {
-    version: i64,
+struct Winner { root: String, version: i64,
     info: CommitInfo,
     protocol: Option<Protocol>,
     metadata: Option<Box<Metadata>>,
@@ -59,8 +58,7 @@ struct Winner {
 }
 
 impl Winner {
-    fn new(version: i64, actions: Vec<Action>) -> Self {
-        let mut winner = Self { version, ..Self::default() };
+    fn new(root: String, version: i64, actions: Vec<Action>) -> Self { let mut winner = Self { root, version, ..Self::default() };
         for action in actions {
             match action {
                 Action::CommitInfo(info) => winner.info = *info,
@@ -82,10 +80,7 @@ impl Winner {
             class,
             format!(
                 "A concurrent {operation}, committed as version {}, {what}. Run the operation again.",
-                self.version
-            ),
-        )
-    }
+                self.version ), ).about(&[&operation, &self.root, &self.version]) }
 }
 
 pub(super) struct ConflictChecker<'a> {
@@ -108,7 +103,7 @@ impl<'a> ConflictChecker<'a> {
 
     /// Winners must come in the order of their versions.
     pub fn check(&mut self, version: i64, actions: Vec<Action>) -> Result<()> {
-        let winner = Winner::new(version, actions);
+        let winner = Winner::new(self.transaction.table.root.to_string(), version, actions);
         let Some(base) = self.transaction.base() else {
             return Err(winner.conflict("DELTA_PROTOCOL_CHANGED", "created the table first"));
         };

@@ -97,14 +97,11 @@ impl Transaction {
         let mode = Mode::parse(TableProperties(&draft.metadata.configuration).text(&property::COLUMN_MAPPING_MODE))?;
         let before = previous.map_or(Mode::None, |previous| previous.mapping);
         if !draft.replaces_files && mode != before && (before, mode) != (Mode::None, Mode::Name) {
-            let message = format!("Changing column mapping mode from '{before:?}' to '{mode:?}' is not supported.")
-                .to_lowercase();
-            return Err(Error::unsupported(
-                "DELTA_UNSUPPORTED_COLUMN_MAPPING_MODE_CHANGE",
-                message.replacen('c', "C", 1),
-            ));
-        }
-        let highest = TableProperties(&draft.metadata.configuration).number(&property::COLUMN_MAPPING_MAX_ID);
+            let [before, mode] = [before, mode].map(|mode| format!("{mode:?}").to_lowercase());
+  let message = format!("Changing column mapping mode from '{before}' to '{mode}' is not supported.");
+  return Err(Error::unsupported("DELTA_UNSUPPORTED_COLUMN_MAPPING_MODE_CHANGE", message).about(&[&before, &mode]));
+  }
+  let highest = TableProperties(&draft.metadata.configuration).number(&property::COLUMN_MAPPING_MAX_ID);
         let highest =
             highest.max(previous.map_or(0, |previous| previous.properties().number(&property::COLUMN_MAPPING_MAX_ID)));
         let keeps_names = before == Mode::None && !draft.replaces_files;
@@ -166,10 +163,10 @@ fn protocol_for(draft: &mut Draft, previous: Option<&Definition>) -> Result<Prot
     }
     let is_absent = |feature| needed.contains(&feature) && !wanted.contains(&feature) && !current.supports(feature);
     if is_absent(Feature::AllowColumnDefaults) {
-        return Err(manual("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", Feature::AllowColumnDefaults));
+        return Err(manual("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", Feature::AllowColumnDefaults).about(&[&if previous.is_some() { "ALTER TABLE" } else { "CREATE TABLE" }]));
     }
     if is_absent(Feature::TimestampNtz) && previous.is_some_and(|previous| previous.metadata.id == draft.metadata.id) {
-        return Err(manual("DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT", Feature::TimestampNtz));
+        return Err(manual("DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT", Feature::TimestampNtz).about(&[&Feature::TimestampNtz.name(), &current.feature_names().into_iter().collect::<Vec<_>>().join(", ")]));
     }
     // More readers know this feature by its preview's name.
 previews.extend(is_absent(Feature::VariantShredding).then_some(Feature::VariantShredding));
@@ -185,13 +182,13 @@ previews.extend(is_absent(Feature::VariantShredding).then_some(Feature::VariantS
 fn named_feature(name: &str, status: &str) -> Result<Feature> {
     if !["supported", "enabled"].iter().any(|allowed| allowed.eq_ignore_ascii_case(status)) {
         let message = format!("The status of the table feature {name} must be \"supported\", not \"{status}\".");
-        return Err(Error::invalid("DELTA_UNSUPPORTED_FEATURE_STATUS", message));
+        return Err(Error::invalid("DELTA_UNSUPPORTED_FEATURE_STATUS", message).about(&[&name.to_lowercase(), &status]));
     }
     Feature::from_name(name).ok_or_else(|| {
         Error::unsupported(
             "DELTA_UNSUPPORTED_FEATURES_IN_CONFIG",
             format!("Ochre cannot write tables with the feature {name}."),
-        )
+        ).about(&[&format!("{FEATURE_PREFIX}{}", name.to_lowercase())])
     })
 }
 

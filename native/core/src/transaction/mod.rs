@@ -108,7 +108,7 @@ impl Transaction {
     /// The snapshot of a table that must exist.
     pub fn snapshot(&self) -> Result<&Snapshot> {
         self.base.as_ref().ok_or_else(|| {
-            Error::invalid("DELTA_MISSING_DELTA_TABLE", format!("`{}` is not a Delta table.", self.table.root))
+            Error::invalid("DELTA_MISSING_DELTA_TABLE", format!("`{}` is not a Delta table.", self.table.root)).about(&[&format!("`{}`", self.table.root)])
         })
     }
 
@@ -231,7 +231,7 @@ task: 0,
                     "{} only allows appends. To update or delete rows, set delta.appendOnly to false.",
                     self.table.root
                 ),
-            )),
+            ).about(&[&self.definition()?.metadata.name.as_deref().unwrap_or("null")])),
         }
     }
 

@@ -116,7 +116,7 @@ impl Source {
                     "The query has read the table {expected}, but {} now holds the table {id}. Start it on a new checkpoint.",
                     self.table.root
                 ),
-            )),
+            ).about(&[&id, &expected])),
         }
     }
 
@@ -167,8 +167,9 @@ impl Source {
     /// The end of the batch that follows `start`; `None` if there is nothing new.
     pub fn next_offset(&mut self, start: Option<&Offset>, is_limited: bool) -> Result<Option<Offset>> {
         self.refresh(start)?;
-        let start = start.map_or_else(|| self.beginning(None), |start| Ok(start.clone()))?;
-        self.schema.check_start(&self.latest, &start)?;
+        let resumes = start.is_some();
+  let start = start.map_or_else(|| self.beginning(None), |start| Ok(start.clone()))?;
+        self.schema.check_start(&self.latest, &start, resumes)?;
         if start.index == AT_SCHEMA_CHANGE {
             return Ok(Some(self.offset(start.version, AFTER_SCHEMA_CHANGE, false)));
         }
@@ -248,7 +249,7 @@ impl Source {
                     "The stream needs {}, which is gone: it may have fallen behind the log's retention. To go on without it, set the option failOnDataLoss to false.",
                     self.table.log.file(&names::commit(version))
                 ),
-            )),
+            ).about(&[&version])),
             actions => Ok(actions),
         }
     }
@@ -283,9 +284,7 @@ impl Source {
             Err(Error::unsupported(
                 class,
                 format!(
-                    "Detected {what} (for example {path}) in the source table {table} at version {version}. {advice}"
-                ),
-            ))
+                    "Detected {what} (for example {path}) in the source table {table} at version {version}. {advice}" ), ).about(&[path, &version, table]))
         };
         match removed {
             Some(_) if self.options.skips_change_commits => Ok(Vec::new()),
@@ -306,8 +305,9 @@ impl Source {
         {
             self.refresh(Some(end))?;
         }
-        let start = start.map_or_else(|| self.beginning(Some(end)), |start| Ok(start.clone()))?;
-        self.schema.check_start(&self.latest, &start)?;
+        let resumes = start.is_some();
+  let start = start.map_or_else(|| self.beginning(Some(end)), |start| Ok(start.clone()))?;
+        self.schema.check_start(&self.latest, &start, resumes)?;
         let mut reads = Vec::new();
         for version in start.version..=end.version {
             let count = |offset: &Offset| usize::try_from(offset.index + 1).unwrap_or(0);

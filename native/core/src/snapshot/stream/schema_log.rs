@@ -105,7 +105,7 @@ impl SchemaLog {
         match self.storage.create_if_absent(&file, format!("{HEADER}{}", to_json(&entry)).into())? {
             true => Ok(()),
             false => Err(Error::conflict(
-                "DELTA_STREAMING_SOURCE_SCHEMA_LOG_FAILED_TO_EVOLVE",
+                "OCHRE_SCHEMA_LOG_CONFLICT",
                 format!("Another query wrote {file}."),
             )),
         }

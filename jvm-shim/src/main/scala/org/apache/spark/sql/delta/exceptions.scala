@@ -1,15 +1,26 @@
 package org.apache.spark.sql.delta
 
+import scala.jdk.CollectionConverters._
+
 import io.delta.exceptions.DeltaConcurrentModificationException
 
 import org.apache.spark.SparkThrowable
 import org.apache.spark.sql.AnalysisException
+import org.apache.spark.sql.ochre.ErrorClass
 
 // delta-spark's exception types, which programs catch by name.
 
 /** An error whose message begins with its class in brackets. */
 trait DeltaThrowable extends SparkThrowable { self: Throwable =>
+  private[sql] var parameters: Map[String, String] = Map.empty
+
   override def getCondition: String = DeltaThrowable.conditionOf(getMessage)
+
+  override def getSqlState: String = ErrorClass.named(getCondition).map(_.sqlState).orNull
+
+  override def getMessageParameters: java.util.Map[String, String] = parameters.asJava
+
+  override def isInternalError: Boolean = false
 }
 
 private object DeltaThrowable {
@@ -30,6 +41,24 @@ class DeltaAnalysisException(message: String)
   override def withPosition(origin: org.apache.spark.sql.catalyst.trees.Origin): AnalysisException =
     this
 }
+
+class DeltaAnalysisExceptionWithSubErrors(message: String) extends DeltaAnalysisException(message)
+
+trait DeltaErrorsBase {
+  class TemporallyUnstableInputException(message: String) extends DeltaAnalysisException(message)
+
+  class TimestampEarlierThanCommitRetentionException(message: String) extends DeltaAnalysisException(message)
+}
+
+object DeltaErrors extends DeltaErrorsBase with Serializable
+
+class ColumnMappingUnsupportedException(message: String) extends UnsupportedOperationException(message)
+
+class DeltaColumnMappingUnsupportedException(message: String) extends ColumnMappingUnsupportedException(message) with DeltaThrowable
+
+class DeltaRuntimeException(message: String) extends RuntimeException(message) with DeltaThrowable
+
+class DeltaTablePropertyValidationFailedException(message: String) extends RuntimeException(message) with DeltaThrowable
 
 class VersionNotFoundException(message: String) extends DeltaAnalysisException(message)
 

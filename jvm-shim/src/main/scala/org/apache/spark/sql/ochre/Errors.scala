@@ -5,66 +5,72 @@ import io.delta.{exceptions => conflicts}
 import org.apache.spark.SparkException
 import org.apache.spark.sql.delta._
 import org.apache.spark.sql.delta.schema.DeltaInvariantViolationException
+import org.apache.spark.sql.errors.QueryCompilationErrors
 
 /** Gives each error the exception type that delta-spark throws for its class. */
 object Errors {
   private type Factory = String => Throwable
 
-  /** By the start of the class. Others go by the core's kind of error. */
-  private val types: Seq[(Seq[String], Factory)] = Seq(
-    Seq("DELTA_CONCURRENT_APPEND") -> (new conflicts.ConcurrentAppendException(_)),
-    Seq("DELTA_CONCURRENT_DELETE_READ") -> (new conflicts.ConcurrentDeleteReadException(_)),
-    Seq("DELTA_CONCURRENT_DELETE_DELETE") -> (new conflicts.ConcurrentDeleteDeleteException(_)),
-    Seq("DELTA_CONCURRENT_TRANSACTION") -> (new conflicts.ConcurrentTransactionException(_)),
-    Seq("DELTA_METADATA_CHANGED") -> (new conflicts.MetadataChangedException(_)),
-    Seq("DELTA_PROTOCOL_CHANGED") -> (new conflicts.ProtocolChangedException(_)),
-    Seq("DELTA_VERSION_NOT_FOUND") -> (new VersionNotFoundException(_)),
-    Seq("ARITHMETIC_OVERFLOW", "DELTA_CAST_OVERFLOW") -> (new DeltaArithmeticException(_)),
-    Seq(
-      "DELTA_NOT_NULL_CONSTRAINT_VIOLATED",
-      "DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
-      "DELTA_VIOLATE_CONSTRAINT_WITH_VALUES",
-      "DELTA_EXCEED_CHAR_VARCHAR_LIMIT") -> (new DeltaInvariantViolationException(_)),
-    Seq("DELTA_UNSUPPORTED_FEATURES_FOR") -> (new DeltaUnsupportedTableFeatureException(_)),
-    Seq("DELTA_FEATURE", "DELTA_UNSUPPORTED_FEATURE") -> (new DeltaTableFeatureException(_)),
-    Seq(
-      "DELTA_CDC_START_VERSION_AFTER_LATEST",
-      "DELTA_ILLEGAL_OPTION",
-      "DELTA_INVALID_CDC_RANGE",
-      "DELTA_INVALID_IDEMPOTENT_WRITES_OPTIONS",
-      "DELTA_MODE_NOT_SUPPORTED",
-      "DELTA_OVERWRITE_SCHEMA_WITH_DYNAMIC_PARTITION_OVERWRITE",
-      "DELTA_REPLACE_WHERE_WITH_DYNAMIC_PARTITION_OVERWRITE",
-      "DELTA_STARTING_VERSION_AND_TIMESTAMP_BOTH_SET",
-      "DELTA_VACUUM_RETENTION_PERIOD",
-      "DELTA_ZORDERING_COLUMN_DOES_NOT_EXIST",
-      "DELTA_ZORDERING_ON_PARTITION_COLUMN") -> (new DeltaIllegalArgumentException(_)),
-    Seq(
-      "DELTA_MISSING_FILES_UNEXPECTED_VERSION",
-      "DELTA_SCHEMA_CHANGED",
-      "DELTA_STREAMING_METADATA_EVOLUTION",
-      "DELTA_TABLE_ALREADY_CONTAINS_CDC_COLUMNS",
-      "DELTA_UNSUPPORTED_NON_EMPTY_CLONE",
-      "DIFFERENT_DELTA_TABLE",
-      "RESERVED_CDC_COLUMNS_ON_WRITE") -> (new DeltaIllegalStateException(_)))
+  private val byName: Map[String, Factory] = Map(
+    "ConcurrentAppend" -> (new conflicts.ConcurrentAppendException(_)),
+    "ConcurrentDeleteRead" -> (new conflicts.ConcurrentDeleteReadException(_)),
+    "ConcurrentDeleteDelete" -> (new conflicts.ConcurrentDeleteDeleteException(_)),
+    "ConcurrentTransaction" -> (new conflicts.ConcurrentTransactionException(_)),
+    "MetadataChanged" -> (new conflicts.MetadataChangedException(_)),
+    "ProtocolChanged" -> (new conflicts.ProtocolChangedException(_)),
+    "Analysis" -> (new DeltaAnalysisException(_)),
+    "AnalysisWithSubErrors" -> (new DeltaAnalysisExceptionWithSubErrors(_)),
+    "Arithmetic" -> (new DeltaArithmeticException(_)),
+    "ColumnMappingUnsupported" -> (new DeltaColumnMappingUnsupportedException(_)),
+    "FileNotFound" -> (new DeltaFileNotFoundException(_)),
+    "IllegalArgument" -> (new DeltaIllegalArgumentException(_)),
+    "IllegalState" -> (new DeltaIllegalStateException(_)),
+    "InvariantViolation" -> (new DeltaInvariantViolationException(_)),
+    "Runtime" -> (new DeltaRuntimeException(_)),
+    "TableFeature" -> (new DeltaTableFeatureException(_)),
+    "TablePropertyValidationFailed" -> (new DeltaTablePropertyValidationFailedException(_)),
+    "TemporallyUnstableInput" -> (new DeltaErrors.TemporallyUnstableInputException(_)),
+    "TimestampEarlierThanCommitRetention" -> (new DeltaErrors.TimestampEarlierThanCommitRetentionException(_)),
+    "UnsupportedOperation" -> (new DeltaUnsupportedOperationException(_)),
+    "UnsupportedTableFeature" -> (new DeltaUnsupportedTableFeatureException(_)),
+    "VersionNotFound" -> (new VersionNotFoundException(_)))
 
   /** `about` are the values that the message speaks of, in the order of the class's parameters. */
-def fromCore(kind: String, condition: String, message: String, about: Seq[Any]): Throwable = {
+  def fromCore(kind: String, condition: String, message: String, about: Seq[Any]): Throwable = {
     val byKind: Factory = kind match {
       case "Invalid" => new DeltaAnalysisException(_)
       case "Unsupported" => new DeltaUnsupportedOperationException(_)
       case "IllegalArgument" => new DeltaIllegalArgumentException(_)
-case "Conflict" => new conflicts.ConcurrentWriteException(_)
+      case "Conflict" => new conflicts.ConcurrentWriteException(_)
       case "Missing" => new DeltaFileNotFoundException(_)
       case "Corrupt" => new DeltaIllegalStateException(_)
       case "Interrupted" => new InterruptedException(_)
       case _ => new DeltaIOException(_)
     }
-    val byClass = types.collectFirst {
-      case (starts, factory) if starts.exists(condition.startsWith) => factory
+    val known = ErrorClass.named(condition)
+    val error =
+ if (condition == "PATH_NOT_FOUND") QueryCompilationErrors.dataPathNotExistError(about.mkString)
+ else known.flatMap(_.exception).fold(byKind)(byName)(s"[$condition] $message")
+    (error, known) match {
+      case (delta: DeltaThrowable, Some(known)) => delta.parameters = known.parameterValues(message, about)
+      case _ =>
     }
-    byClass.getOrElse(byKind)(s"[$condition] $message")
+    error
   }
+
+  /** Gives the table's name to errors of the core, which knows only its location. */
+  def naming[T](table: => String)(body: => T): T =
+    try body
+    catch {
+      case error: DeltaThrowable if NamesTable(error.getCondition) =>
+        error.parameters ++= Seq("tableName", "tableId").filter(error.parameters.contains).map(_ -> table)
+        throw error
+    }
+
+  private val NamesTable = Set(
+    "DELTA_CONSTRAINT_DOES_NOT_EXIST",
+    "DELTA_CREATE_EXTERNAL_TABLE_WITHOUT_TXN_LOG",
+    "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION")
 
   /** An analysis exception, unless the class has a type of its own. */
   def invalid(condition: String, message: String, about: Any*): Throwable =
@@ -86,6 +92,13 @@ case "Conflict" => new conflicts.ConcurrentWriteException(_)
 
   def notADeltaTable(name: String): Throwable =
     invalid("DELTA_MISSING_DELTA_TABLE", s"$name is not a Delta table.", name)
+
+  /** `operation` was asked of a table of another format. */
+  def onlyForDelta(operation: String): Throwable =
+    invalid("DELTA_ONLY_OPERATION", s"$operation is only supported for Delta tables.", operation)
+
+  def onlyForDelta(operation: String, name: String): Throwable =
+    invalid("DELTA_TABLE_ONLY_OPERATION", s"$name is not a Delta table, which $operation needs.", name, operation)
 
   def notConfigured: Throwable = invalid(
     "DELTA_CONFIGURE_SPARK_SESSION_WITH_EXTENSION_AND_CATALOG",

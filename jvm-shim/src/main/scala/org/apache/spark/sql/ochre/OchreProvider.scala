@@ -117,10 +117,9 @@ class OchreProvider
     CaseInsensitiveMap(options).getOrElse(
       "path", {
         if (CaseInsensitiveMap(options).contains("paths")) {
-          throw Errors.invalid(
-            "DELTA_MULTIPLE_LOAD_PATH",
+          throw Errors.illegalArgument("OCHRE_INVALID_PATH",
             "A Delta table is loaded from one path. To read several partitions, filter on them.")
         }
-        throw Errors.illegalArgument("DELTA_PATH_NOT_SPECIFIED", "'path' is not specified.")
+        throw Errors.illegalArgument("OCHRE_INVALID_PATH", "'path' is not specified.")
       })
 }

@@ -48,7 +48,7 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
     options.keys.find(key => !key.startsWith("fs.") && !key.startsWith("dfs.")).foreach { key =>
       throw Errors.invalid(
         "DELTA_TABLE_FOR_PATH_UNSUPPORTED_HADOOP_CONF",
-        s"$key is no Hadoop file system setting (fs.* or dfs.*).")
+        s"$key is no Hadoop file system setting (fs.* or dfs.*).", "[fs.,dfs.]", key)
     }
     val table = TableRef.Known(OchreTable(Store(spark, path, options))).resolve(spark)
     (run(DataSourceV2Relation.create(table, None, None)), TableRef.Known(table))

@@ -1,7 +1,7 @@
 package org.apache.spark.sql.ochre
 
 import org.apache.spark.sql.catalyst.parser.ParserInterface
-import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, V2WriteCommand}
+import org.apache.spark.sql.catalyst.plans.logical.V2WriteCommand
 import org.apache.spark.sql.connector.catalog._
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
 
@@ -11,7 +11,7 @@ object SparkLine {
 
   def evolvesSchema(write: V2WriteCommand): Boolean = write.withSchemaEvolution
 
-  val takeOver: PartialFunction[LogicalPlan, LogicalPlan] = PartialFunction.empty
+  
 
   abstract class ScanRelation(plain: DataSourceV2ScanRelation)
       extends DataSourceV2ScanRelation(plain.relation, plain.scan, plain.output, plain.keyGroupedPartitioning, plain.ordering, plain.pushedFilters)

@@ -39,8 +39,8 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
   /** Commits the core's `Alteration`s. */
   def commit(alterations: Transaction => Seq[Any]): Unit = Transaction.run(spark, table.store) {
     transaction =>
-      alterations(transaction).foreach(alteration =>
-        transaction.stage("alter", "alteration" -> alteration))
+      Errors.naming(table.quotedName)(alterations(transaction).foreach(alteration =>
+        transaction.stage("alter", "alteration" -> alteration)))
       transaction.commit(evenIfEmpty = true).foreach(AfterCommit.run(spark, table.store, _))
   }
 
@@ -108,7 +108,7 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
   /** SET LOCATION points the name at another table of the same shape. */
   private def move(location: String): Unit = {
     val entry = table.catalogTable.getOrElse(
-      throw Errors.notAllowed("SET LOCATION on a table given by its path"))
+      throw Errors.invalid("DELTA_CANNOT_SET_LOCATION_ON_PATH_IDENTIFIER", "A table that is named by its path cannot move."))
     val store = Store(spark, location)
     val other =
       Snapshot.tryLatest(store).getOrElse(throw Errors.notADeltaTable(s"`$store`")).definition
@@ -117,7 +117,7 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
 if (!isAlike && !Settings.deltaFlag(spark.sessionState.conf, "alterLocation.bypassSchemaCheck", default = false)) {
       val message =
         s"The table at $store has another schema or partitioning: ${other.schema.simpleString}, not ${own.schema.simpleString}."
-      throw Errors.invalid("DELTA_SET_LOCATION_SCHEMA_MISMATCH", message)
+      throw Errors.invalid("DELTA_SET_LOCATION_SCHEMA_MISMATCH", message, own.schema.treeString, other.schema.treeString)
     }
     spark.sessionState.catalog.alterTable(
       entry.withNewStorage(locationUri = Some(store.path.toUri)))

@@ -8,6 +8,7 @@ import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.catalyst.TableIdentifier
 import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException
 import org.apache.spark.sql.catalyst.catalog._
+import org.apache.spark.sql.catalyst.util.quoteIdentifier
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.Identifier
 import org.apache.spark.sql.errors.QueryCompilationErrors
@@ -56,6 +57,9 @@ object Destination {
     Try(new Path(path).isAbsolute).getOrElse(false)
   }
 
+  /** As errors spell it. */
+  def quoted(name: Identifier): String = (name.namespace :+ name.name).map(quoteIdentifier).mkString(".")
+
   def isDelta(provider: Option[String]): Boolean = provider.exists(_.equalsIgnoreCase("delta"))
 
   def storeOf(spark: SparkSession, entry: CatalogTable): Store =
@@ -71,7 +75,7 @@ object Destination {
       location.map(Store(spark, _)).filter(_ != store).foreach { other =>
         throw Errors.invalid(
           "DELTA_TABLE_LOCATION_MISMATCH",
-          s"The table $name is at $store, which is not the location given, $other.")
+          s"The table $name is at $store, which is not the location given, $other.", quoted(name), s"`$store`", s"`$other`")
       }
     val catalog = spark.sessionState.catalog
     lazy val identifier =
@@ -81,13 +85,13 @@ object Destination {
         val store = Store(spark, path, options)
         location.filter(Store(spark, _) != store).foreach { other =>
           val message = s"The table is named by the path $store, so its location cannot be $other."
-          val setting = "spark.databricks.delta.legacy.allowAmbiguousPathsInCreateTable"
-          throw Errors.invalid("DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE", message, store, other, setting)
+          
+          throw Errors.invalid("DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE", message, path, other)
         }
         new Destination(spark, store, None, isRegistered = false)
       case None if catalog.tableExists(identifier) =>
         val entry = catalog.getTableMetadata(identifier)
-        if (!isDelta(entry.provider)) throw Errors.notADeltaTable(identifier.quotedString)
+        if (!isDelta(entry.provider)) throw Errors.invalid("DELTA_NOT_A_DELTA_TABLE", s"$identifier is not a Delta table. Drop it first.", name.name)
         checkSame(storeOf(spark, entry))
         new Destination(spark, storeOf(spark, entry), Some(entry), isRegistered = true)
       case None =>

@@ -42,7 +42,7 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
   override def loadTable(name: Identifier, version: String): Table = loadTable(name) match {
     case table: OchreTable =>
       table.asOf(Snapshot.atVersion(version.toLongOption.getOrElse {
-        throw Errors.invalid("DELTA_ILLEGAL_OPTION", s"A version is a number, not '$version'.")
+        throw Errors.invalid("DELTA_ILLEGAL_OPTION", s"A version is a number, not '$version'.", version, "version")
       }))
     case _ => super.loadTable(name, version)
   }

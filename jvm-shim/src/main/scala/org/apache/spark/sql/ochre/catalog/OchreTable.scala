@@ -128,6 +128,9 @@ def changedBy(base: Snapshot, change: Changing): OchreTable =
 
   override def name: String = catalogTable.fold(s"delta.`$store`")(_.identifier.unquotedString)
 
+  /** As errors spell it. */
+  def quotedName: String = catalogTable.fold(s"`delta`.`$store`")(_.identifier.copy(catalog = None).quotedString)
+
   /** Spark answers a read by name from its cache only while this stays the same. */
 override def id: String = planned.definition.id
 

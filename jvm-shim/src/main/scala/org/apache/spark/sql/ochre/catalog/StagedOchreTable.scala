@@ -35,7 +35,7 @@ final class StagedOchreTable(
     with SupportsWrite {
 
   private val stated = info.properties.asScala.toMap
-  private val (partitionBy, clusterBy) = TableSpecs.layout(info.partitions.toSeq)
+  private val (partitionBy, clusterBy) = TableSpecs.layout(Destination.quoted(identifier),info.partitions.toSeq)
   private val destination = Destination(spark, identifier, stated.get(TableCatalog.PROP_LOCATION))
   private var isCommitted = false
 
@@ -76,7 +76,7 @@ final class StagedOchreTable(
       "keepsExisting" -> options.contains(StagedOchreTable.FromSaveAsTable))
     val (commit, isNew) = Transaction.run(spark, store, options) { transaction =>
       val isStaged =
-        transaction.stage("create", "request" -> request, "like" -> like).tree.asBoolean() &&
+        Errors.naming(Destination.quoted(identifier))(transaction.stage("create", "request" -> request, "like" -> like)).tree.asBoolean() &&
           rows.forall { write =>
             val mode = if (transaction.base.isEmpty) SaveMode.Append else write.mode
             write

@@ -49,14 +49,14 @@ object TableSpecs {
   }
 
   /** The partition columns and the clustering columns. */
-  def layout(transforms: Seq[Transform]): (Seq[String], Seq[Seq[String]]) = {
+  def layout(table: String, transforms: Seq[Transform]): (Seq[String], Seq[Seq[String]]) = {
     val (partitions, clusters) = transforms.partitionMap {
       case IdentityTransform(FieldReference(Seq(name))) => Left(name)
       case ClusterByTransform(columns) => Right(columns.map(_.fieldNames.toSeq))
       case BucketTransform(_, _, _) =>
         throw Errors.invalid(
           "DELTA_OPERATION_NOT_ALLOWED_DETAIL",
-          "Operation not allowed: `Bucketing` is not supported for Delta tables")
+          "Operation not allowed: `Bucketing` is not supported for Delta tables", "Bucketing", table)
       case _ => throw Errors.notAllowed("Partitioning by expressions")
     }
     (partitions, clusters.flatten)

@@ -35,12 +35,12 @@ object Constraints {
     if (condition.dataType != BooleanType) {
       throw Errors.invalid(
         "DELTA_NON_BOOLEAN_CHECK_CONSTRAINT",
-        s"CHECK constraint '$name' ($sql) should be a boolean expression.")
+        s"CHECK constraint '$name' ($sql) should be a boolean expression.", name, sql)
     }
     if (!condition.deterministic || condition.exists(TableSpecs.isForbidden)) {
       val message =
         s"CHECK constraint '$name' ($sql) must be deterministic, without aggregates, subqueries or user-defined functions."
-      throw Errors.invalid("DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT", message)
+      throw Errors.invalid("DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT", message, condition.sql)
     }
   }
 
@@ -93,7 +93,7 @@ final case class AddConstraintCommand(table: OchreTable, name: String, sql: Stri
       if (count > 0) {
         throw Errors.invalid(
           "DELTA_NEW_CHECK_CONSTRAINT_VIOLATION",
-          s"$count rows in ${table.name} violate the new CHECK constraint ($sql)")
+          s"$count rows in ${table.name} violate the new CHECK constraint ($sql)", count, table.name, sql)
       }
       transaction.commit()
       Nil

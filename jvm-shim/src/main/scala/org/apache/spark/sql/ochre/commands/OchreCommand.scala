@@ -41,6 +41,15 @@ sealed trait TableRef {
     case table: OchreTable if table.isPinned || Snapshot.tryLatest(table.store).isDefined => table
     case other => throw Errors.notADeltaTable(other.name)
   }
+
+  /** The same, for an operation whose refusal names it. */
+  def resolveFor(spark: SparkSession, operation: String): OchreTable = lookUp(spark) match {
+    case table: OchreTable if table.isPinned || Snapshot.tryLatest(table.store).isDefined => table
+    case _: OchreTable => throw Errors.onlyForDelta(operation, quotedPath)
+    case _ => throw Errors.onlyForDelta(operation)
+  }
+
+  private def quotedPath: String = s"`${toString.stripPrefix("delta.")}`"
 }
 
 object TableRef {

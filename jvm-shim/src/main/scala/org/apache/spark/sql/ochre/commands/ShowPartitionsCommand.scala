@@ -24,13 +24,13 @@ final case class ShowPartitionsCommand(table: OchreTable, spec: Map[String, Stri
     if (partitionSchema.isEmpty) {
       val message =
         s"SHOW PARTITIONS is not allowed on a table that is not partitioned: ${table.name}"
-      throw Errors.invalid("DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_TABLE", message)
+      throw Errors.invalid("DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_TABLE", message, table.name)
     }
     val fixed = spec.map { case (name, text) =>
       Casts.position(partitionSchema, name).getOrElse {
         throw Errors.invalid(
           "DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_COLUMN",
-          s"$name is not a partition column.")
+          s"$name is not a partition column.", s"[$name]")
       } -> text
     }
     val parse = new PartitionRows(partitionSchema, spark.sessionState.conf.sessionLocalTimeZone)

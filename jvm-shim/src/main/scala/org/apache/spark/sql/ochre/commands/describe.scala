@@ -23,18 +23,12 @@ final case class DescribeHistoryCommand(table: TableRef, limit: Option[Int]) ext
   override protected def summary: String = table.toString
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    val snapshot = table.lookUp(spark) match {
-      case delta: OchreTable =>
-        Snapshot.tryLatest(delta.store).getOrElse(refuse("DELTA_TABLE_ONLY_OPERATION"))
-      case _ => refuse("DELTA_ONLY_OPERATION")
-    }
-    val entries = snapshot.read("history", "limit" -> limit.map(_.max(0))).tree
+    val snapshot = Snapshot.latest(table.resolveFor(spark, "DESCRIBE HISTORY").store)
+val entries = snapshot.read("history", "limit" -> limit.map(_.max(0))).tree
     entries.asScala.toSeq.map(JsonRows.row(_, output))
   }
 
-  private def refuse(condition: String): Nothing =
-    throw Errors.invalid(condition, s"$table is not a Delta table, so it has no history.")
-}
+  }
 
 final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
   override val output: Seq[Attribute] = OchreCommand.columns(
@@ -57,8 +51,11 @@ final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
         "partitionColumns" -> entry.partitionColumnNames,
         "properties" -> entry.properties)
       Seq(JsonRows.row(Json.tree(Json.write(detail)._1), output))
-    case _ =>
-      val delta = table.resolve(spark)
+    case found =>
+  Some(found).collect { case delta: OchreTable => delta.store }.filterNot(store => store.path.getFileSystem(store.hadoopConf(spark)).exists(store.path)).foreach { store =>
+  throw Errors.fromCore("Missing", "DELTA_FILE_NOT_FOUND", s"$store does not exist.", Seq(table))
+  }
+  val delta = table.resolve(spark)
       val detail = JsonRows.row(delta.planned.read("detail").tree, output).toSeq
       val at = output.indexWhere(_.name == "name")
       Seq(Row.fromSeq(delta.catalogTable.fold(detail)(entry =>

@@ -4,6 +4,7 @@ import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.Literal.FalseLiteral
 import org.apache.spark.sql.catalyst.plans.logical.DefaultValueExpression
+import org.apache.spark.sql.catalyst.util.quoteIdentifier
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.write.{Casts, ColumnValue, RowBuilder, Target}
@@ -49,7 +50,7 @@ final class Assignments(
       val fill = target.fill(field.name)
       if (own.nonEmpty && fill.exists(_.identity.isDefined)) {
         val message = s"UPDATE on IDENTITY column ${field.name} is not supported."
-        throw Errors.invalid("DELTA_IDENTITY_COLUMNS_UPDATE_NOT_SUPPORTED", message)
+        throw Errors.invalid("DELTA_IDENTITY_COLUMNS_UPDATE_NOT_SUPPORTED", message, field.name)
       }
       // The table may be gaining columns and fields in this very statement.
       val old =
@@ -64,10 +65,10 @@ final class Assignments(
       val message =
         s"Nested field is not supported in the INSERT clause of MERGE operation (field = ${nested.path
             .mkString(".")})."
-      throw Errors.invalid("DELTA_UNSUPPORTED_NESTED_FIELD_IN_OPERATION", message)
+      throw Errors.invalid("DELTA_UNSUPPORTED_NESTED_FIELD_IN_OPERATION", message, "INSERT clause of MERGE operation", nested.path.map(quoteIdentifier).mkString("."))
     }
     byColumn(assigned).map { case (field, own) =>
-      if (own.length > 1) throw conflict(own)
+      if (own.length > 1) throw Errors.invalid("DELTA_DUPLICATE_COLUMNS_ON_INSERT", s"The INSERT clause names ${field.name} twice.")
       val value = own.headOption.flatMap(_.value).map(casts.to(_, field.dataType, field.name))
       builder.inserted(field, value, clause)
     }
@@ -80,7 +81,7 @@ final class Assignments(
     val grouped = assigned.groupBy(one =>
       Casts.position(struct, one.path(depth)).getOrElse {
         throw Errors
-          .invalid("DELTA_SET_COLUMN_NOT_FOUND", s"SET column ${one.path.mkString(".")} not found.")
+          .invalid("DELTA_MISSING_SET_COLUMN", s"SET column ${one.path.mkString(".")} not found.", one.path.mkString("`", ".", "`"), struct.fieldNames.mkString("[`", "`, `", "`]"))
       })
     struct.zipWithIndex.map { case (field, at) => field -> grouped.getOrElse(at, Nil) }
   }
@@ -112,7 +113,7 @@ final class Assignments(
     val columns = assigned.map(_.path.mkString("`", ".", "`")).mkString("[", ", ", "]")
     Errors.invalid(
       "DELTA_CONFLICT_SET_COLUMN",
-      s"There is a conflict from these SET columns: $columns.")
+      s"There is a conflict from these SET columns: $columns.", columns)
   }
 }
 

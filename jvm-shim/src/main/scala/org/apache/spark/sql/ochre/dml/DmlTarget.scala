@@ -20,6 +20,14 @@ final case class Changing(transaction: Transaction, keys: Option[Any])
 /** What a statement changes: a table, perhaps under aliases and views that only pass columns on. */
 final case class DmlTarget(plan: LogicalPlan, table: OchreTable) {
 
+  /** Fails for a permanent view, whose users may have no right to the table behind it. */
+  def changeable(operation: String): DmlTarget = {
+    plan.collectFirst { case view: View if !view.isTempView => view.desc.qualifiedName }.foreach { view =>
+      throw Errors.invalid("DELTA_UNSUPPORTED_SOURCE", s"$operation needs a table, and $view is a view.", operation, view)
+    }
+    this
+  }
+
   /** The table's column that an attribute of `plan` is. */
   def columnOf(attribute: Attribute): Option[String] = DmlTarget.trace(plan, attribute)
 

@@ -40,8 +40,8 @@ private final class MergeClauses(
   }
 
   // ON goes through the analyzer with the first clauses, since each pass has its price.
-  private val withOn =
-    resolve(DeleteAction(Some(merge.mergeCondition)) +: merge.matchedActions, target.plan, source)
+  private val search = DeleteAction(Some(merge.mergeCondition))
+  private val withOn = resolve(search +: merge.matchedActions, target.plan, source)
   val on: Expression = withOn.head.condition.get
   val matched: Seq[Clause] = inOrder(withOn.tail, "MATCHED")
   val notMatched: Seq[Clause] = inOrder(resolve(merge.notMatchedActions, source), "NOT_MATCHED")
@@ -88,35 +88,36 @@ private final class MergeClauses(
     val written = actions.flatMap(action => action.condition ++ assignments(action).map(_.value))
     val resolved = Plans.resolve(spark, written, scope: _*).iterator
     actions.map { action =>
-      val condition = action.condition.map(_ => checkedCondition(resolved.next(), scope))
+      val site = new Site(action, scope)
+  val condition = action.condition.map(_ => checkedCondition(resolved.next(), site))
       val assigned = assignments(action).map { assignment =>
         val value = Some(resolved.next()).filterNot(Assigned.isDefaultKeyword)
-        Assigned(path(assignment.key), value.map(checkedValue(_, scope)))
+        Assigned(path(assignment.key, site), value.map(checkedValue(_, site.scope, site.clause)))
       }
       action match {
         case _: DeleteAction => Clause("delete", condition, Nil, isStar = false)
         case _: UpdateAction => Clause("update", condition, assigned, isStar = false)
         case _: InsertAction => Clause("insert", condition, assigned, isStar = false)
-        case _: UpdateStarAction => Clause("update", condition, star, isStar = true)
-        case _ => Clause("insert", condition, star, isStar = true)
+        case _: UpdateStarAction => Clause("update", condition, star(site), isStar = true)
+        case _ => Clause("insert", condition, star(site), isStar = true)
       }
     }
   }
 
   /** With evolution `*` is the source's columns. Without, it is the target's, bar computed ones. */
-  private def star: Seq[Assigned] =
+  private def star(site: Site): Seq[Assigned] =
     if (evolves) source.output.map(column => Assigned(Seq(column.name), Some(column)))
     else {
       schema.flatMap { field =>
         source.resolve(Seq(field.name), resolver) match {
           case None if target.table.planned.definition.computedColumns.contains(field.name) => None
-          case None => throw unresolved(UnresolvedAttribute.quoted(field.name), Seq(source))
+          case None => throw unresolved(UnresolvedAttribute.quoted(field.name), Seq(source), site.clause)
           case value => Some(Assigned(Seq(field.name), value))
         }
       }
     }
 
-  private def path(key: Expression): Seq[String] = key match {
+  private def path(key: Expression, site: Site): Seq[String] = key match {
     case UnresolvedAttribute(names) =>
       val known =
         try target.plan.resolve(names, resolver).flatMap(Assigned.pathOf(_, target))
@@ -126,40 +127,54 @@ private final class MergeClauses(
         val qualifier = names.dropRight(rest.length)
         inSource(rest).isDefined && (qualifier.isEmpty || Casts.position(schema, qualifier.head).isEmpty)
       }
-      known.orElse(fresh.filter(_ => evolves)).getOrElse(throw unresolved(key, Seq(target.plan)))
-    case _ => Assigned.pathOf(key, target).getOrElse(throw unresolved(key, Seq(target.plan)))
+      known.orElse(fresh.filter(_ => evolves)).getOrElse(throw unresolved(key, Seq(target.plan), site.clause))
+    case _ => Assigned.pathOf(key, target).getOrElse(throw unresolved(key, Seq(target.plan), site.clause))
   }
 
-  private def checkedValue(value: Expression, scope: Seq[LogicalPlan]): Expression = {
+  private def checkedValue(value: Expression, scope: Seq[LogicalPlan], place: String): Expression = {
     val visible = AttributeSet(scope.flatMap(side => side.output ++ side.metadataOutput))
     value.collectFirst {
-      case column: UnresolvedAttribute => throw unresolved(column, scope)
+      case column: UnresolvedAttribute => throw unresolved(column, scope, place)
       case column: AttributeReference if !visible.contains(column) =>
-        throw unresolved(column, scope)
+        throw unresolved(column, scope, place)
     }
     // Spark words the rest best: unknown functions, and arguments of the wrong type.
     if (!value.resolved) {
       Plans.analyze(
         spark,
         Project(Seq(Alias(value, "value")()), scope.reduce(Join(_, _, Cross, None, JoinHint.NONE))))
-      throw unresolved(value, scope)
+      throw unresolved(value, scope, place)
     }
     value
   }
 
-  private def checkedCondition(condition: Expression, scope: Seq[LogicalPlan]): Expression = {
-    def refuse(errorClass: String, what: String) =
-      throw Errors.invalid(
+  private def checkedCondition(written: Expression, site: Site): Expression = {
+    def refuse(errorClass: String, what: String, shown: String) = throw Errors.invalid(
         errorClass,
-        s"$what are not supported in the conditions of a MERGE (${condition.sql}).")
-    if (condition.exists(_.isInstanceOf[PlanExpression[_]]))
-      refuse("DELTA_UNSUPPORTED_SUBQUERY", "Subqueries")
-    checkedValue(condition, scope)
-    if (!condition.deterministic)
-      refuse("DELTA_NON_DETERMINISTIC_FUNCTION_NOT_SUPPORTED", "Non-deterministic functions")
-    if (condition.exists(_.isInstanceOf[AggregateExpression]))
-      refuse("DELTA_AGGREGATION_NOT_SUPPORTED", "Aggregate functions")
-    condition
+        s"$what are not supported in the conditions of a MERGE (${written.sql}).",
+        s"${site.condition} of MERGE operation",
+        shown)
+    if (written.exists(_.isInstanceOf[PlanExpression[_]]))
+      refuse("DELTA_UNSUPPORTED_SUBQUERY", "Subqueries", written.sql)
+    checkedValue(written, site.scope, site.condition)
+    if (!written.deterministic)
+      refuse("DELTA_NON_DETERMINISTIC_FUNCTION_NOT_SUPPORTED", "Non-deterministic functions", s"(condition = ${written.sql}).")
+    if (written.exists(_.isInstanceOf[AggregateExpression]))
+      refuse("DELTA_AGGREGATION_NOT_SUPPORTED", "Aggregate functions", s"(condition = ${written.sql})")
+    written
+  }
+
+  /** Where in the statement an expression stands, as errors call it, and what it can see. */
+  private final class Site(action: MergeAction, val scope: Seq[LogicalPlan]) {
+    private val verb = action match {
+      case _: DeleteAction => "DELETE"
+      case _: UpdateAction | _: UpdateStarAction => "UPDATE"
+      case _ => "INSERT"
+    }
+
+    def clause: String = s"$verb clause"
+
+    def condition: String = if (action eq search) "search condition" else s"$verb condition"
   }
 
   private def inOrder(clauses: Seq[Clause], kind: String): Seq[Clause] = {
@@ -171,10 +186,10 @@ private final class MergeClauses(
     clauses
   }
 
-  private def unresolved(expression: Expression, scope: Seq[LogicalPlan]): Throwable = {
+  private def unresolved(expression: Expression, scope: Seq[LogicalPlan], place: String): Throwable = {
     val columns = scope.flatMap(_.output).map(_.qualifiedName).mkString(", ")
     Errors.invalid(
       "DELTA_MERGE_UNRESOLVED_EXPRESSION",
-      s"Cannot resolve ${expression.sql} in this MERGE clause, given the columns $columns.")
+      s"Cannot resolve ${expression.sql} in the $place, given the columns $columns.", expression.sql, place, columns)
   }
 }

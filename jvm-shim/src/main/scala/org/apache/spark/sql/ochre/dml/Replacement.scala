@@ -40,7 +40,7 @@ object Replacement {
       (own ++ theirs).find(!_.resolved).foreach { column =>
         throw Errors.invalid(
           "UNRESOLVED_INSERT_REPLACE_USING_COLUMN",
-          s"${column.sql} must be in both the table and the data.")
+          s"${column.sql} must be in both the table and the data.", s"`${column.sql}`", if (own.contains(column)) "table" else "query", target.plan.output.map(_.name).mkString("`", "`, `", "`"))
       }
       val condition = own.zip(theirs).map { case (a, b) => EqualTo(a, b) }.reduce[Expression](And)
       Plans.resolve(transaction.spark, Seq(condition), target.plan, source.plan).head

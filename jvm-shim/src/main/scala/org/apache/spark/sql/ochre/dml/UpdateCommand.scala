@@ -45,7 +45,7 @@ object UpdateCommand {
       val path = Assigned.pathOf(assignment.key, target).getOrElse {
         val message =
           s"Only columns and the fields of structs can be set, not ${assignment.key.sql}."
-        throw Errors.invalid("DELTA_UNSUPPORTED_FIELD_UPDATE_NON_STRUCT", message)
+        throw Errors.invalid("DELTA_UNSUPPORTED_NESTED_FIELD_IN_UPDATE", message)
       }
       Assigned(path, Some(assignment.value).filterNot(Assigned.isDefaultKeyword))
     }

@@ -80,7 +80,7 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
     if (table.schema.isEmpty) {
       val message =
         s"The Delta table ${table.name} has no columns yet. Write to it with mergeSchema."
-      throw Errors.invalid("DELTA_READ_TABLE_WITHOUT_COLUMNS", message)
+      throw Errors.invalid("DELTA_READ_TABLE_WITHOUT_COLUMNS", message, s"`delta`.`${table.store}`")
     }
     if (new ReadOptions(options).readsChanges && !table.readsChanges) throw Errors.notConfigured
     if (!table.isPinned || table.changing.isDefined) {
@@ -98,8 +98,8 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
       val field =
         table.planned.definition.partitionSchema.find(_.name.equalsIgnoreCase(name)).getOrElse {
           throw Errors.invalid(
-            "DELTA_PARTITION_PATH_INVOLVES_NON_PARTITION_COLUMN",
-            s"$name is not a partition column.")
+            "DELTA_NON_PARTITION_COLUMN_SPECIFIED",
+            s"$name is not a partition column.", s"[`$name`]", table.partitionOfPath.map { case (column, value) => s"$column=${value.orNull}" }.mkString("/"))
         }
       val column: Attribute = AttributeReference(field.name, field.dataType)()
       val value = Cast(

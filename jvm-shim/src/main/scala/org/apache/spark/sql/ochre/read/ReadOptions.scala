@@ -40,7 +40,7 @@ final class ReadOptions(original: Map[String, String]) {
   def changeRange: Any = {
     def end(name: String) = point(s"${name}Version", s"${name}Timestamp") {
       val message = s"Give either ${name}Version or ${name}Timestamp, not both."
-      Errors.invalid("DELTA_MULTIPLE_CDC_BOUNDARY", message)
+      Errors.invalid("DELTA_MULTIPLE_CDC_BOUNDARY", message, name)
     }
     val start = end("starting").getOrElse {
       val message = "No startingVersion or startingTimestamp provided for CDC read."
@@ -69,7 +69,7 @@ final class ReadOptions(original: Map[String, String]) {
 
   private def illegal(name: String, value: String, expected: String) = Errors.invalid(
     "DELTA_ILLEGAL_OPTION",
-    s"Invalid value '$value' for option '$name', must be $expected")
+    s"Invalid value '$value' for option '$name', must be $expected", value, name, s"must be $expected")
 }
 
 object ReadOptions {
@@ -83,7 +83,7 @@ object ReadOptions {
     .map(DateTimeUtils.microsToMillis)
     .getOrElse {
       val message = s"The provided timestamp ('$text') cannot be converted to a valid timestamp."
-      throw Errors.invalid("DELTA_TIMESTAMP_INVALID", message)
+      throw Errors.invalid("DELTA_TIMESTAMP_INVALID", message, s"'$text'")
     }
 
   /** Splits `path@v3` and `path@yyyyMMddHHmmssSSS` into the path and the point in time. */

@@ -61,7 +61,7 @@ object Store {
 
   /** Of `options`, only Hadoop's file system settings are kept. */
   def apply(spark: SparkSession, name: String, options: Map[String, String] = Map.empty): Store = {
-    if (name.isEmpty) throw Errors.illegalArgument("DELTA_PATH_NOT_SPECIFIED", "The path is empty.")
+    if (name.isEmpty) throw Errors.illegalArgument("OCHRE_INVALID_PATH", "The path is empty.")
     val (path, own, session) = (new Path(name), forHadoop(options), spark.sessionState.conf)
     val choice = Route.choice(session)
     def hadoopSetting(key: String) =

@@ -14,7 +14,7 @@ import org.apache.spark.sql.connector.read.streaming._
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.core.{Core, DataFile, Reply, Settings}
-import org.apache.spark.sql.ochre.read.{FileBatch, ReadOptions}
+import org.apache.spark.sql.ochre.read.{ExtraColumns, FileBatch, ReadOptions}
 import org.apache.spark.sql.ochre.storage.Store
 
 /** An offset is the core's text. Spark never logs the one that stands for "no batch yet". */
@@ -41,7 +41,7 @@ final class OchreStream(
   }
   if (table.partitionOfPath.nonEmpty) {
     throw Errors.invalid(
-      "DELTA_STREAMING_PARTITION_PATH",
+      "DELTA_SCHEMA_NOT_SET",
       "Stream from the table's root, and filter on the partition.")
   }
 
@@ -72,8 +72,7 @@ final class OchreStream(
       spark,
       table.store,
       table.planned.definition,
-      table.schema,
-      options,
+      options.get(OchreStream.MetadataOption).foldLeft(table.schema)(_.add(_, ExtraColumns.metadataType(table.planned.definition), nullable = false)), options,
       selectsRows = true)
 
   private def request(name: String, fields: (String, Any)*): Reply =
@@ -123,4 +122,10 @@ final class OchreStream(
   override def stop(): Unit = source.close()
 
   override def toString: String = s"DeltaSource[${table.store}]"
+}
+
+object OchreStream {
+
+  /** Holds the name by which the query reads the column of file metadata. */
+  val MetadataOption = "ochre.metadataColumn"
 }

@@ -2,7 +2,7 @@ package org.apache.spark.sql.ochre.syntax
 
 import scala.jdk.CollectionConverters._
 
-import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference}
+import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference, MetadataAttribute}
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.streaming.StreamingRelationV2
@@ -12,6 +12,7 @@ import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.read.ReadOptions
+import org.apache.spark.sql.ochre.streaming.OchreStream
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
 /** A catalog is not told a read's options, so a table read by name gets their columns here. */
@@ -20,7 +21,14 @@ object ApplyReadOptions extends Rule[LogicalPlan] {
 
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsUp {
     case relation: DataSourceV2Relation if relation.catalog.isDefined => toBatch(relation)
-case relation: StreamingRelationV2
+// Not every line of Spark tells a stream's scan which columns it expects.
+  case relation: StreamingRelationV2
+  if relation.table.isInstanceOf[OchreTable] && metadataName(relation).isDefined &&
+  !relation.extraOptions.containsKey(OchreStream.MetadataOption) =>
+  
+  val options = relation.extraOptions.asCaseSensitiveMap.asScala.toMap ++ metadataName(relation).map(OchreStream.MetadataOption -> _)
+  relation.copy(extraOptions = new CaseInsensitiveStringMap(options.asJava))
+  case relation: StreamingRelationV2
         if relation.catalog.isDefined && relation.getTagValue(Applied).isEmpty =>
       relation.table match {
         case table: OchreTable if !table.readsChanges =>
@@ -42,6 +50,9 @@ case relation: StreamingRelationV2
       relation.copy(table = changes, output = outputOf(changes, relation.output))
     case _ => relation
   }
+
+  private def metadataName(relation: StreamingRelationV2) =
+    relation.output.collectFirst { case MetadataAttribute(column) => column.name }
 
   private def parse(options: CaseInsensitiveStringMap) = new ReadOptions(options.asScala.toMap)
 

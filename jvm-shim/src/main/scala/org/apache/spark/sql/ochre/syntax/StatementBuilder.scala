@@ -118,6 +118,6 @@ private final class StatementBuilder(spark: ParserInterface)
     case Some(version) =>
       AsOf.Version(
         version.toLongOption.getOrElse(
-          throw Errors.invalid("DELTA_ILLEGAL_OPTION", s"A version is a number, not '$version'.")))
+          throw Errors.invalid("DELTA_ILLEGAL_OPTION", s"A version is a number, not '$version'.", version, "version")))
   }
 }

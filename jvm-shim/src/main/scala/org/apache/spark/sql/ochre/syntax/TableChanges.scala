@@ -8,6 +8,7 @@ import org.apache.spark.sql.catalyst.optimizer.{ComputeCurrentTime, ReplaceExpre
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, OneRowRelation, Project}
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
+import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.ochre.commands.TableRef
 import org.apache.spark.sql.ochre.read.ReadOptions
@@ -30,21 +31,27 @@ object TableChanges {
         val options = bounds
           .zip(Seq("starting", "ending"))
           .map { case (bound, end) =>
-            val unit = if (bound.dataType.isInstanceOf[IntegralType]) "Version" else "Timestamp"
+            val unit = bound.dataType match {
+  case _: IntegralType => "Version"
+  case _: StringType | _: DatetimeType | NullType => "Timestamp"
+  case other =>
+  val message = s"The $end point of $name is a version or a time, not ${other.sql}."
+  throw Errors.invalid("DELTA_UNSUPPORTED_EXPRESSION", message, other, s"$end option", "IntegerType,LongType,StringType,TimestampType")
+  }
             s"$end$unit" -> text(spark, name, bound)
           }
           .toMap + ("readChangeFeed" -> "true")
-        val changes =
-          table(text(spark, name, first)).resolve(spark).forRead(spark, new ReadOptions(options))
+        val changes = table(text(spark, name, first)).lookUp(spark) match {
+  case delta: OchreTable => delta.forRead(spark, new ReadOptions(options))
+  case other => throw Errors.onlyForDelta(name, other.name.split('.').mkString("`", "`.`", "`"))
+  }
         DataSourceV2Relation.create(
           changes,
           None,
           None,
           new CaseInsensitiveStringMap(options.asJava))
-      case _ =>
-        throw Errors.invalid(
-          "INCORRECT_NUMBER_OF_ARGUMENTS",
-          s"$name takes a table, a start and perhaps an end.")
+      case arguments => throw Errors.invalid( "INCORRECT_NUMBER_OF_ARGUMENTS",
+          s"$name takes a table, a start and perhaps an end.", if (arguments.length < 2) "not enough args" else "too many args", name, 2, 3)
     }
     (FunctionIdentifier(name), new ExpressionInfo(getClass.getName, name), builder)
   }

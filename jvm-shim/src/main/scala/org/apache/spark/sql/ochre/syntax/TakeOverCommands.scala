@@ -7,8 +7,9 @@ import org.apache.spark.sql.catalyst.analysis.{
 }
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.execution.command.CreateTableLikeCommand
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
-import org.apache.spark.sql.ochre.{Errors, SparkLine}
+import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.{Destination, OchreCatalog, OchreTable}
 import org.apache.spark.sql.ochre.commands._
 import org.apache.spark.sql.ochre.dml._
@@ -19,11 +20,11 @@ object TakeOverCommands extends Rule[LogicalPlan] {
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
     case write: V2WriteCommand => InsertCommand.takeOver(write).getOrElse(write)
     case delete @ DeleteFromTable(AsTarget(target), condition) if delete.resolved =>
-      DeleteCommand(target, Some(Held(condition)))
+ DeleteCommand(target.changeable("DELETE"), Some(Held(condition)))
     case update @ UpdateTable(AsTarget(target), _, _) if update.resolved =>
-      UpdateCommand.of(update, target)
+      UpdateCommand.of(update, target.changeable("UPDATE"))
     case merge @ MergeIntoTable(AsTarget(target), source, _, _, _, _, _) if source.resolved =>
-      MergeCommand(target, HeldMerge(merge))
+      MergeCommand(target.changeable("MERGE"), HeldMerge(merge))
     case TruncateTable(Named(table)) =>
       DeleteCommand(DmlTarget(DataSourceV2Relation.create(table, None, None), table), None)
     case TruncatePartition(Named(_), _) =>
@@ -42,7 +43,7 @@ object TakeOverCommands extends Rule[LogicalPlan] {
       table.fold[LogicalPlan](add)(
         AddConstraintCommand(_, add.checkConstraint.name, add.checkConstraint.condition))
     case create: V2CreateTablePlan if needsCatalog(create) => throw Errors.notConfigured
-    case SparkLine.takeOver(command) => command
+    case like: CreateTableLikeCommand if CreateLikeCommand.makesDeltaTable(like) => CreateLikeCommand(like)
   }
 
   private def needsCatalog(create: V2CreateTablePlan): Boolean = {

@@ -22,18 +22,19 @@ final case class ConvertCommand(
   override protected def summary: String = TableRef.ByPath(source.mkString(".")).toString
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    val refusal = "DELTA_CONVERT_NON_PARQUET_TABLE"
+    def refusal(format: String) =
+  Errors.invalid("DELTA_CONVERT_NON_PARQUET_TABLE", s"$summary is neither a Parquet nor a Delta table.", format, source.map(part => s"`${TableRef.ByPath(part)}`").mkString("."))
     source match {
       case ParquetTable.AtPath("parquet" | "delta", path) =>
         convert(spark, ParquetTable(Store(spark, path), None))
-      case ParquetTable.AtPath(_, _) => throw ParquetTable.notParquet(refusal, summary)
+      case ParquetTable.AtPath(format, _) => throw refusal(format)
       case name =>
         TableRef.ByName(name).lookUp(spark) match {
           case _: OchreTable =>
           case V1Table(entry) =>
-            convert(spark, ParquetTable.of(spark, entry, refusal))
+            convert(spark, ParquetTable.of(spark, entry).getOrElse(throw refusal(entry.provider.orNull)))
             markAsDelta(spark, entry)
-          case other => throw ParquetTable.notParquet(refusal, other.name)
+          case _ => throw refusal("Unknown")
         }
     }
     Nil
@@ -46,7 +47,7 @@ final case class ConvertCommand(
     for (stated <- partitionSchema; own <- known if outline(stated) != outline(own)) {
       throw Errors.invalid(
         "DELTA_UNEXPECTED_PARTITION_SCHEMA_FROM_USER",
-        s"The catalog partitions the table by (${own.toDDL}), not by (${stated.toDDL}).")
+        s"The catalog partitions the table by (${own.toDDL}), not by (${stated.toDDL}).", own.treeString, stated.treeString)
     }
     new Upkeep(spark, table.store).run(
       "convert",

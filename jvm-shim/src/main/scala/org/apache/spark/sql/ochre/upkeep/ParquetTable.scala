@@ -8,7 +8,6 @@ import org.apache.spark.sql.catalyst.catalog.{CatalogTable, CatalogUtils, Extern
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.InMemoryFileIndex
 import org.apache.spark.sql.execution.streaming.sinks.{FileStreamSink, FileStreamSinkLog}
-import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.Destination
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.storage.Store
@@ -71,14 +70,9 @@ private object ParquetTable {
     }
   }
 
-  def of(spark: SparkSession, entry: CatalogTable, refusal: String): ParquetTable = {
+  /** None for a table of another format. */
+  def of(spark: SparkSession, entry: CatalogTable): Option[ParquetTable] = {
     val format = entry.provider.filterNot(_.equalsIgnoreCase("hive")).orElse(entry.storage.serde)
-    if (!format.exists(_.toLowerCase(Locale.ROOT).contains("parquet"))) {
-      throw notParquet(refusal, entry.qualifiedName)
-    }
-    ParquetTable(Destination.storeOf(spark, entry), Some(entry))
+    Option.when(format.exists(_.toLowerCase(Locale.ROOT).contains("parquet")))(ParquetTable(Destination.storeOf(spark, entry), Some(entry)))
   }
-
-  def notParquet(condition: String, name: String): Throwable =
-    Errors.invalid(condition, s"$name is neither a Parquet nor a Delta table.")
 }

@@ -15,10 +15,13 @@ import org.apache.spark.sql.types.{BooleanType, LongType, StringType}
 trait UpkeepCommand extends OchreCommand {
   def table: TableRef
 
+/** What errors call it. */
+protected def operation: String
+
   override protected def summary: String = table.toString
 
   protected def latest(spark: SparkSession): OchreTable = {
-    val found = table.resolve(spark)
+    val found = table.resolveFor(spark, operation)
     found.checkIsLatest()
     found
   }
@@ -40,18 +43,14 @@ final case class VacuumCommand(
     isLite: Boolean,
     inventoryQuery: Option[String])
     extends UpkeepCommand {
+ override protected def operation: String = "VACUUM"
 
   override val output: Seq[Attribute] = OchreCommand.columns("path string")
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    // Not resolved, so that the core can tell a partition's directory from no table at all.
-    val target = table.lookUp(spark) match {
-      case delta: OchreTable => delta
-      case other => throw Errors.notADeltaTable(other.name)
-    }
-    target.checkIsLatest()
-    if (retainHours.exists(_.isNaN)) {
-      throw Errors.invalid("DELTA_ILLEGAL_OPTION", "The retention period is not a number.")
+    val target = latest(spark)
+if (retainHours.exists(_.isNaN)) {
+      throw Errors.invalid("DELTA_ILLEGAL_OPTION", "The retention period is not a number.", "NaN", "retentionHours")
     }
     val reply = new Upkeep(spark, target.store).run(
       "vacuum",
@@ -76,13 +75,15 @@ final case class VacuumCommand(
       val columns = needed.map { case (name, dataType) => s"$name ${dataType.sql}" }.mkString(", ")
       throw Errors.invalid(
         "DELTA_INVALID_INVENTORY_SCHEMA",
-        s"An inventory needs the columns $columns.")
+        s"An inventory needs the columns $columns.", columns)
     }
     files.where("path IS NOT NULL AND NOT isDir").select("path").collect().toSeq.map(_.getString(0))
   }
 }
 
 final case class RestoreCommand(table: TableRef, asOf: AsOf) extends UpkeepCommand {
+ override protected def operation: String = "RESTORE"
+
   override val output: Seq[Attribute] = OchreCommand.columns(
     """table_size_after_restore long, num_of_files_after_restore long, num_removed_files long,
       |num_restored_files long, removed_files_size long, restored_files_size long""".stripMargin)
@@ -100,6 +101,7 @@ final case class RestoreCommand(table: TableRef, asOf: AsOf) extends UpkeepComma
 
 final case class DropFeatureCommand(table: TableRef, feature: String, truncatesHistory: Boolean)
     extends UpkeepCommand {
+ override protected def operation: String = "DROP FEATURE"
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     upkeep(spark).run("dropFeature", "feature" -> feature, "truncatesHistory" -> truncatesHistory)
@@ -108,6 +110,8 @@ final case class DropFeatureCommand(table: TableRef, feature: String, truncatesH
 }
 
 final case class GenerateCommand(table: TableRef, mode: String) extends UpkeepCommand {
+ override protected def operation: String = "GENERATE"
+
   override protected def execute(spark: SparkSession): Seq[Row] = {
     upkeep(spark).run("generate", "mode" -> mode)
     Nil
@@ -115,6 +119,8 @@ final case class GenerateCommand(table: TableRef, mode: String) extends UpkeepCo
 }
 
 final case class FsckCommand(table: TableRef, isDryRun: Boolean) extends UpkeepCommand {
+ override protected def operation: String = "FSCK"
+
   override val output: Seq[Attribute] =
     OchreCommand.columns("""dataFilePath string, dataFileMissing boolean, deletionVectorPath string,
       |deletionVectorFileMissing boolean""".stripMargin)

@@ -13,6 +13,7 @@ import org.apache.spark.sql.ochre.read.PartitionTest
 
 /** A command that rewrites the files of some partitions. */
 sealed trait RewriteCommand extends UpkeepCommand {
+ override protected def operation: String = "OPTIMIZE"
 
   /** SQL conditions that must all hold. */
   def where: Seq[String]
@@ -70,7 +71,7 @@ sealed trait RewriteCommand extends UpkeepCommand {
         throw Errors.invalid(
           "DELTA_NON_PARTITION_COLUMN_REFERENCE",
           s"Predicate references non-partition column '${column.name}'. Only the partition " +
-            s"columns may be referenced: [${table.partitionColumns.mkString(", ")}]")
+            s"columns may be referenced: [${table.partitionColumns.mkString(", ")}]", column.name, table.partitionColumns.mkString(", "))
       }
     new PartitionTest(table, condition, spark.sessionState.conf)
   }

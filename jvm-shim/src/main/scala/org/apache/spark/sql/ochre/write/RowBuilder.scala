@@ -8,7 +8,7 @@ import org.apache.spark.sql.catalyst.expressions.Literal.{FalseLiteral, TrueLite
 import org.apache.spark.sql.catalyst.plans.logical.LocalRelation
 import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project}
-import org.apache.spark.sql.catalyst.util.CharVarcharUtils
+import org.apache.spark.sql.catalyst.util.{toPrettySQL, CharVarcharUtils}
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.types._
@@ -21,10 +21,10 @@ final case class RowCheck(condition: Expression, refusal: RowCheck.Refusal)
 
 object RowCheck {
 
-  /** `about` are the error's parameters, bar the last, which is the row's values. */
-  final case class Refusal(errorClass: String, description: String, about: String*) {
+  /** `about` gives the error's parameters, from the row's values. */
+  final case class Refusal(errorClass: String, description: String)(about: String => Seq[String]) {
     def error(values: String): Throwable =
-      Errors.invalid(errorClass, s"$description violated by row with values:$values", about :+ values.stripPrefix("\n"): _*)
+      Errors.invalid(errorClass, s"$description violated by row with values:$values", about(values.stripPrefix("\n")): _*)
   }
 }
 
@@ -55,7 +55,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
       case (Some(_), Some(identity)) if !identity.allowsExplicit =>
         throw Errors.invalid(
           "DELTA_IDENTITY_COLUMNS_EXPLICIT_INSERT_NOT_SUPPORTED",
-          s"Providing values for GENERATED ALWAYS AS IDENTITY column ${field.name} is not supported.")
+          s"Providing values for GENERATED ALWAYS AS IDENTITY column ${field.name} is not supported.", field.name)
       case (Some(value), _) => ColumnValue(value)
       case (None, Some(identity)) =>
         generatedIdentities += field.name
@@ -122,8 +122,8 @@ checked(columns, checks ++ overwrite.map(asRead(_, columns)), written.toAttribut
   /** The checks ride on the first column: a filter could be pushed to rows that are never written. */
   private def checked(columns: Seq[Attribute], checks: Seq[RowCheck], isWritten: Expression) = {
     val refusals = checks.map { check =>
-      val used = check.condition.collect { case column: Attribute => column }.distinct
-      val values = used.flatMap { column =>
+      val used = check.condition.collect { case column: Attribute => column }.distinct.sortBy(_.name)
+ val values = used.flatMap { column =>
         Seq(
           Literal(s"\n - ${column.name} : "),
           Coalesce(Seq(Cast(column, StringType), Literal("null"))))
@@ -137,16 +137,16 @@ checked(columns, checks ++ overwrite.map(asRead(_, columns)), written.toAttribut
 
   private def constraintChecks(formulas: Seq[Option[String]]): Seq[RowCheck] = {
     def violated(name: String, sql: String) =
-RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $name $sql", name, sql)
+RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $name $sql")(Seq(name, sql, _))
     val ofFormulas = schema.zip(formulas).collect { case (field, Some(sql)) =>
       val formula = Cast(parser.parseExpression(sql), field.dataType.asNullable)
       val agrees = EqualNullSafe(UnresolvedAttribute.quoted(field.name), formula)
-      RowCheck(agrees, violated("Generated Column", s"(${field.name} <=> $sql)"))
+      RowCheck(agrees, violated("Generated Column", s"(${field.name} <=> ${toPrettySQL(parser.parseExpression(sql))})"))
     }
     ofFormulas ++ target.rules.checks.map { check =>
       RowCheck(
         parser.parseExpression(check.sql),
-        violated(check.name, s"(${check.sql})"))
+        violated(check.name, toPrettySQL(parser.parseExpression(check.sql))))
     }
   }
 
@@ -156,7 +156,8 @@ RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $nam
     fits <- fitsLength(UnresolvedAttribute.quoted(field.name), declared)
   } yield {
     val description = s"The char/varchar length limit of ${field.name} (${declared.simpleString})"
-    RowCheck(fits, RowCheck.Refusal("DELTA_EXCEED_CHAR_VARCHAR_LIMIT", description, description))
+    val (sql, label) = (toPrettySQL(fits), s" - ${field.name} : ")
+  RowCheck(fits, RowCheck.Refusal("DELTA_EXCEED_CHAR_VARCHAR_LIMIT", description)(values => Seq(values.stripPrefix(label), sql)))
   }
 
   private def fitsLength(value: Expression, declared: DataType): Option[Expression] = {

@@ -135,7 +135,7 @@ transaction.base.filter(isRenamedFor).fold(analyzed) { base =>
     Option(replaces.get("sql")).map(_.asText()).zip(parsed).fold(Replacement.None) { case (sql, condition) =>
       val description = s"Written data does not conform to the overwrite condition '$sql',"
       val alias = Option(replaces.get("alias").textValue())
-      val check = RowCheck(condition, RowCheck.Refusal("DELTA_REPLACE_WHERE_MISMATCH", description, sql))
+      val check = RowCheck(condition, RowCheck.Refusal("DELTA_REPLACE_WHERE_MISMATCH", description)(_ => Seq(sql)))
       Replacement
         .where(transaction, condition, alias)
         .copy(check = Option.when(replaces.get("checksRows").asBoolean())(OverwriteCheck(check, alias)))

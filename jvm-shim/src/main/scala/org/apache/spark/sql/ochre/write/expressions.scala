@@ -34,11 +34,7 @@ private final case class OnOverflow(child: Expression, about: Seq[String]) exten
 
   def fail(): Unit = {
     val message = s"Failed to write a value of ${about(0)} type into the ${about(1)} type column ${about(2)} due to an overflow."
-    val settings = Seq(
-      "spark.sql.storeAssignmentPolicy",
-      "spark.databricks.delta.updateAndMergeCastingFollowsAnsiEnabledFlag",
-      "spark.sql.ansi.enabled")
-    throw Errors.invalid("DELTA_CAST_OVERFLOW_IN_TABLE_WRITE", message, about ++ settings: _*)
+    throw Errors.invalid("DELTA_CAST_OVERFLOW_IN_TABLE_WRITE", message, about: _*)
   }
 
   override def eval(input: InternalRow): Any =
