@@ -176,7 +176,7 @@ mod tests {
             cardinality: 3,
         };
         let inline = vector("i", "^Bg9^0rr910000000000iXQKl0rr91000625c8Xg0rro62(<@9");
-        assert_eq!(read(Some(&inline), &LocalStorage, &root).unwrap(), [1, 5, 9].into_iter().collect());
+        assert_eq!(read(Some(&inline), &LocalStorage::default(), &root).unwrap(), [1, 5, 9].into_iter().collect());
         let file = location(&vector("u", "ab01*zhl@^&yH)+oP+?.Z!"), &root).unwrap().unwrap();
         assert_eq!(file.path(), "/t/ab/deletion_vector_00112233-4455-6677-8899-aabbccddeeff.bin");
     }
@@ -192,7 +192,7 @@ mod tests {
                 size_in_bytes,
                 cardinality: 1,
             };
-            read(Some(&vector), &LocalStorage, &Location::new("/t")).ok().map(Vec::from_iter)
+            read(Some(&vector), &LocalStorage::default(), &Location::new("/t")).ok().map(Vec::from_iter)
         };
         let padded = z85::encode(&bitmap);
         assert_eq!((bitmap.len(), &padded[40..42]), (34, "##"));

@@ -93,7 +93,7 @@ pub(super) enum Content {
 }
 
 pub(super) struct CheckpointSchema {
-    table: Arc<Definition>,
+    pub table: Arc<Definition>,
     pub schema: StructType,
     pub arrow: SchemaRef,
     /// The columns that come straight from the actions' JSON form.

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::checkpoint_schema::{CheckpointSchema, Content};
 use super::{Log, encode_actions, names};
 use crate::Result;
-use crate::data::{ParquetWriter, WriterSettings};
+use crate::data::{Codec, ParquetWriter, WriterSettings};
 use crate::protocol::actions::{Action, CheckpointMetadata, Sidecar};
 use crate::protocol::features::Feature;
+use crate::protocol::properties::PARQUET_CODEC;
 use crate::protocol::{Definition, Location, properties as property, to_json};
 use crate::storage::Visibility;
 
@@ -136,7 +137,10 @@ impl Log {
         schema: &CheckpointSchema,
     ) -> Result<(Location, ParquetWriter)> {
         let schemas = (&schema.schema, schema.arrow.clone());
-        Ok((file.clone(), ParquetWriter::create(&*self.storage, file, visibility, schemas, WriterSettings::default())?))
+        // Spark cannot read the core's LZ4 pages.
+ let codec = Codec::parse(schema.table.properties().text(&PARQUET_CODEC)).ok().filter(|codec| *codec != Codec::Lz4);
+ let settings = WriterSettings { codec: codec.unwrap_or_default(), ..WriterSettings::default() };
+ Ok((file.clone(), ParquetWriter::create(&*self.storage, file, visibility, schemas, settings)?))
     }
 
     /// Repeats a V2 checkpoint's top level under the classic name. Clients too old for V2 then find

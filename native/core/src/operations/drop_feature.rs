@@ -16,6 +16,7 @@ use crate::protocol::properties::{self as property, Property};
 use crate::protocol::{Definition, encode_path};
 use crate::skipping::Filter;
 use crate::snapshot::Snapshot;
+use crate::transaction::Statements;
 use crate::transaction::{ROW_TRACKING_DOMAIN, Transaction};
 use crate::{Error, Result};
 
@@ -115,7 +116,7 @@ fn is_in_history(feature: Feature, latest: &Snapshot) -> Result<bool> {
 }
 
 fn refusal(class: &'static str, name: &str, reason: impl std::fmt::Display) -> Error {
-    Error::invalid(class, format!("Cannot drop the feature {name}: {reason}"))
+    Error::invalid(class, format!("Cannot drop the feature {name}: {reason}")).about(&[&name])
 }
 
 fn removable_feature(table: &Definition, name: &str, truncates_history: bool) -> Result<Feature> {
@@ -124,12 +125,13 @@ fn removable_feature(table: &Definition, name: &str, truncates_history: bool) ->
         return refuse("DELTA_FEATURE_DROP_UNSUPPORTED_CLIENT_FEATURE", "Ochre does not know it.");
     };
     let dependent = table.protocol.features().into_iter().find(|other| other.dependency() == Some(feature));
-    if !REMOVABLE.contains(&feature) {
+    let constraints: Vec<_> = table.properties().constraints().map(|(name, _)| format!("`{name}`")).collect();
+if !REMOVABLE.contains(&feature) {
         refuse("DELTA_FEATURE_DROP_NONREMOVABLE_FEATURE", "it is not one that can be dropped.")
     } else if !table.supports(feature) {
         refuse("DELTA_FEATURE_DROP_FEATURE_NOT_PRESENT", "the table's protocol does not have it.")
     } else if let Some(other) = dependent {
-        refuse("DELTA_FEATURE_DROP_DEPENDENT_FEATURE", &format!("{} depends on it.", other.name()))
+        Err(refusal("DELTA_FEATURE_DROP_DEPENDENT_FEATURE", name, format!("{} depends on it.", other.name())).about(&[&name, &other.name()]))
     } else if feature == CheckpointProtection && !truncates_history {
         refuse(
             "DELTA_FEATURE_CAN_ONLY_DROP_CHECKPOINT_PROTECTION_WITH_HISTORY_TRUNCATION",
@@ -137,11 +139,9 @@ fn removable_feature(table: &Definition, name: &str, truncates_history: bool) ->
         )
     } else if truncates_history && !feature.binds_readers() && feature != CheckpointProtection {
         refuse("DELTA_FEATURE_DROP_HISTORY_TRUNCATION_NOT_ALLOWED", "it needs no TRUNCATE HISTORY.")
-    } else if let Some((first, _)) = table.properties().constraints().next().filter(|_| feature == CheckConstraints) {
-        refuse(
-            "DELTA_CANNOT_DROP_CHECK_CONSTRAINT_FEATURE",
-            &format!("drop the constraint {first} and any others first."),
-        )
+    } else if feature == CheckConstraints && !constraints.is_empty() {
+ let constraints = constraints.join(", ");
+ Err(refusal("DELTA_CANNOT_DROP_CHECK_CONSTRAINT_FEATURE", name, format!("drop {constraints} first.")).about(&[&constraints]))
     } else {
         Ok(feature)
     }
@@ -150,6 +150,7 @@ fn removable_feature(table: &Definition, name: &str, truncates_history: bool) ->
 impl Upkeep {
     /// Each step is a commit of its own, and a run that was cut short goes on where it stopped.
     pub fn drop_feature(&self, name: &str, truncates_history: bool) -> Result<()> {
+        self.settings.check_followed_by(Statements::DropFeature)?;
         let before = self.begin()?.snapshot()?.clone();
         let feature = removable_feature(before.definition(), name, truncates_history)?;
         let was_in_use = is_in_use(feature, &before)?;
@@ -289,7 +290,7 @@ impl Upkeep {
             let reason = format!(
                 "earlier versions still need it. Run the statement again after {period}, which deletes the history up to now."
             );
-            Err(refusal(class, feature.name(), reason))
+            Err(refusal(class, feature.name(), reason).about(&[&feature.name(), &property::LOG_RETENTION.key, &properties.text(&property::LOG_RETENTION), &period]))
         };
         if was_in_use {
             self.checkpoint_empty_commit()?;

@@ -1,6 +1,7 @@
 //! The change data feed: which rows of which files each commit inserted, updated and deleted.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -60,11 +61,11 @@ pub(super) fn change_actions(actions: &[Action]) -> Vec<&Action> {
     actions.iter().filter(|_| !is_idle_merge).filter(changes_data).collect()
 }
 
-pub(super) fn feed_is_off(version: i64) -> Error {
+pub(super) fn feed_is_off(version: i64, range: RangeInclusive<i64>) -> Error {
     let message = format!(
         "Change data was not recorded for version {version}. Set delta.enableChangeDataFeed to true to record it from now on."
     );
-    Error::invalid("DELTA_MISSING_CHANGE_DATA", message)
+    Error::invalid("DELTA_MISSING_CHANGE_DATA", message).about(&[range.start(), range.end(), &version])
 }
 
 /// The definition after a commit, if the commit changes it.
@@ -108,7 +109,7 @@ impl Snapshot {
             return if range.allow_out_of_range {
                 Ok(None)
             } else {
-                Err(Error::invalid("DELTA_CDC_START_VERSION_AFTER_LATEST", message))
+                Err(Error::invalid("DELTA_CDC_START_VERSION_AFTER_LATEST", message).about(&[&start, &latest]))
             };
         }
         if end < start {
@@ -119,7 +120,7 @@ impl Snapshot {
             return Err(Error::invalid(
                 "DELTA_INVALID_CDC_RANGE",
                 format!("The range from version {start} to version {end} ends before it starts."),
-            ));
+            ).about(&[&start, &end]));
         }
         Ok(Some((start, end.min(latest))))
     }
@@ -144,7 +145,7 @@ impl Snapshot {
             let changed = definition_after(&definition, &actions)?;
             if changed.is_some() || version == start {
                 definition = changed.unwrap_or(definition);
-                check_feed(&definition, read_as, version)?;
+                check_feed(&definition, read_as, version, start..=end)?;
             }
             reads.extend(self.reads_of(&change_actions(&actions), version, history.time_of(version)?)?);
         }
@@ -216,9 +217,8 @@ impl Snapshot {
     }
 }
 
-fn check_feed(definition: &Definition, read_as: &Definition, version: i64) -> Result<()> {
-    if !definition.properties().change_data_feed() {
-        return Err(feed_is_off(version));
+fn check_feed(definition: &Definition, read_as: &Definition, version: i64, range: RangeInclusive<i64>) -> Result<()> { if !definition.properties().change_data_feed() {
+        return Err(feed_is_off(version, range));
     }
     let change = SchemaChange::between(definition, read_as);
     if change.dropped || change.renamed || change.incompatible {
@@ -226,7 +226,7 @@ fn check_feed(definition: &Definition, read_as: &Definition, version: i64) -> Re
             "The schema at version {version} ({}) cannot be read as the one of this query ({}). Read the changes on each side of that change apart.",
             definition.schema, read_as.schema
         );
-        return Err(Error::unsupported("DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE", message));
+        return Err(Error::unsupported("DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE", message).about(&[range.start(), range.end(), &read_as.schema, range.end(), &version]));
     }
     Ok(())
 }

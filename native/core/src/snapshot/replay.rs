@@ -179,7 +179,7 @@ impl Replay {
         let lacks = |action: &str| {
             let first = log.file(commits.first().map_or(&names::commit(0), |file| &file.name));
             let message = format!("The log has no {action} action, from {first} through version {version}.");
-            Error::new(ErrorKind::Corrupt, "DELTA_STATE_RECOVER_ERROR", message)
+            Error::new(ErrorKind::Corrupt, "DELTA_STATE_RECOVER_ERROR", message).about(&[&action, &version])
         };
         let definition = match (self.previous, self.protocol, self.metadata) {
             (Some(previous), None, None) => previous,

@@ -33,7 +33,7 @@ impl Table {
 
     /// A table on local disk, with a cache of its own.
     pub fn local(path: &str) -> Self {
-        Self::new(Environment::system(), Arc::new(LocalStorage), Location::new(path))
+        Self::new(Environment::system(), Arc::new(LocalStorage::default()), Location::new(path))
     }
 
     /// The table that a user names by a URL or a path, which may be relative, with a cache of its own.
@@ -92,8 +92,8 @@ impl Table {
 
     pub fn not_found(&self) -> Error {
         match crate::error::optional(self.storage().info(&self.root)) {
-            Ok(None) => Error::invalid("PATH_NOT_FOUND", format!("Path does not exist: {}.", self.root)),
-            _ => Error::invalid("DELTA_TABLE_NOT_FOUND", format!("Delta table `{}` doesn't exist.", self.root)),
+            Ok(None) => Error::invalid("PATH_NOT_FOUND", format!("Path does not exist: {}.", self.root)).about(&[&self.root]),
+            _ => Error::invalid("DELTA_TABLE_NOT_FOUND", format!("Delta table `{}` doesn't exist.", self.root)).about(&[&format!("`{}`", self.root)]),
         }
     }
 
@@ -109,7 +109,7 @@ impl Table {
             Error::invalid(
                 "DELTA_TABLE_NOT_FOUND",
                 format!("The table at {} was deleted and created anew while in use.", self.root),
-            )
+            ).about(&[&format!("`{}`", self.root)])
         })
     }
 
@@ -254,7 +254,7 @@ impl Snapshot {
             "Cannot time travel Delta table to version {version}. Available versions: [{earliest}, {}].",
             self.version()
         );
-        Error::invalid("DELTA_VERSION_NOT_FOUND", message)
+        Error::invalid("DELTA_VERSION_NOT_FOUND", message).about(&[&version, &earliest, &self.version()])
     }
 
     /// The same version on another checkpoint, after `damage` was met in reading this one's: the

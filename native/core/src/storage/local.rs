@@ -56,8 +56,7 @@ fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
 }
 
-#[allow(non_upper_case_globals)]
-pub const LocalStorage: LocalStorage = LocalStorage { umask: None };
+
 
 impl LocalStorage {
     fn permissions(self, widest: u32) -> Option<Permissions> {

@@ -76,11 +76,8 @@ impl Winner {
 
     fn conflict(&self, class: &'static str, what: &str) -> Error {
         let operation = self.info.text("operation").unwrap_or("operation");
-        Error::conflict(
-            class,
-            format!(
-                "A concurrent {operation}, committed as version {}, {what}. Run the operation again.",
-                self.version ), ).about(&[&operation, &self.root, &self.version]) }
+        let error = Error::conflict( class, format!( "A concurrent {operation}, committed as version {}, {what}. Run the operation again.",
+                self.version ), ); match class { "DELTA_METADATA_CHANGED" => error.about(&[&self.root]), _ => error.about(&[&operation, &self.root, &self.version]) } }
 }
 
 pub(super) struct ConflictChecker<'a> {

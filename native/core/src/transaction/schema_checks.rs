@@ -7,7 +7,7 @@ use crate::data::CHANGE_TYPE_COLUMN;
 use crate::protocol::Definition;
 use crate::protocol::column_mapping::Mode;
 use crate::protocol::features::marker;
-use crate::protocol::properties::{self as property, parse_column_list};
+use crate::protocol::properties::{self as property, TableProperties, parse_column_list};
 use crate::protocol::schema::same_name;
 use crate::protocol::schema::{DataType, Field, StructType, quote_path};
 use crate::{Error, Result};
@@ -30,16 +30,17 @@ variant_defaults,
     ];
     for check in checks {
         if previous.is_none_or(|previous| check(previous, settings).is_ok()) {
-            check(table, settings).map_err(|error| as_delta_spark_names_it(error, previous))?;
+            check(table, settings).map_err(|error| as_delta_spark_names_it(error, previous, settings))?;
         }
     }
     Ok(())
 }
 
 /// The same clash has one class when the feed comes to the column, and another the other way round.
-fn as_delta_spark_names_it(error: Error, previous: Option<&Definition>) -> Error {
-    match error.class == CLASHES_WITH_FEED && previous.is_none_or(|table| table.properties().change_data_feed()) {
-        true => Error { class: "RESERVED_CDC_COLUMNS_ON_WRITE", ..error },
+fn as_delta_spark_names_it(error: Error, previous: Option<&Definition>, settings: &Settings) -> Error {
+ let is_default = || property::validate(&settings.default_properties(), true).is_ok_and(|defaults| TableProperties(&defaults).change_data_feed());
+ match error.class == CLASHES_WITH_FEED && previous.map_or_else(is_default, |table| table.properties().change_data_feed()) {
+ true => Error { class: "RESERVED_CDC_COLUMNS_ON_WRITE", ..error },
         false => error,
     }
 }

@@ -232,7 +232,7 @@ impl Source {
         }
         let snapshot = self.latest.at_version(version)?;
         if self.options.reads_changes && !snapshot.definition().properties().change_data_feed() {
-            return Err(feed_is_off(version));
+            return Err(feed_is_off(version, version..=version));
         }
         let mut files: Vec<Arc<Add>> = snapshot.files(&Filter::all())?.into_iter().map(|file| file.add).collect();
         files.sort_unstable_by(|a, b| (a.modification_time, &a.path).cmp(&(b.modification_time, &b.path)));
@@ -260,7 +260,7 @@ impl Source {
             return Ok(false);
         }
         if self.options.reads_changes && !after.properties().change_data_feed() {
-            return Err(feed_is_off(version));
+            return Err(feed_is_off(version, version..=version));
         }
         self.schema.needs_barrier(&after, version)
     }

@@ -63,7 +63,7 @@ class DeltaTable private (@transient private val target: DataFrame, @transient p
   def vacuum(retentionHours: Double): DataFrame = vacuum(Some(retentionHours))
 
   private def vacuum(hours: Option[Double]): DataFrame = {
-    api.run(VacuumCommand(table, hours, isDryRun = false, isLite = false, inventoryQuery = None))
+    api.run(VacuumCommand(table, hours, isDryRun = false, isLite = None, inventoryQuery = None))
     frame.sparkSession.emptyDataFrame
   }
 

@@ -18,7 +18,8 @@ final case class ErrorClass(sqlState: String, exception: Option[String], paramet
     val values = about.iterator.map(String.valueOf)
     parameters.map {
       case (name, Some("*")) => name -> message
-      case (name, fixed) => name -> fixed.orElse(values.nextOption()).getOrElse("")
+      case (name, Some("@")) => name -> values.nextOption().fold("")(millis => new java.sql.Timestamp(millis.toLong).toString)
+case (name, fixed) => name -> fixed.orElse(values.nextOption()).getOrElse("")
     }.toMap
   }
 }

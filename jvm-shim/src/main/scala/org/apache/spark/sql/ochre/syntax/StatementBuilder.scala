@@ -38,7 +38,7 @@ private final class StatementBuilder(spark: ParserInterface)
       retainHours =
         options.flatMap(option => Option(option.hours)).lastOption.map(_.getText.toDouble),
       isDryRun = options.exists(_.DRY != null),
-      isLite = options.exists(_.LITE != null),
+      isLite = options.collectFirst { case mode if mode.LITE != null || mode.FULL != null => mode.LITE != null },
       inventoryQuery = options.find(_.INVENTORY != null).map { option =>
         Option(option.query).fold(s"SELECT * FROM ${text(option.name)}")(text)
       })

@@ -8,7 +8,7 @@ import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.commands.{JsonRows, OchreCommand, TableRef}
-import org.apache.spark.sql.ochre.core.Reply
+import org.apache.spark.sql.ochre.core.{Reply, Settings}
 import org.apache.spark.sql.types.{BooleanType, LongType, StringType}
 
 /** A command on the latest version of one table. */
@@ -40,7 +40,7 @@ final case class VacuumCommand(
     table: TableRef,
     retainHours: Option[Double],
     isDryRun: Boolean,
-    isLite: Boolean,
+    isLite: Option[Boolean],
     inventoryQuery: Option[String])
     extends UpkeepCommand {
  override protected def operation: String = "VACUUM"
@@ -56,7 +56,7 @@ if (retainHours.exists(_.isNaN)) {
       "vacuum",
       "retainHours" -> retainHours.map(_.min(Double.MaxValue).max(Double.MinValue)),
       "dryRun" -> isDryRun,
-      "lite" -> isLite,
+      "lite" -> isLite.getOrElse(Settings.deltaFlag(spark.sessionState.conf, "vacuum.lite.enabled", default = false)),
       "inventory" -> inventoryQuery.map(inventory(spark, _)))
     if (isDryRun) reply.as[Seq[String]].map(Row(_)) else Seq(Row(target.store.toString))
   }
