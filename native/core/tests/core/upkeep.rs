@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use ochre_core::data::{EngineFiles, EngineRows, EngineWriter, FileColumns, FileFormat};
 use ochre_core::operations::clone::{CloneRequest, CloneSource};
 use ochre_core::operations::convert::PlainFile;
 use ochre_core::operations::jobs::{Job, Task};
@@ -13,8 +14,8 @@ use ochre_core::operations::upkeep::{Engine, Upkeep};
 use ochre_core::operations::vacuum::VacuumRequest;
 use ochre_core::protocol::arrow::array_of;
 use ochre_core::protocol::schema::{DataType, StructType};
-use ochre_core::protocol::to_json;
 use ochre_core::protocol::value::Value;
+use ochre_core::protocol::{Location, to_json};
 use ochre_core::skipping::{Filter, Predicate};
 use ochre_core::snapshot::{AsOf, Table};
 use ochre_core::transaction::{Committed, Settings};
@@ -36,6 +37,18 @@ fn zorder_by(columns: &[&str]) -> OptimizeRequest {
     OptimizeRequest { zorder_by: columns.iter().map(|name| vec![name.to_string()]).collect(), ..Default::default() }
 }
 
+struct NoFiles;
+
+impl EngineFiles for NoFiles {
+    fn read(&self, _: &Location, _: u64, _: &FileColumns) -> Result<EngineRows> {
+        Err(Error::misuse("The core reads every file of these tests."))
+    }
+
+    fn create(&self, _: &Location, _: &StructType, _: FileFormat) -> Result<Box<dyn EngineWriter>> {
+        Err(Error::misuse("The core writes every file of these tests."))
+    }
+}
+
 /// Runs tasks from their JSON, as a cluster does. `meddle` comes first, and gets the task's count.
 struct Cluster<F> {
     table: Table,
@@ -53,12 +66,26 @@ impl<F: Fn(usize) -> Result<()>> Engine for Cluster<F> {
         let run = |task: &Task| {
             (self.meddle)(self.started.fetch_add(1, Ordering::Relaxed))?;
             let task: Task = serde_json::from_str(&to_json(task)).unwrap();
-            task.run(serde_json::from_str(&to_json(&job.shared)).unwrap(), self.table.clone(), self.source.clone(), 0)
+            task.run(
+                serde_json::from_str(&to_json(&job.shared)).unwrap(),
+                self.table.clone(),
+                self.source.clone(),
+                None,
+                0,
+            )
         };
         job.tasks.iter().map(run).collect()
     }
 
-    fn merged_schema(&self, _: &[&PlainFile]) -> Result<StructType> {
+    fn files(&self) -> Arc<dyn EngineFiles> {
+        Arc::new(NoFiles)
+    }
+
+    fn schemas(&self, _: &[&PlainFile]) -> Result<Vec<StructType>> {
+        Err(Error::misuse("These tests convert nothing."))
+    }
+
+    fn cast(&self, _: &[&str], _: &DataType) -> Result<Vec<Option<String>>> {
         Err(Error::misuse("These tests convert nothing."))
     }
 
