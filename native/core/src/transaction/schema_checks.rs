@@ -53,8 +53,7 @@ pub(crate) fn unique_names(schema: &StructType, class: &'static str) -> Result<(
             repeated.get_or_insert_with(|| quote_path(path));
         }
     });
-    repeated.map_or(Ok(()), |column| Err(Error::invalid(class, format!("Found duplicate column(s): {column}.")).about(&[&column])))
-}
+    repeated.map_or(Ok(()), |column| Err(Error::invalid(class, format!("Found duplicate column(s): {column}.")).about(&[&column.to_lowercase()]))) }
 
 fn refuse(column: Option<String>, class: &'static str, fault: &str) -> Result<()> {
     column.map_or(Ok(()), |column| Err(Error::invalid(class, format!("The column {column} {fault}")).about(&[&column])))
@@ -79,8 +78,7 @@ fn names(table: &Definition, _: &Settings) -> Result<()> {
             table.mapping == Mode::None && field.name.contains([' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='])
         }),
         "DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES",
-        "has one of the characters ' ,;{}()\\n\\t=' in its name. Rename it, or set delta.columnMapping.mode to name.",
-    )
+        "has one of the characters ' ,;{}()\\n\\t=' in its name. Rename it, or set delta.columnMapping.mode to name.", ).map_err(|error| Error { parameters: error.parameters.iter().map(|name| name.replace('`', "")).collect(), ..error })
 }
 
 /// Files keep the ids of rows beside the table's own columns.

@@ -50,9 +50,9 @@ fn cleanup_keeps_every_version_within_the_retention() {
         let (table, bystander) = (memory.open(), memory.open());
         let early = bystander.latest().unwrap().at_version(3).unwrap();
         table.latest().unwrap().checkpoint().unwrap();
-        assert_eq!(oldest_version(&memory), 2);
-        assert_eq!(ids_where(&table.latest().unwrap().at_version(2).unwrap(), &between(0, 9)).unwrap(), [1, 2]);
-        assert_eq!(class_of(table.latest().unwrap().at_version(1)), "DELTA_VERSION_NOT_FOUND");
+        assert_eq!(oldest_version(&memory), 3);
+        assert_eq!(ids_where(&table.latest().unwrap().at_version(3).unwrap(), &between(0, 9)).unwrap(), [1, 2, 3]);
+        assert_eq!(class_of(table.latest().unwrap().at_version(2)), "DELTA_VERSION_NOT_FOUND");
         memory.pass(40 * DAY);
         table.latest().unwrap().checkpoint().unwrap();
         assert_eq!(oldest_version(&memory), 6);

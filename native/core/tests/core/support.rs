@@ -158,9 +158,8 @@ pub fn delete(transaction: &mut Transaction, low: i64, high: i64) -> Result<Vec<
             found.extend(rows.iter().map(|(id, _)| *id));
         }
     }
-    for task in changes.plan(transaction, marks, 1)? {
-        changes.stage(transaction, task.run(&target)?, true);
-    }
+    let results = changes.plan(transaction, marks, 1)?.into_iter().map(|task| task.run(&target));
+    changes.stage(transaction, results.collect::<Result<_>>()?, true)?;
     found.sort_unstable();
     Ok(found)
 }

@@ -28,7 +28,7 @@ vacuumOption
     : LITE
     | FULL
     | DRY RUN
-    | RETAIN hours=(INTEGER | DECIMAL) HOURS
+    | RETAIN minus='-'? hours=(INTEGER | DECIMAL) HOURS
     | USING INVENTORY (name | '(' query=passage ')')
     ;
 

@@ -1,6 +1,6 @@
 package org.apache.spark.sql.ochre.commands
 
-import org.apache.spark.sql.Row
+import org.apache.spark.sql.{AnalysisException, Row}
 import org.apache.spark.sql.catalyst.analysis.{ResolvedTable, UnresolvedTable}
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
@@ -33,8 +33,8 @@ object OchreCommand {
 /** The table that a statement names. It is looked up when the statement runs. */
 sealed trait TableRef {
 
-  /** Any kind of table. */
-  def lookUp(spark: SparkSession): Table
+  /** Any kind of table. `operation` is for the error if it is a view. */
+ def lookUp(spark: SparkSession, operation: String = "This Delta command"): Table
 
   /** A Delta table that exists, as of now. */
   def resolve(spark: SparkSession): OchreTable = lookUp(spark) match {
@@ -43,7 +43,7 @@ sealed trait TableRef {
   }
 
   /** The same, for an operation whose refusal names it. */
-  def resolveFor(spark: SparkSession, operation: String): OchreTable = lookUp(spark) match {
+  def resolveFor(spark: SparkSession, operation: String): OchreTable = lookUp(spark, operation) match {
     case table: OchreTable if table.isPinned || Snapshot.tryLatest(table.store).isDefined => table
     case _: OchreTable => throw Errors.onlyForDelta(operation, quotedPath)
     case _ => throw Errors.onlyForDelta(operation)
@@ -54,17 +54,17 @@ sealed trait TableRef {
 
 object TableRef {
   final case class ByName(parts: Seq[String]) extends TableRef {
-    override def lookUp(spark: SparkSession): Table = {
+    override def lookUp(spark: SparkSession, operation: String): Table = {
       if (!spark.sessionState.catalogManager.v2SessionCatalog.isInstanceOf[OchreCatalog]) {
         throw Errors.notConfigured
       }
       val path = Destination.pathOf(Identifier.of(parts.init.toArray, parts.last))
-      path.fold(inCatalog(spark))(OchreTable.forPath(spark, _, Map.empty))
+      path.fold(inCatalog(spark, operation))(OchreTable.forPath(spark, _, Map.empty))
     }
 
-    private def inCatalog(spark: SparkSession): Table = {
+    private def inCatalog(spark: SparkSession, operation: String): Table = {
       val resolved =
-        spark.sessionState.analyzer.execute(UnresolvedTable(parts, "This Delta command"))
+        spark.sessionState.analyzer.execute(UnresolvedTable(parts, operation))
       Some(resolved).collect { case table: ResolvedTable => table.table }.getOrElse {
         Plans.analyze(spark, resolved)
         throw Errors.notADeltaTable(toString)
@@ -75,14 +75,20 @@ object TableRef {
   }
 
   final case class ByPath(path: String) extends TableRef {
-    override def lookUp(spark: SparkSession): Table = OchreTable(Store(spark, path))
+    override def lookUp(spark: SparkSession, operation: String): Table = OchreTable(Store(spark, path))
 
     override def toString: String = path.replaceFirst("://[^/@:]*:[^/@]*@", "://")
   }
 
   final case class Known(table: OchreTable) extends TableRef {
-    override def lookUp(spark: SparkSession): Table = table.refreshed
+    override def lookUp(spark: SparkSession, operation: String): Table = table.refreshed
 
     override def toString: String = table.name
   }
+}
+
+/** Spark's refusal of a view where a table is needed, with the view's name. */
+object IsView {
+  def unapply(failure: AnalysisException): Option[String] =
+    Option.when(s"${failure.getCondition}".startsWith("EXPECT_TABLE_NOT_VIEW"))(failure.messageParameters("viewName").replace("`", ""))
 }

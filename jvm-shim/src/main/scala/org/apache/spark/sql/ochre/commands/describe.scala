@@ -40,7 +40,7 @@ final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
 
   override protected def summary: String = table.toString
 
-  override protected def execute(spark: SparkSession): Seq[Row] = table.lookUp(spark) match {
+  override protected def execute(spark: SparkSession): Seq[Row] = table.lookUp(spark, "DESCRIBE DETAIL") match {
     case V1Table(entry) =>
       val detail = Json.obj(
         "format" -> entry.provider,

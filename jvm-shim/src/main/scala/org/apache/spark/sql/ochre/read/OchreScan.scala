@@ -21,7 +21,7 @@ import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core._
 import org.apache.spark.sql.ochre.streaming.OchreStream
-import org.apache.spark.sql.types.{AtomicType, StructType}
+import org.apache.spark.sql.types.{AtomicType, BinaryType, BooleanType, DataType, StructType}
 
 /** A read of a table's files or of its change feed. */
 final class OchreScan(
@@ -100,7 +100,7 @@ final class OchreScan(
 runtimeFilters.set(predicates.toSeq.flatMap { predicate =>
 FastPath.RuntimeFilters.attempt(spark.sessionState.conf)(PartialFunction.condOpt((predicate.name, predicate.children.toSeq)) {
         case ("IN" | "=", (column: NamedReference) +: values)
-            if column.fieldNames.length == 1 && values.forall(isValueOf(column)) =>
+            if column.fieldNames.length == 1 && values.forall(isValueOf(column)) && canSkipBy(column) =>
           val field = definition.schema(column.fieldNames.head)
           val literals = values.collect { case value: LiteralValue[_] =>
             Literal(value.value, value.dataType)
@@ -108,6 +108,12 @@ FastPath.RuntimeFilters.attempt(spark.sessionState.conf)(PartialFunction.condOpt
           In(AttributeReference(field.name, field.dataType)(), literals)
       })
     })
+  }
+
+  /** Files record no bounds for these two types. */
+  private def canSkipBy(column: NamedReference): Boolean = {
+    val name = column.fieldNames.head
+    definition.partitionColumns.contains(name) || !Set[DataType](BinaryType, BooleanType)(definition.schema(name).dataType)
   }
 
   private def isValueOf(column: NamedReference)(value: Any): Boolean = value match {

@@ -36,7 +36,7 @@ private final class StatementBuilder(spark: ParserInterface)
     VacuumCommand(
       table(statement.tableOrPath),
       retainHours =
-        options.flatMap(option => Option(option.hours)).lastOption.map(_.getText.toDouble),
+        options.findLast(_.hours != null).map(option => option.hours.getText.toDouble * (if (option.minus == null) 1 else -1)),
       isDryRun = options.exists(_.DRY != null),
       isLite = options.collectFirst { case mode if mode.LITE != null || mode.FULL != null => mode.LITE != null },
       inventoryQuery = options.find(_.INVENTORY != null).map { option =>

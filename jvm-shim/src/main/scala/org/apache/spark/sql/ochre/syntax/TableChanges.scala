@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.{Alias, Cast, Expression, Expre
 import org.apache.spark.sql.catalyst.optimizer.{ComputeCurrentTime, ReplaceExpressions}
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, OneRowRelation, Project}
 import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.connector.catalog.V1Table
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.{Errors, Plans}
@@ -43,7 +44,8 @@ object TableChanges {
           .toMap + ("readChangeFeed" -> "true")
         val changes = table(text(spark, name, first)).lookUp(spark) match {
   case delta: OchreTable => delta.forRead(spark, new ReadOptions(options))
-  case other => throw Errors.onlyForDelta(name, other.name.split('.').mkString("`", "`.`", "`"))
+  case V1Table(entry) => throw Errors.onlyForDelta(name, entry.identifier.quotedString)
+case other => throw Errors.onlyForDelta(name, other.name)
   }
         DataSourceV2Relation.create(
           changes,

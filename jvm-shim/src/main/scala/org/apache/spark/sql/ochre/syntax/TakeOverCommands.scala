@@ -19,7 +19,10 @@ import org.apache.spark.sql.ochre.write.InsertCommand
 object TakeOverCommands extends Rule[LogicalPlan] {
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
     case write: V2WriteCommand => InsertCommand.takeOver(write).getOrElse(write)
-    case delete @ DeleteFromTable(AsTarget(target), condition) if delete.resolved =>
+    // Spark refuses these itself, once the plan is whole.
+ case statement @ (_: DeleteFromTable | _: UpdateTable) if PlanHelper.specialExpressionsInUnsupportedOperator(statement).nonEmpty => statement
+ case directory: InsertIntoDir if Destination.isDelta(directory.provider) => throw Errors.notAllowed("INSERT OVERWRITE DIRECTORY")
+ case delete @ DeleteFromTable(AsTarget(target), condition) if delete.resolved =>
  DeleteCommand(target.changeable("DELETE"), Some(Held(condition)))
     case update @ UpdateTable(AsTarget(target), _, _) if update.resolved =>
       UpdateCommand.of(update, target.changeable("UPDATE"))

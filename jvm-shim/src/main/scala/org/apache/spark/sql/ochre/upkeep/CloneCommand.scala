@@ -1,6 +1,5 @@
 package org.apache.spark.sql.ochre.upkeep
 
-import org.apache.spark.sql.AnalysisException
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, UnresolvedIdentifier}
 import org.apache.spark.sql.catalyst.expressions.Attribute
@@ -9,7 +8,7 @@ import org.apache.spark.sql.connector.catalog.V1Table
 import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.ochre.catalog.{Destination, OchreCatalog, OchreTable}
-import org.apache.spark.sql.ochre.commands.{OchreCommand, TableRef}
+import org.apache.spark.sql.ochre.commands.{IsView, OchreCommand, TableRef}
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.core.Snapshot
 import org.apache.spark.sql.ochre.storage.Store
@@ -83,9 +82,8 @@ final case class CloneCommand(
         val found =
           try source.lookUp(spark)
           catch {
-            case view: AnalysisException if s"${view.getCondition}".startsWith("EXPECT_TABLE_NOT_VIEW") =>
-              throw refusal(summary, "View")
-          }
+            case IsView(name) => throw refusal(name, "View")
+}
         found match {
           case delta: OchreTable =>
             val table = asOf.fold(delta)(point => delta.asOf(point.evaluate(spark)._1))

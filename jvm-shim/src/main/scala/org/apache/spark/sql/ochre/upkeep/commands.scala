@@ -7,7 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.commands.{JsonRows, OchreCommand, TableRef}
+import org.apache.spark.sql.ochre.commands.{IsView, JsonRows, OchreCommand, TableRef}
 import org.apache.spark.sql.ochre.core.{Reply, Settings}
 import org.apache.spark.sql.types.{BooleanType, LongType, StringType}
 
@@ -90,8 +90,8 @@ final case class RestoreCommand(table: TableRef, asOf: AsOf) extends UpkeepComma
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val (point, time) = asOf.evaluate(spark)
-    Counts.rows(
-      upkeep(spark).run(
+ val target = try upkeep(spark) catch { case IsView(_) => throw Errors.onlyForDelta(operation) }
+    Counts.rows(target.run(
         "restore",
         "point" -> point,
         "timestamp" -> time,

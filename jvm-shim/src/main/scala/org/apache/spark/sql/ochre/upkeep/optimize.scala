@@ -47,9 +47,11 @@ sealed trait RewriteCommand extends UpkeepCommand {
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val target = latest(spark)
     val conditions = where.map(spark.sessionState.sqlParser.parseExpression)
-    val test = conditions.reduceOption(And).map(partitionTest(spark, target.planned.definition, _))
+    // The core refuses any condition on a clustered table.
+ val isClustered = target.planned.info.clusteringColumns.nonEmpty
+ val test = conditions.reduceOption(And).filterNot(_ => isClustered).map(partitionTest(spark, target.planned.definition, _))
     val filter = FileFilter.All.copy(partitions = test)
-    val metrics = rewrite(new Upkeep(spark, target.store), filter, conditions.map(_.toString))
+    val metrics = rewrite(new Upkeep(spark, target.store), filter, if (isClustered) where else conditions.map(_.toString))
     val result = obj("path" -> target.store.toString, "metrics" -> metrics.packed)
     Seq(JsonRows.row(Json.tree(Json.write(result)._1), output))
   }

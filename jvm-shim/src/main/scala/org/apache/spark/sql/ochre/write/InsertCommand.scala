@@ -37,7 +37,7 @@ object InsertCommand {
       PartialFunction.condOpt(relation.table) {
         case table: OchreTable =>
           table.checkIsLatest()
-          InsertCommand(write(command, table.store, relation), None)
+          InsertCommand(write(command, table.store, relation).copy(tableName = Some(table.name)), None)
         case staged: StagedOchreTable =>
           InsertCommand(write(command, staged.store, relation), Some(staged))
       }

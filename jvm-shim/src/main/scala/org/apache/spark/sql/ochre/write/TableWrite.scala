@@ -54,7 +54,8 @@ final case class TableWrite(
     clusterBy: Seq[Seq[String]] = Nil,
     replaceWhere: Option[Expression] = None,
     batch: Option[(String, Long)] = None,
-hasRead: Option[Snapshot] = None) {
+hasRead: Option[Snapshot] = None,
+ tableName: Option[String] = None) {
 
   def run(spark: SparkSession): Unit = {
     val commit = Transaction.run(spark, store, options, hasRead) { transaction =>
@@ -120,7 +121,7 @@ hasRead: Option[Snapshot] = None) {
     val isRenamedFor = (base: Snapshot) =>
  matching == ColumnMatching.ByPosition && !Casts.hasTableNames(analyzed.schema, base.definition.schema)
 transaction.base.filter(isRenamedFor).fold(analyzed) { base =>
-      val renamed = Casts.renamedByPosition(analyzed.schema, base.definition.schema, store.toString)
+      val renamed = Casts.renamedByPosition(analyzed.schema, base.definition.schema, tableName.getOrElse(store.toString))
       val columns = analyzed.output.zip(renamed).map { case (column, field) =>
         val zone = Some(transaction.spark.sessionState.conf.sessionLocalTimeZone)
         val value =
