@@ -86,12 +86,12 @@ def test_encrypted_values_reach_neither_files_nor_the_log(spark, path, tmp_path)
         public org.apache.parquet.crypto.FileEncryptionProperties getFileEncryptionProperties(
                 org.apache.hadoop.conf.Configuration conf, org.apache.hadoop.fs.Path file,
                 org.apache.parquet.hadoop.api.WriteSupport.WriteContext context) {
-            return org.apache.parquet.crypto.FileEncryptionProperties.builder(new byte[16]).build();
+            return org.apache.parquet.crypto.FileEncryptionProperties.builder("0123456789abcdef".getBytes()).build();
         }
         public org.apache.parquet.crypto.FileDecryptionProperties getFileDecryptionProperties(
                 org.apache.hadoop.conf.Configuration conf, org.apache.hadoop.fs.Path file) {
             return org.apache.parquet.crypto.FileDecryptionProperties.builder()
-                .withFooterKey(new byte[16]).build();
+                .withFooterKey("0123456789abcdef".getBytes()).build();
         }
     }""")
     finish(start(["javac", "-proc:none", "-cp", SPARK_HOME / "jars" / "*", "-d", tmp_path, kms]))

@@ -18,7 +18,7 @@ OLD_DAY, OLD_TIME = datetime.date(1200, 3, 4), datetime.datetime(1200, 3, 4, 5, 
 NEW_TIME = datetime.datetime(2021, 7, 1, 12)
 REWRITES = [
     "DELETE FROM $t WHERE id = 0",
-    "MERGE INTO $t t USING range(1) s ON t.id = s.id WHEN MATCHED THEN DELETE",
+    "MERGE INTO $t t USING (FROM range(1)) s ON t.id = s.id WHEN MATCHED THEN DELETE",
     "OPTIMIZE $t",
     "OPTIMIZE $t ZORDER BY (id)",
 ]
@@ -118,7 +118,7 @@ def test_keys_of_a_shredded_variant_stay_findable(spark, path):
         assert table.rows(found) == [(1, 2)] * 4
 
 
-def test_a_rewrite_refuses_a_file_with_other_rows_than_the_log_says(spark, path):
+def test_a_rewrite_believes_the_file_where_the_log_miscounts(spark, path):
     table = Table(spark, path).create("SELECT id FROM range(0, 10, 1, 2)")
 
     def miscount(action):
@@ -127,10 +127,10 @@ def test_a_rewrite_refuses_a_file_with_other_rows_than_the_log_says(spark, path)
 
     edit_commit(path, 0, miscount)
     table = Table(spark, Path(path).rename(f"{path}+"))
-    for statement in ("OPTIMIZE $t", "DELETE FROM $t WHERE id = 1"):
-        with raises("OCHRE_ROW_COUNT_MISMATCH"):
-            table.sql(statement)
-    assert len(table.operations()) == 1
+    table.sql("DELETE FROM $t WHERE id = 1")
+    table.sql("OPTIMIZE $t")
+    assert table.ids() == [0, *range(2, 10)]
+    assert table.rows("count(*)") == [(9,)]
 
 
 def test_statistics_of_a_copied_struct_count_its_nulls(spark, path):

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from support import conf, rows
-from tables import append_ids, data_files, edit_commit, read, reopened, write
+from tables import append_ids, data_files, edit_commit, read, reopened
 from upkeep_support import VECTORS, Table
 
 SHORTCUTS = ["logAggregates", "fileSkipping", "limit", "parquetFilters"]
@@ -102,9 +102,8 @@ def test_the_log_does_not_count_files_that_a_query_may_miss(spark, path):
 
 
 def test_input_files_are_those_that_a_query_reads(spark, path):
-    write(spark.range(4).selectExpr("id", "id % 2 p"), path, partition_by=["p"])
-    frame = read(spark, path)
-    for query in (frame, frame.where("p = 1")):
-        assert {(name,) for name in query.inputFiles()} == {
-            (name.replace("file:/", "file:///"),) for (name,) in rows(query.select("_metadata.file_path"))
-        }
+    spark.sql(f"CREATE TABLE listed (id INT, p CHAR(1)) USING delta PARTITIONED BY (p) LOCATION '{path}'")
+    spark.sql("INSERT INTO listed VALUES (1, 'a'), (2, 'b')")
+    for frame in (read(spark, path), read(spark, path).where("id = 1"), spark.table("listed")):
+        assert sorted((name,) for name in frame.inputFiles()) == rows(frame.select("_metadata.file_path"))
+    spark.sql("DROP TABLE listed")

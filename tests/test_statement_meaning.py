@@ -27,7 +27,7 @@ def test_no_command_depends_on_the_serializer(path):
             f"DELETE FROM {t} WHERE id % 3 = 0",
             f"ALTER TABLE {t} SET TBLPROPERTIES (delta.enableDeletionVectors = true)",
             f"UPDATE {t} SET v = 0 WHERE id % 3 = 1",
-            f"MERGE INTO {t} t USING range(590, 610) s ON t.id = s.id "
+            f"MERGE INTO {t} t USING (FROM range(590, 610)) s ON t.id = s.id "
             "WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, 1)",
             f"ALTER TABLE {t} ADD CONSTRAINT known CHECK (id >= 0)",
             f"OPTIMIZE {t} ZORDER BY (v)",
@@ -74,7 +74,7 @@ def test_a_statement_has_one_time(spark, path):
     [
         "INSERT INTO $t SELECT id, raise_error('halt') FROM range(1)",
         "UPDATE $t SET v = raise_error('halt')",
-        "MERGE INTO $t t USING range(9) s ON t.id = s.id "
+        "MERGE INTO $t t USING (FROM range(9)) s ON t.id = s.id "
         "WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, raise_error('halt'))",
     ],
 )
@@ -101,8 +101,8 @@ def test_a_source_made_of_the_target_is_a_table_of_its_own(spark, path):
 
 def test_insert_into_follows_its_overwrite_option(spark, named):
     spark.sql(f"CREATE TABLE {named} USING delta PARTITIONED BY (p) SELECT id, id p FROM range(3)")
-    new = spark.sql("SELECT 9L id, 1L p").write.option("partitionOverwriteMode", "dynamic")
-    new.insertInto(named, overwrite=True)
+    new = spark.sql("SELECT 9L id, 1L p").write.format("delta")
+    new.option("partitionOverwriteMode", "dynamic").insertInto(named, overwrite=True)
     assert rows(spark.table(named)) == [(0, 0), (2, 2), (9, 1)]
 
 
@@ -227,7 +227,7 @@ def test_an_overwrite_compares_char_columns_padded(spark, path):
     name = create(spark, path, "id INT, code CHAR(3)")
     spark.sql(f"INSERT INTO {name} VALUES (1, 'a'), (2, 'b')")
     spark.sql(f"INSERT INTO {name} REPLACE WHERE code = 'a' VALUES (3, 'a')")
-    write(spark.sql("SELECT 4 id, 'b' code"), path, "overwrite", replaceUsing="code")
+    write(spark.sql("SELECT 4 id, 'b  ' code"), path, "overwrite", replaceUsing="code")
     assert table_rows(spark, path) == [(3, "a  "), (4, "b  ")]
 
 

@@ -59,6 +59,10 @@ object LateRules {
     /** A rule's result only takes the place of a node that it differs from. */
     override def canEqual(other: Any): Boolean = other.isInstanceOf[ScanOfFiles]
 
+    override def equals(other: Any): Boolean = canEqual(other) && super.equals(other)
+
+    override def hashCode: Int = plain.hashCode
+
     /** Spark's own looks for a constructor that takes the fields. */
     override def makeCopy(fields: Array[AnyRef]): LogicalPlan = plain.makeCopy(fields)
 
