@@ -42,6 +42,9 @@ Usage: ./build.sh [--spark 4.1|4.2|4.3] [COMMAND]
   install                     publish it to the local Maven repository, for --packages
   demo                        write, query, stream and time-travel a TPC-H table
   test [--all] [PYTEST ARGS]  run the tests; --all adds the slow ones
+  test --profile cluster ...  the same with the settings of real clusters
+  record [SCRIPT...]          renew delta-spark's recorded answers to tests/sql
+  generate [OPTIONS]          compare Ochre with delta-spark on drawn statements; see --help
   bench [WORKLOAD...]         time Ochre beside delta-spark; see bench --help
   format                      format every source file
   lint                        check formatting and run the linters
@@ -184,6 +187,18 @@ demo() {
 }
 
 run_tests() {
+  local others=()
+  while (($#)); do
+    if [[ $1 == --profile ]]; then
+      [[ ${2:-} == default || ${2:-} == cluster ]] || fail "--profile takes default or cluster" 2
+      export OCHRE_TEST_PROFILE=$2
+      shift
+    else
+      others+=("$1")
+    fi
+    shift
+  done
+  set -- ${others[@]+"${others[@]}"}
   set_up_python
   build
   # Arguments other than --all choose among the end-to-end tests.
@@ -197,6 +212,22 @@ run_tests() {
   fi
   step "Running the end-to-end tests"
   python -m pytest "$@"
+}
+
+record() {
+  [[ $SPARK == "$DEFAULT_SPARK" ]] || fail "delta-spark runs on Spark $DEFAULT_SPARK only" 2
+  set_up_python
+  local profile
+  for profile in default cluster; do
+    step "Recording delta-spark's answers in the $profile profile"
+    OCHRE_TEST_PROFILE=$profile python tests/differential.py "$@"
+  done
+}
+
+generate() {
+  set_up_python
+  build
+  PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests python -m generator "$@"
 }
 
 bench() {
@@ -293,7 +324,7 @@ case $command in
 esac
 case $command in
   build | install) require ;;
-  demo | test | bench | dist) require python ;;
+  demo | test | record | generate | bench | dist) require python ;;
   format | lint) require python fmt clippy ;;
   help | -h | --help) usage && exit ;;
   *) usage >&2 && fail "unknown command: $command" 2 ;;

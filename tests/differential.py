@@ -1,17 +1,33 @@
-"""Runs a SQL script and records what a user could observe, in a form that engines must agree on."""
+"""Runs a SQL script and notes what a user could observe, in a form that engines must agree on.
+
+Run as a program, it records delta-spark's answers to the scripts that it is given, or to all.
+"""
 
 import json
 import re
+import sys
+import tempfile
 from pathlib import Path
 
-from peer import describe_failure
-from support import commits, rows
+from py4j.protocol import Py4JJavaError
+
+from sessions import DELTA_SPARK, PROFILE, start_session
+from support import commits
+
+SCRIPTS = sorted(Path(__file__).with_name("sql").glob("*.sql"))
 
 # Counts of files, bytes and milliseconds depend on how an engine lays rows out.
 ROW_METRICS = re.compile(r"num(Target)?(Rows)?(Inserted|Updated|Deleted|Source|Matched|NotMatched)")
 COUNTS_FILES = re.compile(r"OPTIMIZE|REORG|RESTORE|.* CLONE ")
 PARAMETERS = ("mode", "partitionBy", "isManaged", "name", "existed", "oldColumnPath", "clusterBy")
 RANDOM_NAMES = re.compile(r"(col|_row-id-col|_row-commit-version-col)-[0-9a-f-]{36}")
+
+# What changes from one run to the next in the parameters of an error.
+UNSTABLE = [
+    (re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"), "<id>"),
+    (re.compile(r"#\d+L?"), ""),
+    (re.compile(r"(?!2[01]01-)\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?Z?"), "<time>"),
+]
 
 
 def statements(script):
@@ -20,18 +36,17 @@ def statements(script):
 
 
 def observe(spark, script, directory):
-    """Pairs of a label and an outcome: one for each statement, then one for each commit."""
+    """One answer for each statement, then one for each commit. Each has a label under "of"."""
     database = script.stem
     spark.sql(f"CREATE DATABASE {database} LOCATION '{directory}/database'")
     spark.sql(f"USE {database}")
     try:
-        seen = [(text, outcome(spark, text, directory)) for text in statements(script)]
+        seen = [
+            {"of": " ".join(text.split()), **outcome(spark, text, directory)}
+            for text in statements(script)
+        ]
         for log in sorted(Path(directory).glob("**/_delta_log")):
-            state = {}
-            for version, actions in enumerate(commits(log.parent)):
-                # An engine may repeat a protocol or metadata that it did not change.
-                state = {**state, **summary(actions)}
-                seen.append((f"{log.parent.name}, version {version}", state))
+            seen += history(log.parent)
         return seen
     finally:
         spark.sql("USE default")
@@ -41,33 +56,87 @@ def observe(spark, script, directory):
 def outcome(spark, statement, directory):
     try:
         result = spark.sql(statement.replace("$dir", directory))
-        values = RANDOM_NAMES.sub(r"\1", repr(rows(result)).replace(directory, "$dir"))
-        return result.schema.simpleString(), None if COUNTS_FILES.match(statement) else values
+        found = [repr(tuple(row)).replace(directory, "$dir") for row in result.collect()]
     except Exception as error:
-        condition = describe_failure(error)[1]
-        return "error", (condition or "").split(".")[0], Remark(str(error)[:3000])
+        return failure(error, directory)
+    answer = {"schema": result.schema.simpleString()}
+    if not COUNTS_FILES.match(statement):
+        answer["rows"] = sorted(RANDOM_NAMES.sub(r"\1", row) for row in found)
+    return answer
 
 
-class Remark(str):
-    """Text that a failure shows, and that comparisons ignore."""
+def failure(error, directory):
+    """The JVM's error as a program can tell it from others. Its wording is only a "remark"."""
+    thrown = jvm_exception(error)
+    answer = {**identity(thrown, directory), "remark": (thrown.getMessage() or "")[:1500]}
+    cause = thrown
+    while is_task_failure(cause) and cause.getCause() is not None:
+        cause = cause.getCause()
+    if cause is not thrown:
+        answer["cause"] = identity(cause, directory)
+    return answer
 
-    def __eq__(self, other):
-        return True
 
-    __hash__ = None
+def thrown_by_task(answer):
+    """docs/moving.md: where a task fails in a write, Ochre throws the task's own error."""
+    return answer.get("cause", answer)
+
+
+def is_task_failure(thrown):
+    wraps = thrown.getClass().getName() == "org.apache.spark.SparkException"
+    return wraps and thrown.getCondition() in (None, "TASK_WRITE_FAILED")
+
+
+def jvm_exception(error):
+    """PySpark raises its own exception while it handles Py4J's, which holds the JVM's."""
+    link, first = error, None
+    while link is not None:
+        first = link if isinstance(link, Py4JJavaError) else first
+        link = link.__context__
+    if first is None:
+        raise error
+    return first.java_exception
+
+
+def identity(thrown, directory):
+    found = {"error": None, "type": thrown.getClass().getName()}
+    if "getSqlState" in dir(thrown) and thrown.getCondition():
+        found["error"] = thrown.getCondition()
+        found["sqlState"] = thrown.getSqlState()
+        given = dict(thrown.getMessageParameters())
+        found["parameters"] = {name: stable(str(given[name]), directory) for name in sorted(given)}
+    return found
+
+
+def stable(text, directory):
+    text = text.replace(directory, "$dir")
+    for pattern, replacement in UNSTABLE:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def history(table):
+    """An engine may repeat a protocol or metadata that it did not change, so only changes count."""
+    state = {}
+    for version, actions in enumerate(commits(table)):
+        operation, table_state = summary(actions)
+        changed = {key: value for key, value in table_state.items() if state.get(key) != value}
+        state.update(changed)
+        yield {"of": f"{table.name}, version {version}", **operation, **changed}
 
 
 def summary(actions):
-    """What a commit says of the table, without ids, times and files."""
+    """What a commit says of its operation and of the table, without ids, times and files."""
     found = {kind: body for action in actions for kind, body in action.items()}
     info = found["commitInfo"]
-    parameters, metrics = info["operationParameters"], info.get("operationMetrics", {})
-    kept = {
+    given, metrics = info["operationParameters"], info.get("operationMetrics", {})
+    operation = {
         "operation": info["operation"],
-        "parameters": {key: parameters[key] for key in PARAMETERS if key in parameters},
+        "parameters": {key: given[key] for key in PARAMETERS if key in given},
         "rows": {key: count for key, count in metrics.items() if ROW_METRICS.match(key)},
         "userMetadata": info.get("userMetadata"),
     }
+    kept = {}
     if protocol := found.get("protocol"):
         kept["protocol"] = {
             key: sorted(value) if isinstance(value, list) else value
@@ -84,7 +153,7 @@ def summary(actions):
             for key, value in metadata["configuration"].items()
             if key != "delta.inCommitTimestampEnablementTimestamp"
         }
-    return kept
+    return operation, kept
 
 
 def without_marks(schema):
@@ -92,3 +161,43 @@ def without_marks(schema):
     for field in schema["fields"]:
         field["metadata"].pop("delta.identity.highWaterMark", None)
     return schema
+
+
+def recording(script):
+    return script.parent / "answers" / PROFILE / f"{script.stem}.json"
+
+
+def without_remarks(answers):
+    return [{key: value for key, value in it.items() if key != "remark"} for it in answers]
+
+
+def as_json(answers):
+    """One line for each fact, so that a change shows in a diff."""
+
+    def fact(key, value):
+        return f"    {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, sort_keys=True)}"
+
+    entries = (",\n".join(fact(*item) for item in it.items()) for it in without_remarks(answers))
+    return "[\n" + ",\n".join(f"  {{\n{entry}\n  }}" for entry in entries) + "\n]\n"
+
+
+def record(spark, script):
+    with tempfile.TemporaryDirectory() as directory:
+        answers = observe(spark, script, directory)
+    recording(script).parent.mkdir(parents=True, exist_ok=True)
+    recording(script).write_text(as_json(answers))
+    print(f"Recorded {len(answers)} answers to {script.name}", flush=True)
+
+
+def main(names):
+    scripts = {script.stem: script for script in SCRIPTS}
+    if unknown := set(names) - set(scripts):
+        sys.exit(f"No script is named {min(unknown)}. Choose among {', '.join(scripts)}.")
+    spark = start_session(DELTA_SPARK)
+    spark.sparkContext.setLogLevel("OFF")
+    for name in names or scripts:
+        record(spark, scripts[name])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

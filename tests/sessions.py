@@ -35,19 +35,40 @@ DELTA_SETTINGS = {
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -Xlog:disable"
 CLASS_ARCHIVE = ROOT / ".build" / f"spark-{pyspark.__version__}.jsa"
 
+# What real clusters set. The JVM stays in UTC, so the session's zone differs from it.
+CLUSTER_SETTINGS = {
+    "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+    "spark.sql.ansi.enabled": "false",
+    "spark.sql.session.timeZone": "America/Los_Angeles",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.columnVector.offheap.enabled": "true",
+    "spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "LEGACY",
+    "spark.sql.parquet.int96RebaseModeInRead": "LEGACY",
+    "spark.sql.parquet.int96RebaseModeInWrite": "LEGACY",
+}
+# Each profile's settings and JVM options. In Turkish, "I" is not the capital of "i".
+PROFILES = {
+    "default": ({}, []),
+    "cluster": (CLUSTER_SETTINGS, ["-Duser.language=tr", "-Duser.country=TR"]),
+}
+# In the environment, so that it reaches every process that a test starts.
+PROFILE = os.environ.get("OCHRE_TEST_PROFILE") or "default"
+PROFILE_SETTINGS, PROFILE_JVM_OPTIONS = PROFILES[PROFILE]
+ARCHIVE_OPTIONS = [f"-XX:SharedArchiveFile={CLASS_ARCHIVE}"] if CLASS_ARCHIVE.exists() else []
+
 LOCAL_SETTINGS = {
     "spark.master": "local[2]",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "2g",
-    "spark.driver.extraJavaOptions": f"{QUICK_JVM} -XX:SharedArchiveFile={CLASS_ARCHIVE}"
-    if CLASS_ARCHIVE.exists()
-    else QUICK_JVM,
-    # Spark 4.2.0 can hang when it feeds a Python UDF from columns, on plain Parquet too.
-    "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
+    "spark.driver.extraJavaOptions": " ".join([QUICK_JVM, *ARCHIVE_OPTIONS, *PROFILE_JVM_OPTIONS]),
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.shuffle.partitions": "2",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    **PROFILE_SETTINGS,
 }
 
 

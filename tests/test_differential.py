@@ -1,21 +1,87 @@
-"""The scripts in sql/ give the same rows, schemas, logs and error classes as on delta-spark."""
+"""The scripts in sql/ give the rows, schemas, logs and errors that delta-spark is known to give."""
 
-from pathlib import Path
+import json
+import re
 
 import pytest
 
-from differential import observe
+from differential import SCRIPTS, observe, recording, thrown_by_task, without_remarks
 
-SCRIPTS = [
-    pytest.param(script, id=script.stem, marks=() if script.stem == "tour" else pytest.mark.slow)
-    for script in sorted(Path(__file__).with_name("sql").glob("*.sql"))
+each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+
+# The differences that docs/moving.md lists, each with the class of the error that Ochre throws.
+MALFORMED_PROPERTIES = [
+    "'delta.appendOnly' = 'perhaps'",
+    "'delta.checkpointInterval' = '0'",
+    "'delta.minReaderVersion' = 'one'",
+    "'delta.minWriterVersion' = '99'",
 ]
+OWN_ERRORS = {
+    **{
+        f"ALTER TABLE t SET TBLPROPERTIES ({pair})": "OCHRE_INVALID_TABLE_PROPERTY"
+        for pair in MALFORMED_PROPERTIES
+    },
+    "INSERT INTO t (v, p) VALUES ('a', 1)": "DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
+}
+
+# The wording of errors differs, so these parameters must be there but may say anything.
+PROSE = {"advice", "details", "message", "reason", "schemaDifferences"}
+# So may paths, ids, times, links, and printouts of schemas and plans.
+NOT_A_PLAIN_VALUE = re.compile(r"\$dir|<id>|<time>|https://|^root\n|^\{\n|Relation |^not enough ")
 
 
-@pytest.mark.parametrize("script", SCRIPTS)
-def test_script_agrees_with_delta_spark(spark, peer, script, tmp_path):
-    ours = observe(spark, script, str(tmp_path / "ochre"))
-    theirs = peer.run(observe, script, str(tmp_path / "peer"))
-    differences = [(own, other) for own, other in zip(ours, theirs, strict=False) if own != other]
-    assert not differences, "\n".join(f"Ochre: {own}\npeer:  {other}" for own, other in differences)
-    assert len(ours) == len(theirs)
+def free_parameters(answer):
+    given = thrown_by_task(answer).get("parameters", {}) if "error" in answer else {}
+    return {name for name in given if name in PROSE or NOT_A_PLAIN_VALUE.search(given[name])}
+
+
+def comparable(answer, free):
+    facts = {**thrown_by_task(answer), "of": answer["of"], "remark": None}
+    if "parameters" in facts:
+        given = facts["parameters"]
+        facts["parameters"] = {name: "any" if name in free else given[name] for name in given}
+    return facts
+
+
+def difference(ours, theirs):
+    """Words what differs, or returns None."""
+    if own_error := OWN_ERRORS.get(ours["of"]):
+        own, other = {"error": ours.get("error")}, {"error": own_error}
+    else:
+        own, other = (comparable(it, free_parameters(theirs)) for it in (ours, theirs))
+    keys = [key for key in {**own, **other} if own.get(key) != other.get(key)]
+    if not keys:
+        return None
+    lines = [f"  {key}: {own.get(key)}\n    expected: {other.get(key)}" for key in keys]
+    remark = [f"  ({ours['remark'][:200]})"] if "remark" in ours else []
+    return "\n".join([ours["of"], *lines, *remark])
+
+
+def recorded(script):
+    return json.loads(recording(script).read_text())
+
+
+@each_script
+def test_script_gives_the_recorded_answers(spark, script, tmp_path):
+    ours, theirs = observe(spark, script, str(tmp_path)), recorded(script)
+    labels, recorded_labels = ([answer["of"] for answer in it] for it in (ours, theirs))
+    # By label, so that a missing commit does not shift the answers after it.
+    waiting = {label: [it for it in theirs if it["of"] == label] for label in recorded_labels}
+    found = [difference(it, waiting[it["of"]].pop(0)) for it in ours if waiting.get(it["of"])]
+    found += [f"only on Ochre: {it}" for it in labels if it not in recorded_labels]
+    found += [f"only in the recording: {it}" for it in recorded_labels if it not in labels]
+    if any(found):
+        pytest.fail("\n".join(filter(None, found)), pytrace=False)
+    assert labels == recorded_labels, "the script has changed: run ./build.sh record"
+
+
+@pytest.mark.slow
+@each_script
+def test_the_recording_is_current(peer, script, tmp_path):
+    assert without_remarks(peer.run(observe, script, str(tmp_path))) == recorded(script)
+
+
+def test_every_listed_difference_is_one():
+    answers = [it for script in SCRIPTS for it in recorded(script) if it["of"] in OWN_ERRORS]
+    assert {answer["of"] for answer in answers} == set(OWN_ERRORS)
+    assert [it for it in answers if it.get("error") == OWN_ERRORS[it["of"]]] == []
