@@ -11,10 +11,13 @@ from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 
-from sessions import DELTA_SPARK, PROFILE, start_session
-from support import commits
+from sessions import DELTA_SPARK, PROFILE, silence, start_session
+from support import commits, conf
 
 SCRIPTS = sorted(Path(__file__).with_name("sql").glob("*.sql"))
+
+# delta-spark's VACUUM would run 10,000 tasks, which takes minutes.
+FEW_LISTING_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": "2"}
 
 # Counts of files, bytes and milliseconds depend on how an engine lays rows out.
 ROW_METRICS = re.compile(r"num(Target)?(Rows)?(Inserted|Updated|Deleted|Source|Matched|NotMatched)")
@@ -41,10 +44,11 @@ def observe(spark, script, directory):
     spark.sql(f"CREATE DATABASE {database} LOCATION '{directory}/database'")
     spark.sql(f"USE {database}")
     try:
-        seen = [
-            {"of": " ".join(text.split()), **outcome(spark, text, directory)}
-            for text in statements(script)
-        ]
+        with conf(spark, FEW_LISTING_TASKS):
+            seen = [
+                {"of": " ".join(text.split()), **outcome(spark, text, directory)}
+                for text in statements(script)
+            ]
         for log in sorted(Path(directory).glob("**/_delta_log")):
             seen += history(log.parent)
         return seen
@@ -194,7 +198,7 @@ def main(names):
     if unknown := set(names) - set(scripts):
         sys.exit(f"No script is named {min(unknown)}. Choose among {', '.join(scripts)}.")
     spark = start_session(DELTA_SPARK)
-    spark.sparkContext.setLogLevel("OFF")
+    silence(spark)
     for name in names or scripts:
         record(spark, scripts[name])
 

@@ -1,6 +1,7 @@
 """Spark sessions on Ochre's jar or on delta-spark's."""
 
 import atexit
+import logging
 import os
 import shutil
 import sys
@@ -115,3 +116,9 @@ def start_session(engine=OCHRE, conf=None):
     lock = FileLock(Path(tempfile.gettempdir(), "ochre-ivy.lock"))
     with lock if engine == DELTA_SPARK else nullcontext():
         return SparkSession.builder.config(map=chosen).getOrCreate()
+
+
+def silence(spark):
+    """For a command that provokes errors, each of which Spark and PySpark would log in full."""
+    spark.sparkContext.setLogLevel("OFF")
+    logging.disable(logging.ERROR)
