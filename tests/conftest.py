@@ -1,16 +1,24 @@
 """Fixtures of the end-to-end tests, which drive the built jar."""
 
+import json
+from contextlib import ExitStack
+
 import pytest
 
 import servers
 from peer import Peer
-from sessions import prepare_environment, start_session
+from sessions import LOCAL_SETTINGS, PROFILE, STATED_SETTINGS, prepare_environment, start_session
+from support import conf
 
 prepare_environment()
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the tests marked slow as well")
+
+
+def pytest_report_header():
+    return f"profile: {PROFILE}"
 
 
 def pytest_collection_modifyitems(config, items):
@@ -23,8 +31,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def spark():
     """One session on Ochre, shared by every test."""
-    # In the foreground, so that a test finds a checkpoint as soon as its commit returns.
-    session = start_session(conf={"spark.ochre.checkpoint.background": "false"})
+    session = start_session()
     session.sparkContext.setLogLevel("ERROR")
     yield session
     session.stop()
@@ -36,6 +43,24 @@ def peer():
     process = Peer()
     yield process
     process.close()
+
+
+@pytest.fixture(autouse=True)
+def stated_settings(request):
+    """Gives every session of a test what its `settings` marks state, whatever the profile."""
+    marks = reversed(list(request.node.iter_markers("settings")))
+    settings = {key: value for mark in marks for key, value in mark.args[0].items()}
+    with ExitStack() as stack:
+        # The shared sessions start first, so that they do not keep these settings for good.
+        if settings and "spark" in request.fixturenames:
+            stack.enter_context(conf(request.getfixturevalue("spark"), settings))
+        if settings and "peer" in request.fixturenames:
+            stack.enter_context(request.getfixturevalue("peer").conf(settings))
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.setenv(STATED_SETTINGS, json.dumps(settings))
+        for key, value in settings.items():
+            patch.setitem(LOCAL_SETTINGS, key, value)
+        yield
 
 
 @pytest.fixture

@@ -50,6 +50,15 @@ class Peer:
             raise PeerError(*failure)
         return result
 
+    @contextlib.contextmanager
+    def conf(self, settings):
+        """Changes session settings for the length of a block."""
+        before = self.run(replace_settings, settings)
+        try:
+            yield
+        finally:
+            self.run(replace_settings, before)
+
     def close(self):
         """Ends the peer, and waits for its JVM so that nothing outlives the call."""
         if self.process is None:
@@ -70,6 +79,17 @@ class Peer:
                 stdin=subprocess.DEVNULL,
                 env={**os.environ, **self._environment},
             )
+
+
+def replace_settings(spark, settings):
+    """Returns the values that they had. None stands for a setting that is not set."""
+    before = spark.conf.getAll
+    for key, value in settings.items():
+        if value is None:
+            spark.conf.unset(key)
+        else:
+            spark.conf.set(key, value)
+    return {key: before.get(key) for key in settings}
 
 
 def describe_failure(error):

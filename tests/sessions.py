@@ -1,6 +1,7 @@
 """Spark sessions on Ochre's jar or on delta-spark's."""
 
 import atexit
+import json
 import logging
 import os
 import shutil
@@ -58,6 +59,8 @@ PROFILES = {
 # In the environment, so that it reaches every process that a test starts.
 PROFILE = os.environ.get("OCHRE_TEST_PROFILE") or "default"
 PROFILE_SETTINGS, PROFILE_JVM_OPTIONS = PROFILES[PROFILE]
+# The variable through which a test's `settings` marks reach the processes that it starts.
+STATED_SETTINGS = "OCHRE_TEST_SETTINGS"
 ARCHIVE_OPTIONS = [f"-XX:SharedArchiveFile={CLASS_ARCHIVE}"] if CLASS_ARCHIVE.exists() else []
 
 LOCAL_SETTINGS = {
@@ -70,6 +73,7 @@ LOCAL_SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     **PROFILE_SETTINGS,
+    **json.loads(os.environ.get(STATED_SETTINGS, "{}")),
 }
 
 

@@ -1,0 +1,44 @@
+"""The command behind `./build.sh generate`."""
+
+import argparse
+import sys
+from contextlib import closing
+
+from peer import Peer
+from sessions import silence, start_session
+
+from . import references
+from .comparing import compare
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="./build.sh generate", description="Compares Ochre with a reference on drawn cases."
+    )
+    parser.add_argument("--against", choices=["delta-spark", "slow-paths"], default="delta-spark")
+    parser.add_argument("--statements", type=int, default=1500, help="1 runs just one case")
+    parser.add_argument("--seed", type=int, default=0, help="the first case; the next has one more")
+    options = parser.parse_args()
+    spark = start_session()
+    silence(spark)
+    with closing(Peer()) as peer:
+        if options.against == "delta-spark":
+            reference = references.delta_spark(peer)
+        else:
+            reference = references.without_fast_paths(spark)
+        report = compare(spark, reference, options.statements, options.seed, show)
+    show(report)
+    counts = references.fast_path_counts(spark)
+    show(references.as_table(counts))
+    # One case is for repeating a difference, and cannot meet every fast path.
+    unseen = references.never_seen(counts) if options.statements > 1 else []
+    show("\n".join(unseen))
+    return 1 if report.differences or unseen else 0
+
+
+def show(text):
+    print(text, end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

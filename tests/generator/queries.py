@@ -1,0 +1,101 @@
+"""Queries whose rows do not depend on the order in which files are read."""
+
+from pyspark.sql import types as t
+
+from .conditions import comparison, condition, subject, testable
+from .draws import query
+from .values import is_ordered, value
+
+
+def ordered_field(draw):
+    return subject(draw, [field for field in testable(draw) if is_ordered(field.dataType)])
+
+
+def maybe_where(draw, probability):
+    if not draw.chance(probability):
+        return ""
+    by_partition = draw.has("p") and draw.chance(0.5)
+    return f" WHERE {comparison(draw, draw.schema['p']) if by_partition else condition(draw)}"
+
+
+def filtered(draw):
+    shown, where = subject(draw, testable(draw)).name, condition(draw)
+    if draw.chance(0.2):
+        frame = "spark.read.format('delta').load('$dir/t')"
+        yield query(f"{frame}.where({where!r}).select('id', {shown!r})", python=True)
+    else:
+        yield query(f"SELECT id, {shown} FROM t WHERE {where}")
+
+
+def aggregate(draw):
+    """Counts and bounds, which the log may be able to answer."""
+    field = ordered_field(draw)
+    name = field.name
+    forms = ["count(*)", "count(1)", f"count({name})", "min(id)", "max(id)"]
+    forms += [f"count(DISTINCT {it})" for it in (name, "'x'", "1")]
+    # Which of 0.0 and -0.0 is a bound depends on the order of the rows.
+    zero = " + 0" if isinstance(field.dataType, (t.FloatType, t.DoubleType)) else ""
+    forms += [f"min({name}){zero}", f"max({name}){zero}"] * 2
+    chosen = ", ".join(draw.some(forms, 2))
+    if draw.has("p") and draw.chance(0.2):
+        yield query(f"SELECT p, {chosen} FROM t{maybe_where(draw, 0.3)} GROUP BY p")
+    else:
+        yield query(f"SELECT {chosen} FROM t{maybe_where(draw, 0.3)}")
+
+
+def limited(draw):
+    count, where = draw.choice([1, 3, 8, 50]), maybe_where(draw, 0.5)
+    forms = {
+        f"SELECT 1 FROM t{where} LIMIT {count}": 3,
+        f"SELECT count(*) FROM (SELECT id FROM t{where} LIMIT {count} OFFSET 2)": 1,
+        f"SELECT id FROM t{where} ORDER BY id DESC LIMIT {count}": 1,
+    }
+    yield query(draw.weighted(forms))
+
+
+def joined(draw):
+    """A join with a small, filtered side, by whose keys the table's files can be pruned."""
+    field = draw.schema["p"] if draw.has("p") and draw.chance(0.6) else ordered_field(draw)
+    keys = ", ".join(value(draw, field) for _ in range(3))
+    small = f"SELECT id AS n, array({keys})[int(id)] AS key FROM range(3)"
+    kind = draw.choice(["JOIN", "JOIN", "LEFT SEMI JOIN", "RIGHT JOIN", "LEFT ANTI JOIN"])
+    on = f"t.{field.name} {draw.choice(['=', '=', '<=>'])} s.key"
+    yield query(f"SELECT t.id FROM t {kind} (SELECT * FROM ({small}) WHERE n < 2) s ON {on}")
+
+
+def twice(draw):
+    """Two mentions of the table, each with its own filter or version."""
+    other = draw.choice(["t", f"t VERSION AS OF {draw.version()}"])
+    first = f"SELECT 'first', id FROM t WHERE {condition(draw)}"
+    yield query(f"{first} UNION ALL SELECT 'second', id FROM {other} WHERE id > {draw.old_id()}")
+
+
+def earlier(draw):
+    yield query(f"SELECT * FROM t VERSION AS OF {draw.version()} WHERE id < 1000")
+
+
+def change_feed(draw):
+    if draw.enabled("enableChangeDataFeed"):
+        columns = "* EXCEPT (_commit_version, _commit_timestamp)"
+        version = draw.version()
+        yield query(f"SELECT {columns} FROM table_changes('t', {version}) WHERE id < 1000")
+
+
+def row_ids(draw):
+    """Row ids depend on the layout of files, but which rows keep theirs does not."""
+    if draw.enabled("enableRowTracking"):
+        rows = "SELECT id, _metadata.row_id FROM t"
+        before = f"{rows} VERSION AS OF {draw.version()}"
+        yield query(f"SELECT a.id, b.id FROM ({rows}) a JOIN ({before}) b USING (row_id)")
+
+
+QUERIES = {
+    filtered: 10,
+    aggregate: 12,
+    limited: 5,
+    joined: 5,
+    twice: 1,
+    earlier: 1,
+    change_feed: 4,
+    row_ids: 2,
+}

@@ -1,0 +1,24 @@
+"""Drawn statements give the same outcomes with fast paths, without them, and on delta-spark."""
+
+import pytest
+
+from generator import references
+from generator.comparing import compare
+
+
+def test_fast_paths_change_no_outcome(spark):
+    before = references.fast_path_counts(spark)
+    report = compare(spark, references.without_fast_paths(spark), statements=120)
+    counts = references.fast_path_counts(spark, since=before)
+    print(report, references.as_table(counts), sep="\n")
+    assert not report.differences, "\n\n".join(report.differences)
+    assert references.never_seen(counts) == []
+    # A statement that fails on both sides shows little.
+    assert report.failed_alike < report.statements / 4
+
+
+@pytest.mark.slow
+def test_outcomes_are_those_of_delta_spark(spark, peer):
+    report = compare(spark, references.delta_spark(peer), statements=300)
+    assert not report.differences, "\n\n".join(report.differences)
+    assert report.failed_alike < report.statements / 4
