@@ -13,6 +13,7 @@ each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: scri
 MALFORMED_PROPERTIES = [
     "'delta.appendOnly' = 'perhaps'",
     "'delta.checkpointInterval' = '0'",
+    "'delta.columnMapping.mode' = 'unheardOf'",
     "'delta.minReaderVersion' = 'one'",
     "'delta.minWriterVersion' = '99'",
 ]
@@ -26,8 +27,15 @@ OWN_ERRORS = {
 
 # The wording of errors differs, so these parameters must be there but may say anything.
 PROSE = {"advice", "details", "message", "reason", "schemaDifferences"}
-# So may paths, ids, times, links, and printouts of schemas and plans.
-NOT_A_PLAIN_VALUE = re.compile(r"\$dir|<id>|<time>|https://|^root\n|^\{\n|Relation |^not enough ")
+# So may those that hold one of these in the recording.
+NOT_PLAIN_VALUES = {
+    "a path, an id, a time or a link": r"\$dir|<id>|<time>|https://",
+    "a printed schema": r"^root\n|^\{\n",
+    "a printed plan": r"Relation spark_catalog",
+    "the bytes of a row": r"^\[0(,[0-9a-f]+)+\]$",
+    "prose in place of a column's name": r"^not enough ",
+}
+NOT_A_PLAIN_VALUE = re.compile("|".join(NOT_PLAIN_VALUES.values()))
 
 
 def free_parameters(answer):

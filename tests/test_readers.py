@@ -13,16 +13,16 @@ from tables import write
 
 INSTALLED = ROOT / ".build" / "readers"
 
-# Each reader's source leaves Arrow tables in `whole` and, for `double <= 0`, in `filtered`.
+# Each reader's source leaves Arrow tables in `whole` and, for `column <= 0`, in `filtered`.
 DELTALAKE = """
 from deltalake import DeltaTable
 whole = DeltaTable(path).to_pyarrow_table()
-filtered = DeltaTable(path).to_pyarrow_table(filters=[("double", "<=", 0.0)])
+filtered = DeltaTable(path).to_pyarrow_table(filters=[(column, "<=", 0.0)])
 """
 POLARS = """
 import polars
 whole = polars.read_delta(path).to_arrow()
-filtered = polars.scan_delta(path).filter(polars.col("double") <= 0).collect().to_arrow()
+filtered = polars.scan_delta(path).filter(polars.col(column) <= 0).collect().to_arrow()
 """
 # The extension comes from PyPI instead of DuckDB's server. LOAD checks DuckDB's signature on it.
 DUCKDB = """
@@ -31,7 +31,7 @@ import duckdb, duckdb_extension_delta, pathlib
 database = duckdb.connect(config={"autoinstall_known_extensions": False})
 database.execute(f"LOAD '{extension}'")
 whole = database.sql(f"FROM delta_scan('{path}')").to_arrow_table()
-filtered = database.sql(f"FROM delta_scan('{path}') WHERE double <= 0").to_arrow_table()
+filtered = database.sql(f"FROM delta_scan('{path}') WHERE {column} <= 0").to_arrow_table()
 """
 SAVE = """
 import pyarrow.feather
@@ -55,6 +55,7 @@ COLUMNS = {
     "large": "9007199254740993 + id",
     "single": f"float({FLOATS})",
     "double": f"double({FLOATS})",
+    "without_nan": f"nanvl(double({FLOATS}), 2D)",
     "short_decimal": "CAST(id - 1.25 AS DECIMAL(7, 2))",
     "middle_decimal": "CAST(id - 1234567890123.0001 AS DECIMAL(18, 4))",
     "long_decimal": "CAST(id + 12345678901234567890.123456789 AS DECIMAL(38, 9))",
@@ -65,8 +66,8 @@ COLUMNS = {
     "instant": "timestamp_micros(1900000000123456 + id)",
     "clock": "TIMESTAMP_NTZ '2031-01-02 03:04:05.678901'",
     "list": f"array(double({FLOATS}), NULL)",
-    "nested": f"named_struct('a', float({FLOATS}), 'b', array(named_struct('c', id)))",
-    "lookup": "map('k', array(id))",
+    "nested": f"struct({FLOATS}, array(struct(id)))::STRUCT<a: FLOAT, b: ARRAY<STRUCT<c: LONG>>>",
+    "lookup": "map('k', array(id))::MAP<STRING, ARRAY<LONG>>",
 }
 # Every column is null in one row.
 NULLABLE = ", ".join(f"IF(id = 9, NULL, {value}) AS {name}" for name, value in COLUMNS.items())
@@ -132,7 +133,9 @@ def by_id(rows):
 def test_reads_every_type(stages, reader, stage, tmp_path):
     source, packages = READERS[reader]
     table, expected = stages[stage]
-    program = f"path, output = {str(table)!r}, {str(tmp_path)!r}{source}{SAVE}"
+    # deltalake filters a file wrongly if its maximum is NaN, also where delta-spark wrote it.
+    column = "without_nan" if source is DELTALAKE else "double"
+    program = f"path, column, output = {(str(table), column, str(tmp_path))}{source}{SAVE}"
     finish(start([sys.executable, "-c", program], env=environment_with(packages)))
     whole, filtered = (
         pyarrow.ipc.open_file(tmp_path / name).read_all() for name in ("whole", "filtered")
@@ -140,5 +143,5 @@ def test_reads_every_type(stages, reader, stage, tmp_path):
     rows = expected.to_pylist()
     assert whole.num_rows == len(rows)
     assert by_id(whole.to_pylist()) == by_id(rows)
-    not_positive = [row for row in rows if row["double"] is not None and row["double"] <= 0]
+    not_positive = [row for row in rows if row[column] is not None and row[column] <= 0]
     assert by_id(filtered.to_pylist()) == by_id(not_positive)

@@ -1,15 +1,25 @@
 """The steps of one case."""
 
-from .changes import CHANGES
+from . import queries
+from .changes import CHANGES, delete_partitions
 from .foreign import foreign_table
-from .queries import QUERIES
 from .schemas import large_table, own_table
 from .settings import change_setting, initial_settings
 from .upkeep import UPKEEP, widen
 from .writes import WRITES
 
 ROUNDS = 20
-STATEMENTS = {**WRITES, **CHANGES, **UPKEEP, **QUERIES, change_setting: 5}
+STATEMENTS = {**WRITES, **CHANGES, **UPKEEP, **queries.QUERIES, change_setting: 5}
+# Queries are cheap, and by the end the table's files have the most varied past.
+CLOSING = [
+    *[queries.aggregate] * 4,
+    *[queries.filtered] * 2,
+    queries.limited,
+    queries.limited_with_tolerance,
+    queries.joined,
+    queries.joined_without_statistics,
+    delete_partitions,
+]
 # Seeds take turns, so that a short run has each kind of table.
 TABLES = [own_table, foreign_table, own_table, large_table, foreign_table]
 
@@ -22,3 +32,5 @@ def steps(draw, seed):
     weights = {**STATEMENTS, widen: 12} if table is large_table else STATEMENTS
     for _ in range(ROUNDS):
         yield from draw.weighted(weights)(draw)
+    for closing in CLOSING:
+        yield from closing(draw)

@@ -20,6 +20,11 @@ def delete(draw):
         yield Step(f"DELETE FROM t WHERE {where}")
 
 
+def delete_partitions(draw):
+    where = f" WHERE {comparison(draw, draw.schema['p'])}" if draw.has("p") else ""
+    yield Step(f"DELETE FROM t{where}")
+
+
 def assignments(draw, prefix=""):
     """New values for a few columns, or for fields of them."""
     assigned = {}
@@ -122,9 +127,12 @@ def merge(draw):
     fields = source_fields(draw, evolve, every=complete)
     source, with_raw_key = merge_source(draw, fields, complete)
     on = merge_condition(draw)
-    if not evolve and draw.chance(0.15):
-        source, on = with_raw_key, "s.numeric AND t.id = CAST(s.raw AS INT)"
+    guarded = not evolve and draw.chance(0.15)
     clauses = merge_clauses(draw, fields, stars)
+    if guarded:
+        source, on = with_raw_key, "s.numeric AND t.id = CAST(s.raw AS INT)"
+        # With a clause for unmatched source rows, delta-spark casts the excluded rows' keys too.
+        clauses = [it for it in clauses if it[0] != "NOT MATCHED"] or [("MATCHED", None, "DELETE")]
     if draw.chance(0.3):
         builder = f"{draw.choice(HANDLES)}.alias('t')"
         builder += f".merge(spark.sql({source!r}).alias('s'), {on!r})"

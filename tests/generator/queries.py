@@ -53,14 +53,30 @@ def limited(draw):
     yield query(draw.weighted(forms))
 
 
+def limited_with_tolerance(draw):
+    """Where a missing file is no error, the log's row counts cannot say which files suffice."""
+    frame = "spark.read.option('ignoreMissingFiles', 'true').format('delta').load('$dir/t')"
+    yield query(f"{frame}.selectExpr('1').limit({draw.choice([1, 8])})", python=True)
+
+
 def joined(draw):
-    """A join with a small, filtered side, by whose keys the table's files can be pruned."""
     field = draw.schema["p"] if draw.has("p") and draw.chance(0.6) else ordered_field(draw)
+    yield join_on(draw, field)
+
+
+def joined_without_statistics(draw):
+    for field in draw.free_columns():
+        if isinstance(field.dataType, (t.BooleanType, t.BinaryType)):
+            yield join_on(draw, field)
+
+
+def join_on(draw, field):
+    """A join with a small, filtered side, by whose keys the table's files can be pruned."""
     keys = ", ".join(value(draw, field) for _ in range(3))
     small = f"SELECT id AS n, array({keys})[int(id)] AS key FROM range(3)"
     kind = draw.choice(["JOIN", "JOIN", "LEFT SEMI JOIN", "RIGHT JOIN", "LEFT ANTI JOIN"])
     on = f"t.{field.name} {draw.choice(['=', '=', '<=>'])} s.key"
-    yield query(f"SELECT t.id FROM t {kind} (SELECT * FROM ({small}) WHERE n < 2) s ON {on}")
+    return query(f"SELECT t.id FROM t {kind} (SELECT * FROM ({small}) WHERE n < 2) s ON {on}")
 
 
 def twice(draw):
