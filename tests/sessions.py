@@ -1,6 +1,8 @@
 """Spark sessions on Ochre's jar or on delta-spark's."""
 
 import atexit
+import json
+import logging
 import os
 import shutil
 import sys
@@ -35,19 +37,43 @@ DELTA_SETTINGS = {
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -Xlog:disable"
 CLASS_ARCHIVE = ROOT / ".build" / f"spark-{pyspark.__version__}.jsa"
 
+# What real clusters set. The JVM stays in UTC, so the session's zone differs from it.
+CLUSTER_SETTINGS = {
+    "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+    "spark.sql.ansi.enabled": "false",
+    "spark.sql.session.timeZone": "America/Los_Angeles",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.columnVector.offheap.enabled": "true",
+    "spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "LEGACY",
+    "spark.sql.parquet.int96RebaseModeInRead": "LEGACY",
+    "spark.sql.parquet.int96RebaseModeInWrite": "LEGACY",
+}
+# Each profile's settings and JVM options. In Turkish, "I" is not the capital of "i".
+PROFILES = {
+    "default": ({}, []),
+    "cluster": (CLUSTER_SETTINGS, ["-Duser.language=tr", "-Duser.country=TR"]),
+}
+# In the environment, so that it reaches every process that a test starts.
+PROFILE = os.environ.get("OCHRE_TEST_PROFILE") or "default"
+PROFILE_SETTINGS, PROFILE_JVM_OPTIONS = PROFILES[PROFILE]
+# The variable through which a test's `settings` marks reach the processes that it starts.
+STATED_SETTINGS = "OCHRE_TEST_SETTINGS"
+ARCHIVE_OPTIONS = [f"-XX:SharedArchiveFile={CLASS_ARCHIVE}"] if CLASS_ARCHIVE.exists() else []
+
 LOCAL_SETTINGS = {
     "spark.master": "local[2]",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "2g",
-    "spark.driver.extraJavaOptions": f"{QUICK_JVM} -XX:SharedArchiveFile={CLASS_ARCHIVE}"
-    if CLASS_ARCHIVE.exists()
-    else QUICK_JVM,
-    # Spark 4.2.0 can hang when it feeds a Python UDF from columns, on plain Parquet too.
-    "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
+    "spark.driver.extraJavaOptions": " ".join([QUICK_JVM, *ARCHIVE_OPTIONS, *PROFILE_JVM_OPTIONS]),
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.shuffle.partitions": "2",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    **PROFILE_SETTINGS,
+    **json.loads(os.environ.get(STATED_SETTINGS, "{}")),
 }
 
 
@@ -94,3 +120,9 @@ def start_session(engine=OCHRE, conf=None):
     lock = FileLock(Path(tempfile.gettempdir(), "ochre-ivy.lock"))
     with lock if engine == DELTA_SPARK else nullcontext():
         return SparkSession.builder.config(map=chosen).getOrCreate()
+
+
+def silence(spark):
+    """For a command that provokes errors, each of which Spark and PySpark would log in full."""
+    spark.sparkContext.setLogLevel("OFF")
+    logging.disable(logging.ERROR)
