@@ -13,7 +13,9 @@ from tables import append_ids, ids, read, write
 from upkeep_support import DELTA
 
 # Those that delta-spark makes public only because Scala has no other way to compile them.
-INTERNAL = re.compile(r"\$|catalyst|sql\.delta\.|internal\.|slf4j|Function0| (execute[A-Z]|log)\w*\(|(df|sparkSession|toStrColumnMap|isTraceEnabled|initialize\w+|withLogContext)\(")
+INTERNAL = re.compile(
+    r"\$|catalyst|sql\.delta\.|internal\.|slf4j|Function0| (execute[A-Z]|log)\w*\(|(df|sparkSession|toStrColumnMap|isTraceEnabled|initialize\w+|withLogContext)\("
+)
 API = [
     "DeltaColumnBuilder",
     "DeltaMergeBuilder",
@@ -50,7 +52,9 @@ def test_a_program_compiled_for_delta_spark_links(spark, peer):
 def test_a_table_handle_is_serializable_and_the_version_known(spark, path):
     append_ids(spark, path, 0, 1)
     io = spark._jvm.java.io
-    io.ObjectOutputStream(io.ByteArrayOutputStream()).writeObject(DeltaTable.forPath(spark, path)._jdt)
+    io.ObjectOutputStream(io.ByteArrayOutputStream()).writeObject(
+        DeltaTable.forPath(spark, path)._jdt
+    )
     assert load(spark, "io.delta.package").getMethod("VERSION", None).invoke(None, None) == "4.4.1"
 
 
@@ -68,7 +72,10 @@ def test_an_error_of_a_task_keeps_its_state_and_parameters(spark, path):
     with pytest.raises(Py4JJavaError) as raised:
         write(spark.range(0, 4, 1, 2).selectExpr("nullif(id, 3) id"), path)
     error = raised.value.java_exception
-    assert (error.getSqlState(), dict(error.getMessageParameters())) == ("23502", {"columnName": "id"})
+    assert (error.getSqlState(), dict(error.getMessageParameters())) == (
+        "23502",
+        {"columnName": "id"},
+    )
 
 
 def test_a_table_can_be_removed_as_soon_as_a_write_returns(spark, path):

@@ -30,7 +30,9 @@ def column(file, at):
 def has_bloom_filter(spark, file):
     jvm = spark._jvm.org.apache
     path = jvm.hadoop.fs.Path(str(file))
-    source = jvm.parquet.hadoop.util.HadoopInputFile.fromPath(path, spark._jsc.hadoopConfiguration())
+    source = jvm.parquet.hadoop.util.HadoopInputFile.fromPath(
+        path, spark._jsc.hadoopConfiguration()
+    )
     reader = jvm.parquet.hadoop.ParquetFileReader.open(source)
     offset = reader.getRowGroups()[0].getColumns()[0].getBloomFilterOffset()
     reader.close()
@@ -49,7 +51,11 @@ SETTINGS = [
         "true",
         lambda _, file: column(file, 4).path_in_schema == "list.bag.array",
     ),
-    (PARQUET + "outputTimestampType", "INT96", lambda _, file: column(file, 2).physical_type == "INT96"),
+    (
+        PARQUET + "outputTimestampType",
+        "INT96",
+        lambda _, file: column(file, 2).physical_type == "INT96",
+    ),
     (PARQUET + "compression.codec", "gzip", lambda _, file: column(file, 0).compression == "GZIP"),
     ("parquet.block.size", "4096", lambda _, file: footer(file).num_row_groups > 1),
     ("parquet.enable.dictionary", "false", lambda _, file: not column(file, 1).has_dictionary_page),
@@ -140,7 +146,9 @@ def test_vectors_can_be_switched_off_for_a_session(spark, path):
 
 
 def test_long_lz4_pages_can_be_read(spark, path):
-    write(spark.range(0, 50000, 1, 1).selectExpr("id", "md5(string(id)) v"), path, compression="lz4")
+    write(
+        spark.range(0, 50000, 1, 1).selectExpr("id", "md5(string(id)) v"), path, compression="lz4"
+    )
     assert len(ids(read(spark, path).where("length(v) = 32"))) == 50000
 
 
@@ -153,7 +161,9 @@ def test_reorg_repairs_the_files_of_the_first_release(spark, tmp_path):
     """The archive holds what the first release wrote: a table with floats, and one with lz4."""
     with tarfile.open(Path(__file__).with_name("unportable-tables.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
-    query = spark.sql("SELECT id, double(id % 7) x, concat(repeat('ochre ', 100), id) s FROM range(1000)")
+    query = spark.sql(
+        "SELECT id, double(id % 7) x, concat(repeat('ochre ', 100), id) s FROM range(1000)"
+    )
     for name, expected in [("floats", query), ("lz4", query.drop("x"))]:
         table = Table(spark, tmp_path / name)
         (finding,) = findings(table.path)

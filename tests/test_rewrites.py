@@ -103,7 +103,9 @@ def test_a_file_that_a_query_refuses_is_not_copied(spark, path):
 def test_keys_of_a_shredded_variant_stay_findable(spark, path):
     # UTF-8 puts the emoji after the other key, and UTF-16 before it.
     keys = {f"k{n}": n for n in range(40)} | {"\uff5e": 1, "\U0001f600": 2}
-    query = f"SELECT id, parse_json('{json.dumps(keys, ensure_ascii=False)}') v FROM range(0, 4, 1, 2)"
+    query = (
+        f"SELECT id, parse_json('{json.dumps(keys, ensure_ascii=False)}') v FROM range(0, 4, 1, 2)"
+    )
     with conf(spark, {"spark.sql.variant.forceShreddingSchemaForTest": "k0 BIGINT"}):
         spark.sql(query).write.parquet(f"{path}-plain")
     files = data_files(f"{path}-plain")
@@ -146,7 +148,12 @@ def test_statistics_of_a_copied_struct_count_its_nulls(spark, path):
 
 @pytest.mark.parametrize(
     ("declared", "directory"),
-    [("DATE", "2021-3-4"), ("DOUBLE", "1e3"), ("INT", "007"), ("TIMESTAMP", "2021-07-01 12%3A00%3A00")],
+    [
+        ("DATE", "2021-3-4"),
+        ("DOUBLE", "1e3"),
+        ("INT", "007"),
+        ("TIMESTAMP", "2021-07-01 12%3A00%3A00"),
+    ],
 )
 def test_convert_keeps_the_values_of_directories(spark, path, declared, directory):
     spark.range(1).write.parquet(f"{path}/p={directory}")
@@ -169,7 +176,11 @@ def test_convert_refuses_a_default_that_only_the_catalog_knows(spark):
 @pytest.mark.parametrize("writer", ["ochre", "spark"])
 @pytest.mark.parametrize("statement", ["SELECT sum(v) FROM $t", *REWRITES])
 def test_damage_in_a_page_is_noticed(spark, path, writer, statement):
-    noise = spark.range(0, 20000, 1, 2).selectExpr("id", "rand(1) v").write.option("compression", "none")
+    noise = (
+        spark.range(0, 20000, 1, 2)
+        .selectExpr("id", "rand(1) v")
+        .write.option("compression", "none")
+    )
     noise.format("delta" if writer == "ochre" else "parquet").save(path)
     spark.sql(f"CONVERT TO DELTA parquet.`{path}`")
     for checksum in Path(path).glob(".*.crc"):

@@ -102,8 +102,12 @@ def test_the_log_does_not_count_files_that_a_query_may_miss(spark, path):
 
 
 def test_input_files_are_those_that_a_query_reads(spark, path):
-    spark.sql(f"CREATE TABLE listed (id INT, p CHAR(1)) USING delta PARTITIONED BY (p) LOCATION '{path}'")
+    spark.sql(
+        f"CREATE TABLE listed (id INT, p CHAR(1)) USING delta PARTITIONED BY (p) LOCATION '{path}'"
+    )
     spark.sql("INSERT INTO listed VALUES (1, 'a'), (2, 'b')")
     for frame in (read(spark, path), read(spark, path).where("id = 1"), spark.table("listed")):
-        assert sorted((name,) for name in frame.inputFiles()) == rows(frame.select("_metadata.file_path"))
+        assert sorted((name,) for name in frame.inputFiles()) == rows(
+            frame.select("_metadata.file_path")
+        )
     spark.sql("DROP TABLE listed")

@@ -41,8 +41,7 @@ pub trait Host: Send + Sync {
     fn instant_in_zone(&self, _zone: &str, _wall_clock_micros: i64) -> Result<i64> {
         Err(Error::unsupported("OCHRE_UNSUPPORTED", "Only Spark can place a timestamp that has no zone."))
     }
-
-    }
+}
 
 /// The real clock and random ids.
 pub struct SystemHost;
@@ -75,7 +74,12 @@ impl Environment {
     pub const DEFAULT_CACHE_BYTES: usize = 1 << 30;
 
     pub fn new(host: Arc<dyn Host>) -> Arc<Self> {
-        Arc::new(Self { host, cache: Cache::new(Self::DEFAULT_CACHE_BYTES), reads: Choices::default(), writes: Choices::default() })
+        Arc::new(Self {
+            host,
+            cache: Cache::new(Self::DEFAULT_CACHE_BYTES),
+            reads: Choices::default(),
+            writes: Choices::default(),
+        })
     }
 
     pub fn system() -> Arc<Self> {

@@ -68,7 +68,8 @@ impl Error {
     }
 
     pub fn missing(file: impl Display) -> Self {
-        Self::new(ErrorKind::Missing, "DELTA_FILE_NOT_FOUND", format!("The file {file} does not exist.")).about(&[&file])
+        Self::new(ErrorKind::Missing, "DELTA_FILE_NOT_FOUND", format!("The file {file} does not exist."))
+            .about(&[&file])
     }
 
     pub fn corrupt(file: impl Display, cause: impl Display) -> Self {

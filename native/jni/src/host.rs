@@ -25,8 +25,7 @@ impl Host for JvmHost {
     fn instant_in_zone(&self, zone: &str, wall_clock_micros: i64) -> Result<i64> {
         self.0.json(&json!({"op": "instantInZone", "zone": zone, "micros": wall_clock_micros}), &[])
     }
-
-    }
+}
 
 pub fn install(host: Upcall) {
     logging::forward_to(host.clone());

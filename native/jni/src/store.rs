@@ -29,7 +29,7 @@ pub struct Store {
 #[serde(rename_all = "camelCase")]
 enum Route {
     Local { umask: u32 },
-Cloud(HadoopSettings),
+    Cloud(HadoopSettings),
     Hadoop,
 }
 
@@ -47,7 +47,11 @@ impl Store {
         let hadoop = HostStorage::new(upcalls.get(self.hadoop)?);
         Ok(match &self.route {
             Route::Hadoop => Arc::new(hadoop),
-            Route::Local { umask } => Arc::new(Routed { native: LocalStorage { umask: Some(*umask) }, holds: |_, file| file.scheme() == "file", hadoop }),
+            Route::Local { umask } => Arc::new(Routed {
+                native: LocalStorage { umask: Some(*umask) },
+                holds: |_, file| file.scheme() == "file",
+                hadoop,
+            }),
             Route::Cloud(settings) => {
                 let native = CloudStorage::new(environment()?, &self.location, settings)
                     .map_err(|reason| Error::storage("reach", &self.location, reason))?;

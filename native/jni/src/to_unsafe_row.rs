@@ -38,7 +38,12 @@ fn elements(values: &dyn Array, out: &mut Vec<u8>) {
 }
 
 /// The null bits, slots and long values of the row or array that begins at `holder`.
-fn cells<'a>(holder: usize, values: impl ExactSizeIterator<Item = (&'a dyn Array, usize)>, width: usize, out: &mut Vec<u8>) {
+fn cells<'a>(
+    holder: usize,
+    values: impl ExactSizeIterator<Item = (&'a dyn Array, usize)>,
+    width: usize,
+    out: &mut Vec<u8>,
+) {
     let bits = out.len();
     let slots = bits + null_words(values.len());
     out.resize(slots + (width * values.len()).next_multiple_of(8), 0);

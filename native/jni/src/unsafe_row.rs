@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use arrow_array::types::*;
 use arrow_array::{
-    ArrayRef, BinaryArray, BooleanArray, ListArray, MapArray, NullArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray,
+    ArrayRef, BinaryArray, BooleanArray, ListArray, MapArray, NullArray, PrimitiveArray, RecordBatch,
+    RecordBatchOptions, StructArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType as Arrow, Fields, SchemaRef};
@@ -136,11 +137,15 @@ impl<'a> Rows<'a> {
             }
             (DataType::Variant, Arrow::Struct(fields)) => {
                 let parts = cells.iter().map(|cell| match self.bytes(*cell).split_first_chunk() {
-                    Some((length, rest)) => self.or_malformed(rest.split_at_checked(u32::from_le_bytes(*length) as usize), (&[], &[])),
+                    Some((length, rest)) => {
+                        self.or_malformed(rest.split_at_checked(u32::from_le_bytes(*length) as usize), (&[], &[]))
+                    }
                     None => (&[][..], &[][..]),
                 });
-                let columns =
-                    vec![self.binary(parts.clone().map(|part| part.0), None), self.binary(parts.map(|part| part.1), None)];
+                let columns = vec![
+                    self.binary(parts.clone().map(|part| part.0), None),
+                    self.binary(parts.map(|part| part.1), None),
+                ];
                 Arc::new(StructArray::try_new(fields, columns, nulls(cells))?)
             }
             (DataType::Struct(inner), Arrow::Struct(fields)) => {

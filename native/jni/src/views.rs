@@ -23,8 +23,8 @@ pub struct DefinitionView {
     maps_by_id: bool,
     partition_columns: Vec<String>,
     computed_columns: Vec<String>,
-/// Those that older files hold, wholly or in part, in a narrower type.
-widened_columns: Vec<String>,
+    /// Those that older files hold, wholly or in part, in a narrower type.
+    widened_columns: Vec<String>,
     description: Option<String>,
     may_have_deletion_vectors: bool,
     row_tracking_columns: Vec<String>,
@@ -43,7 +43,7 @@ impl DefinitionView {
             partition_columns: table.partition_columns.iter().map(|column| column.field.name.clone()).collect(),
             computed_columns: computed.map(|field| field.name.clone()).collect(),
             widened_columns: table.widened_columns().map(String::from).collect(),
-description: table.metadata.description.clone(),
+            description: table.metadata.description.clone(),
             may_have_deletion_vectors: table.supports(Feature::DeletionVectors),
             row_tracking_columns: table.row_tracking_columns().into_iter().flatten().map(String::from).collect(),
             has_change_feed: table.properties().change_data_feed(),

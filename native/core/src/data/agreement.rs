@@ -34,7 +34,8 @@ pub(super) fn check(file: &ParquetFile, columns: &FileColumns, reading: &Reading
     let comparison = Comparison {
         by_id: columns.maps_by_id,
         times_agree: !has_legacy_times(file).unwrap_or(reading.doubts_calendar),
-        int96_agrees: !is_legacy(file, "3.1.0", "org.apache.spark.legacyINT96").unwrap_or(reading.doubts_int96_calendar)
+        int96_agrees: !is_legacy(file, "3.1.0", "org.apache.spark.legacyINT96")
+            .unwrap_or(reading.doubts_int96_calendar)
             && (is_from_java || !reading.shifts_int96),
     };
     comparison.fields(file.declared_schema().root_schema().get_fields(), &columns.schema)
@@ -67,7 +68,8 @@ fn is_plain_group(node: &Type) -> bool {
 
 impl Comparison {
     fn fields(&self, present: &[TypePtr], wanted: &StructType) -> Agreement {
-        let id = |node: &Type| Some(node.get_basic_info()).filter(|info| info.has_id()).map(|info| i64::from(info.id()));
+        let id =
+            |node: &Type| Some(node.get_basic_info()).filter(|info| info.has_id()).map(|info| i64::from(info.id()));
         let (mut names, mut ids) = (foldhash::HashMap::default(), foldhash::HashMap::default());
         for node in present {
             require(names.insert(node.name().to_lowercase(), node).is_none(), "two of its columns have one name")?;
@@ -117,12 +119,16 @@ impl Comparison {
                     let is_it = |part: &TypePtr| part.name() == name && self.node(part, &DataType::Binary).is_ok();
                     node.get_fields().iter().any(is_it)
                 };
-                require(node.get_fields().len() == 2 && holds("value") && holds("metadata"), "its variants are shredded")
+                require(
+                    node.get_fields().len() == 2 && holds("value") && holds("metadata"),
+                    "its variants are shredded",
+                )
             }
             wanted => {
                 let stored = node.is_primitive().then(|| self.primitive(node)).flatten();
                 let is_text = |data_type: &DataType| matches!(data_type, DataType::String | DataType::Binary);
-                let fits = |stored| stored == *wanted || is_widening(&stored, wanted) || (is_text(&stored) && is_text(wanted));
+                let fits =
+                    |stored| stored == *wanted || is_widening(&stored, wanted) || (is_text(&stored) && is_text(wanted));
                 require(stored.is_some_and(fits), "of the type or the calendar of a column")
             }
         }

@@ -9,8 +9,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Codec {
-#[serde(rename = "UNCOMPRESSED")]
-None,
+    #[serde(rename = "UNCOMPRESSED")]
+    None,
     #[default]
     Snappy,
     Gzip,

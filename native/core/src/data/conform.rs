@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{
-    Array, ArrayRef, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray,
-    new_null_array,
-};
+use arrow_array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType as Arrow, Fields, SchemaRef, TimeUnit};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
@@ -23,7 +20,6 @@ const EXACT: CastOptions = CastOptions { safe: false, format_options: arrow_cast
 pub(super) struct Conformer {
     /// Fields that have an id are matched by it, not by name.
     pub by_id: bool,
-    
 }
 
 impl Conformer {
@@ -104,22 +100,18 @@ impl Conformer {
             (Arrow::Timestamp(_, zone), _, Arrow::Timestamp(_, wanted_zone)) => {
                 let micros = cast_with_options(array, &Arrow::Timestamp(TimeUnit::Microsecond, zone.clone()), &EXACT)?;
                 Arc::new(micros.as_primitive::<TimestampMicrosecondType>().clone().with_timezone_opt(wanted_zone))
-}
-(present, _, arrow) if *present == arrow => array.clone(),
+            }
+            (present, _, arrow) if *present == arrow => array.clone(),
             (present, _, arrow) if is_castable(present, &arrow) => cast_with_options(array, &arrow, &EXACT)?,
             _ => return Err(mismatch(array, wanted, name)),
         })
     }
-
-    }
+}
 
 /// Only within a kind: Arrow would as readily turn text into numbers.
 fn is_castable(present: &Arrow, wanted: &Arrow) -> bool {
     (present.is_numeric() && wanted.is_numeric())
-        || matches!(
-            (present, wanted),
-            (Arrow::Date32, Arrow::Timestamp(_, None)) | (Arrow::Utf8, Arrow::Binary)
-        )
+        || matches!((present, wanted), (Arrow::Date32, Arrow::Timestamp(_, None)) | (Arrow::Utf8, Arrow::Binary))
 }
 
 fn mismatch(array: &ArrayRef, wanted: &DataType, name: &str) -> Error {
@@ -131,7 +123,7 @@ fn mismatch(array: &ArrayRef, wanted: &DataType, name: &str) -> Error {
 
 /// With its two parts in our order.
 fn variant(variant: &StructArray, name: &str) -> Result<ArrayRef> {
-let part = |field: &arrow_schema::FieldRef| {
+    let part = |field: &arrow_schema::FieldRef| {
         let missing =
             || Error::invalid("OCHRE_INVALID_DATA", format!("The variant column {name} has no {}.", field.name()));
         Ok(cast_with_options(variant.column_by_name(field.name()).ok_or_else(missing)?, &Arrow::Binary, &EXACT)?)

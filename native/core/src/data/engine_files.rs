@@ -65,7 +65,8 @@ pub struct EngineNeeds {
 impl EngineNeeds {
     pub fn of(read: &Definition, written: &Definition, options: &FileOptions) -> Self {
         let stored = stored_schema(written, written.physical_schema());
-        let writes = stored.is_ok_and(|stored| options.writing.obstacle(options.codec(written).ok(), &stored).is_some());
+        let writes =
+            stored.is_ok_and(|stored| options.writing.obstacle(options.codec(written).ok(), &stored).is_some());
         Self { reads: FileColumns::of(read), writes }
     }
 }

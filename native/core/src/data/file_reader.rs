@@ -74,7 +74,11 @@ impl<'a> FileReader<'a> {
     }
 
     /// Passes the rows at `wanted` to `consume` in order, each batch with its rows' positions.
-    pub fn read(&self, wanted: &RoaringTreemap, mut consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>) -> Result<()> {
+    pub fn read(
+        &self,
+        wanted: &RoaringTreemap,
+        mut consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>,
+    ) -> Result<()> {
         let environment = &self.layout.target.environment;
         environment.reads.count(self.file.is_ok());
         if wanted.max().is_some_and(|last| last >= self.rows) {
@@ -118,7 +122,13 @@ impl<'a> FileReader<'a> {
         engine.read(&self.location, self.add.size.max(0) as u64, &self.layout.read)
     }
 
-    fn decode(&self, file: &ParquetFile, conformer: &Conformer, wanted: &RoaringTreemap, consume: Consume<'_>) -> Result<()> {
+    fn decode(
+        &self,
+        file: &ParquetFile,
+        conformer: &Conformer,
+        wanted: &RoaringTreemap,
+        consume: Consume<'_>,
+    ) -> Result<()> {
         let (target, leaves) = (&self.layout.target, self.leaves_in_use(file, conformer));
         target.storage.verify(&self.location)?;
         let (mut remaining, mut start) = (wanted.iter().peekable(), 0);
@@ -168,7 +178,8 @@ impl<'a> FileReader<'a> {
             table.partition_columns.iter().filter_map(|column| Some((column, table.position(&column.field.name)?)))
         {
             let text = partition::text(&self.add.partition_values, column.physical_name());
-            let parse = |text| target.environment.partition_value(column.data_type(), text, &target.options.reading.time_zone);
+            let parse =
+                |text| target.environment.partition_value(column.data_type(), text, &target.options.reading.time_zone);
             let value = text.map(parse).transpose()?.flatten();
             columns[at] = array_of(column.data_type(), std::iter::repeat_n(value.as_ref(), positions.len()));
         }

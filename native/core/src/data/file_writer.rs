@@ -14,6 +14,7 @@ use crate::protocol::Column;
 use crate::protocol::Location;
 use crate::protocol::actions::{Add, PartitionValues};
 
+use super::engine_files::EngineWriter;
 use crate::protocol::encode_path;
 use crate::protocol::features::Feature;
 use crate::protocol::schema::DataType;
@@ -21,7 +22,6 @@ use crate::protocol::value::Value;
 use crate::skipping::statistics::{FileStats, LeafStats};
 use crate::skipping::{EXACT_BOUNDS_TAG, needs_exact_tag};
 use crate::storage::Visibility;
-use super::engine_files::EngineWriter;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WrittenFile {
@@ -126,7 +126,12 @@ impl FileWriter {
             None => (ParquetWriter::create(&*target.storage, location, Visibility::Unlisted, schemas, settings)?, None),
             Some(reason) => {
                 let engine = target.engine_files("write these files", &format!("of {reason}"))?;
-                let mut file = EngineFile { layout: self.layout.clone(), location: location.clone(), writer: None, is_whole: false };
+                let mut file = EngineFile {
+                    layout: self.layout.clone(),
+                    location: location.clone(),
+                    writer: None,
+                    is_whole: false,
+                };
                 file.writer = Some(engine.create(&location, stored, self.layout.format)?);
                 (ParquetWriter::new(None, location, schemas, settings)?, Some(file))
             }
@@ -155,8 +160,8 @@ impl OpenFile {
             }
         }
         let stored = layout.stored_columns(&batch)?;
-self.by_engine.iter_mut().flat_map(|file| &mut file.writer).try_for_each(|writer| writer.write(&stored))?;
-self.parquet.write(&stored)
+        self.by_engine.iter_mut().flat_map(|file| &mut file.writer).try_for_each(|writer| writer.write(&stored))?;
+        self.parquet.write(&stored)
     }
 
     fn close(self, layout: &Layout, partition: &Arc<PartitionValues>) -> Result<WrittenFile> {

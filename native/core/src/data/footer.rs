@@ -48,7 +48,7 @@ impl<'a> Footer<'a> {
     }
 
     fn compare_fields(&self, present: &Fields, wanted: &StructType, drift: &mut Drift) {
-        let matcher = Conformer { by_id: self.layout.target.definition.mapping == Mode::Id};
+        let matcher = Conformer { by_id: self.layout.target.definition.mapping == Mode::Id };
         // Some writers leave the change feed's column in data files.
         let mut is_known: Vec<bool> = present.iter().map(|field| field.name() == CHANGE_TYPE_COLUMN).collect();
         for (field, position) in wanted.fields.iter().zip(matcher.positions(present, wanted)) {
@@ -120,9 +120,11 @@ impl<'a> Footer<'a> {
         stored.is_some_and(|stored| {
             let is_sound = match stored {
                 Arrow::Float32 | Arrow::Float64 => false,
-                Arrow::Date32 | Arrow::Timestamp(TimeUnit::Microsecond, _) => agreement::has_legacy_times(&self.file) != Some(true),
+                Arrow::Date32 | Arrow::Timestamp(TimeUnit::Microsecond, _) => {
+                    agreement::has_legacy_times(&self.file) != Some(true)
+                }
                 Arrow::Timestamp(..) => false,
-_ => true,
+                _ => true,
             };
             is_sound && primitive_from_arrow(stored).as_ref() == Some(column.data_type())
         })

@@ -10,6 +10,8 @@ use serde::Serialize;
 use super::cardinality::has_many_values;
 
 use super::conform::Conformer;
+use super::engine_files::{EngineFiles, FileColumns, FileFormat};
+use super::options::FileOptions;
 use super::parquet_writer::WriterSettings;
 use crate::environment::Environment;
 use crate::protocol::actions::PartitionValues;
@@ -20,8 +22,6 @@ use crate::protocol::schema::{DataType, Field, StructType};
 use crate::protocol::{Column, Definition, Location, partition, properties as property};
 use crate::storage::Storage;
 use crate::{Error, Result};
-use super::engine_files::{EngineFiles, FileColumns, FileFormat};
-use super::options::FileOptions;
 
 pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
 
@@ -117,7 +117,7 @@ impl Layout {
             }
         }
         let stored = stored_schema(table, rows.clone())?;
-let has_stats = kind != FileKind::Changes && !target.options.skip_statistics;
+        let has_stats = kind != FileKind::Changes && !target.options.skip_statistics;
         let stats = stats_sources(if has_stats { table.stats_columns() } else { Vec::new() }, &stored);
         let prefix_length = table.properties().number(&property::STATS_PREFIX_LENGTH).min(1 << 20) as usize;
         let (rows_arrow, stored_arrow) = (to_arrow_schema(&rows), to_arrow_schema(&stored));
@@ -125,7 +125,19 @@ let has_stats = kind != FileKind::Changes && !target.options.skip_statistics;
         let format = FileFormat { codec: target.options.codec(table)?, version_2_pages };
         let write_obstacle = target.options.writing.obstacle(Some(format.codec), &stored).map(String::from);
         let read = FileColumns::of(table);
-        Ok(Arc::new(Self { target, kind, rows, rows_arrow, stored, stored_arrow, stats, prefix_length, read, format, write_obstacle }))
+        Ok(Arc::new(Self {
+            target,
+            kind,
+            rows,
+            rows_arrow,
+            stored,
+            stored_arrow,
+            stats,
+            prefix_length,
+            read,
+            format,
+            write_obstacle,
+        }))
     }
 
     /// Whether writers call the engine, and so must stay on the caller's thread.
@@ -138,9 +150,9 @@ let has_stats = kind != FileKind::Changes && !target.options.skip_statistics;
         WriterSettings {
             plain_leaves: has_many_values(first),
             codec: self.format.codec,
-version_2_pages: self.format.version_2_pages,
-tuning: self.target.options.tuning,
-// A maximum is taken from up to twice the prefix, in characters of up to four bytes.
+            version_2_pages: self.format.version_2_pages,
+            tuning: self.target.options.tuning,
+            // A maximum is taken from up to twice the prefix, in characters of up to four bytes.
             exact_bound_bytes: 8 * self.prefix_length + 16,
         }
     }
@@ -164,19 +176,17 @@ tuning: self.target.options.tuning,
         } else {
             let names = table.partition_columns.iter().map(Column::physical_name);
             let values = names.map(|name| (name, partition::text(values, name)));
-partition::directory(values, self.target.options.writing.needs_ascii_names)
+            partition::directory(values, self.target.options.writing.needs_ascii_names)
         };
-        format!(
-            "{folder}{directory}{prefix}-{:05}-{id}.c000.{}",
-            self.target.task,
-            self.format.codec.extension()
-        )
+        format!("{folder}{directory}{prefix}-{:05}-{id}.c000.{}", self.target.task, self.format.codec.extension())
     }
 }
 
 /// Those of the `rows`' columns that files hold.
 pub(super) fn stored_schema(table: &Definition, mut rows: StructType) -> Result<StructType> {
-    if !table.properties().flag(&property::WRITE_PARTITION_COLUMNS) && !table.supports(Feature::MaterializePartitionColumns) {
+    if !table.properties().flag(&property::WRITE_PARTITION_COLUMNS)
+        && !table.supports(Feature::MaterializePartitionColumns)
+    {
         rows.fields.retain(|field| table.partition_columns.iter().all(|column| column.physical_name() != field.name));
     }
     drop_void_fields(&mut rows).map(|()| rows)
@@ -191,7 +201,8 @@ fn drop_void_fields(schema: &mut StructType) -> Result<()> {
             DataType::Array { .. } | DataType::Map { .. } if has_void => Err(Error::invalid(
                 "DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE",
                 format!("The column {name} has the void type inside an array or map, where it cannot be stored."),
-            ).about(&[&name, &data_type.sql()])),
+            )
+            .about(&[&name, &data_type.sql()])),
             _ => Ok(()),
         }
     }

@@ -52,7 +52,10 @@ impl FileOptions {
         for (name, text) in &settings.0 {
             let name = name.to_ascii_lowercase();
             let is_parquet = name.starts_with("parquet.") || name.starts_with("spark.sql.parquet.");
-            if !is_parquet || name == "parquet.compression" || WITHOUT_BEARING.iter().any(|start| name.starts_with(start)) {
+            if !is_parquet
+                || name == "parquet.compression"
+                || WITHOUT_BEARING.iter().any(|start| name.starts_with(start))
+            {
                 continue;
             }
             if name == "parquet.crypto.factory.class" {

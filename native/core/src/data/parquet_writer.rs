@@ -17,15 +17,15 @@ use parquet::schema::types::SchemaDescriptor;
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
+use super::page_checksums::Pages;
 use super::parquet_schema::parquet_schema;
-use crate::protocol::{Location, Options};
+use super::parquet_sink::Sink;
 use crate::protocol::schema::StructType;
 use crate::protocol::value::Value;
+use crate::protocol::{Location, Options};
 use crate::skipping::statistics::LeafStats;
 use crate::storage::{ParquetFile, Storage, Upload, Visibility};
 use crate::{Error, Result, VERSION};
-use super::page_checksums::Pages;
-use super::parquet_sink::Sink;
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 const ROW_GROUP_BYTES: usize = 128 << 20;
@@ -67,7 +67,8 @@ impl Tuning {
             properties = properties.set_data_page_size_limit(bytes.get());
         }
         if let Some(rows) = self.page_rows {
-            properties = properties.set_data_page_row_count_limit(rows.get()).set_write_batch_size(rows.get().min(1024));
+            properties =
+                properties.set_data_page_row_count_limit(rows.get()).set_write_batch_size(rows.get().min(1024));
         }
         if let Some(bytes) = self.dictionary_bytes {
             properties = properties.set_dictionary_page_size_limit(bytes.get());
@@ -133,7 +134,7 @@ impl ParquetWriter {
             (ParquetFile::VERSION_KEY, VERSION.to_string()),
         ];
         let properties = (settings.tuning.properties())
-.set_compression(settings.codec.compression())
+            .set_compression(settings.codec.compression())
             .set_writer_version(if settings.version_2_pages {
                 WriterVersion::PARQUET_2_0
             } else {
@@ -144,16 +145,30 @@ impl ParquetWriter {
         let (sink, pages, tuning) = (Sink::new(upload), Pages::default(), settings.tuning);
         let open = || {
             let leaves = SchemaDescriptor::new(parquet_schema(schema)?);
-            let plain = leaves.columns().iter().zip(settings.plain_leaves).filter(|(_, is_plain)| *is_plain && tuning.uses_dictionaries.is_none());
+            let plain = leaves
+                .columns()
+                .iter()
+                .zip(settings.plain_leaves)
+                .filter(|(_, is_plain)| *is_plain && tuning.uses_dictionaries.is_none());
             let properties = plain
                 .fold(properties, |so_far, (leaf, _)| so_far.set_column_dictionary_enabled(leaf.path().clone(), false));
             let file = SerializedFileWriter::new(sink, leaves.root_schema_ptr(), Arc::new(properties.build()))?;
             let factory = ArrowRowGroupWriterFactory::try_new(&file, arrow.clone())?;
-Ok((factory.with_page_store_factory(Arc::new(pages.clone())), file))
+            Ok((factory.with_page_store_factory(Arc::new(pages.clone())), file))
         };
         let (factory, file) = open().map_err(|cause| failure(&location, cause))?;
         let leaves = vec![LeafStats { null_count: Some(0), ..LeafStats::default() }; file.schema_descr().num_columns()];
-        Ok(Self { location, file, factory, pages, tuning, schema: arrow, columns: Vec::new(), rows_in_group: 0, leaves })
+        Ok(Self {
+            location,
+            file,
+            factory,
+            pages,
+            tuning,
+            schema: arrow,
+            columns: Vec::new(),
+            rows_in_group: 0,
+            leaves,
+        })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {

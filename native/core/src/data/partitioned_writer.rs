@@ -168,7 +168,7 @@ impl PartitionedWriter {
     /// Takes note of what a partition's row group now holds, and ends it if the total is too much.
     fn account(&mut self, position: usize) -> Result<()> {
         let max_files = if self.layout.is_written_by_engine() { MAX_OPEN_ENGINE_FILES } else { usize::MAX };
-let max_open = (MAX_OPEN_LEAVES / self.layout.stored.fields.len()).clamp(1, max_files);
+        let max_open = (MAX_OPEN_LEAVES / self.layout.stored.fields.len()).clamp(1, max_files);
         let is_shared = self.partitions.len() > 1;
         let partition = &mut self.partitions[position];
         self.buffered_bytes -= partition.buffered_bytes;

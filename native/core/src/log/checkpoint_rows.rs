@@ -203,7 +203,9 @@ impl RowGroup {
         let typed = self.file.leaves_under(&["add", PARSED, statistics::TIGHT_BOUNDS]);
         let is_typed = !typed.is_empty() && self.count(&["add", "stats"]) <= self.count(&["add", PARSED, ROW_COUNT]);
         let mut flags = Vec::new();
-        for adds in self.adds(storage, &if is_typed { typed } else { self.leaves_with_values(&["add", "stats"]) }, None)? {
+        for adds in
+            self.adds(storage, &if is_typed { typed } else { self.leaves_with_values(&["add", "stats"]) }, None)?
+        {
             let adds = adds?;
             let tight = descend(&adds, &[PARSED, statistics::TIGHT_BOUNDS]).and_then(|flags| flags.as_boolean_opt());
             let texts = descend(&adds, &["stats"]).and_then(|texts| texts.as_binary_opt::<i32>());

@@ -138,9 +138,10 @@ impl Log {
     ) -> Result<(Location, ParquetWriter)> {
         let schemas = (&schema.schema, schema.arrow.clone());
         // Spark cannot read the core's LZ4 pages.
- let codec = Codec::parse(schema.table.properties().text(&PARQUET_CODEC)).ok().filter(|codec| *codec != Codec::Lz4);
- let settings = WriterSettings { codec: codec.unwrap_or_default(), ..WriterSettings::default() };
- Ok((file.clone(), ParquetWriter::create(&*self.storage, file, visibility, schemas, settings)?))
+        let codec =
+            Codec::parse(schema.table.properties().text(&PARQUET_CODEC)).ok().filter(|codec| *codec != Codec::Lz4);
+        let settings = WriterSettings { codec: codec.unwrap_or_default(), ..WriterSettings::default() };
+        Ok((file.clone(), ParquetWriter::create(&*self.storage, file, visibility, schemas, settings)?))
     }
 
     /// Repeats a V2 checkpoint's top level under the classic name. Clients too old for V2 then find

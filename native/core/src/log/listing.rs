@@ -148,12 +148,14 @@ impl Log {
                 ErrorKind::Missing,
                 "DELTA_TRUNCATED_TRANSACTION_LOG",
                 format!("The log starts after {file}, and no usable checkpoint stands in for what is gone."),
-            ).about(&[&file, &version]),
+            )
+            .about(&[&file, &version]),
             _ => Error::new(
                 ErrorKind::Corrupt,
                 "DELTA_VERSIONS_NOT_CONTIGUOUS",
                 format!("The log has a gap: {file} is missing."),
-            ).about(&[&file, &version]),
+            )
+            .about(&[&file, &version]),
         }
     }
 }

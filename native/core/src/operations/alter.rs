@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 pub use super::alter_columns::{ColumnChange, ColumnEdit, Position};
+use super::dependencies::Dependency;
 use super::identity::Sequence;
 use super::{alter_columns, clustering};
 use crate::protocol::actions::Properties;
@@ -15,7 +16,6 @@ use crate::skipping::Filter;
 use crate::transaction::Statements;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
-use super::dependencies::Dependency;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -57,7 +57,7 @@ const LENGTH_CHECK: &str = "__CHAR_VARCHAR_STRING_LENGTH_CHECK__";
 /// Stages an alteration.
 pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()> {
     transaction.settings.check_followed_by(Statements::Alter)?;
-let mut draft = transaction.draft()?;
+    let mut draft = transaction.draft()?;
     let configuration = &mut draft.metadata.configuration;
     let constraint_key = |configuration: &Properties, name: &str| {
         configuration
@@ -75,7 +75,7 @@ let mut draft = transaction.draft()?;
                 ));
             }
             check_may_be_set(&properties)?;
-transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properties)}));
+            transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properties)}));
             draft.metadata.description = properties.shift_remove(COMMENT).or(draft.metadata.description);
             configuration.extend(properties);
         }
@@ -89,13 +89,15 @@ transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properti
             alter_columns::apply(transaction, &mut draft, changes, &dependencies)?
         }
         Alteration::AddConstraint { name, sql } => {
-  if name.eq_ignore_ascii_case(LENGTH_CHECK) {
-   let message = format!("The name {name} is reserved for the limits of CHAR and VARCHAR columns.");
-   return Err(Error::invalid("DELTA_INVALID_CONSTRAINT_NAME", message).about(&[&name]));
-  }
+            if name.eq_ignore_ascii_case(LENGTH_CHECK) {
+                let message = format!("The name {name} is reserved for the limits of CHAR and VARCHAR columns.");
+                return Err(Error::invalid("DELTA_INVALID_CONSTRAINT_NAME", message).about(&[&name]));
+            }
             if let Some(key) = constraint_key(configuration, &name) {
                 let message = format!("Constraint '{name}' already exists ({}). Drop it first.", configuration[&key]);
-                return Err(Error::invalid("DELTA_CONSTRAINT_ALREADY_EXISTS", message).about(&[&name, &configuration[&key]]));
+                return Err(
+                    Error::invalid("DELTA_CONSTRAINT_ALREADY_EXISTS", message).about(&[&name, &configuration[&key]])
+                );
             }
             transaction.describe("ADD CONSTRAINT", json!({"name": name, "expr": sql}));
             // Rows that arrive meanwhile were not checked, whatever the engine's own query skips.
@@ -112,7 +114,8 @@ transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properti
                     return Err(Error::invalid(
                         "DELTA_CONSTRAINT_DOES_NOT_EXIST",
                         format!("Cannot drop nonexistent constraint {name}."),
-                    ).about(&[&name, &transaction.table.root]));
+                    )
+                    .about(&[&name, &transaction.table.root]));
                 }
             }
             transaction.describe("DROP CONSTRAINT", parameters);
@@ -138,7 +141,8 @@ transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properti
     let table = transaction.definition()?;
     if clustered_by.is_none() && table.supports(Feature::Clustering) {
         let message = "A table takes the clustering feature through ALTER TABLE … CLUSTER BY.";
-        return Err(Error::invalid("DELTA_ALTER_TABLE_SET_CLUSTERING_TABLE_FEATURE_NOT_ALLOWED", message).about(&[&"clustering"]));
+        return Err(Error::invalid("DELTA_ALTER_TABLE_SET_CLUSTERING_TABLE_FEATURE_NOT_ALLOWED", message)
+            .about(&[&"clustering"]));
     }
     clustering::check_statistics_stay(transaction)
 }
@@ -146,7 +150,10 @@ transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properti
 fn check_may_be_set(properties: &Properties) -> Result<()> {
     let key = property::COLUMN_MAPPING_MAX_ID.key;
     match properties.contains_key(key) {
-        true => Err(Error::unsupported("DELTA_CANNOT_MODIFY_TABLE_PROPERTY", format!("{key} is the table's own to keep.")).about(&[&key])),
+        true => {
+            Err(Error::unsupported("DELTA_CANNOT_MODIFY_TABLE_PROPERTY", format!("{key} is the table's own to keep."))
+                .about(&[&key]))
+        }
         false => Ok(()),
     }
 }

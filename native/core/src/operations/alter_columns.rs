@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::clustering;
+use super::dependencies::Dependency;
 use crate::protocol::column_mapping::{self, Mode};
 use crate::protocol::evolution::{is_widening, record_type_changes};
 use crate::protocol::features::marker;
@@ -12,7 +13,6 @@ use crate::protocol::schema::{DataType, Field, StructType, quote_path, same_name
 use crate::protocol::{Definition, path_starts_with, to_json};
 use crate::transaction::{Draft, Transaction};
 use crate::{Error, Result};
-use super::dependencies::Dependency;
 
 /// Where Spark keeps the length of a CHAR or VARCHAR column, whose type is `string`.
 const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
@@ -110,14 +110,16 @@ impl Position {
 }
 
 fn not_found(path: &[impl AsRef<str>]) -> Error {
-    Error::invalid("DELTA_COLUMN_NOT_FOUND_IN_SCHEMA", format!("Couldn't find the column {}.", quote_path(path))).about(&[&quote_path(path)])
+    Error::invalid("DELTA_COLUMN_NOT_FOUND_IN_SCHEMA", format!("Couldn't find the column {}.", quote_path(path)))
+        .about(&[&quote_path(path)])
 }
 
 fn not_allowed(path: &[String], old: &DataType, new: &DataType, why: &str) -> Error {
     Error::invalid(
         "DELTA_UNSUPPORTED_ALTER_TABLE_CHANGE_COL_OP",
         format!("ALTER TABLE CHANGE COLUMN is not supported for {}: {why}.", quote_path(path)),
-    ).about(&[&quote_path(path), &old.sql(), &new.sql()])
+    )
+    .about(&[&quote_path(path), &old.sql(), &new.sql()])
 }
 
 fn only_field(schema: &StructType) -> Result<&Field> {
@@ -204,10 +206,20 @@ impl Editor<'_> {
             return Err(Error::invalid("DELTA_UNSUPPORTED_COMMENT_MAP_ARRAY", message).about(&[&quote_path(path)]));
         }
         if !steps.is_empty() && (edit.position.is_some() || edit.nullable.is_some()) {
-            return Err(not_allowed(path, &field.data_type, &field.data_type, "only the type of an array's element or a map's key or value can change"));
+            return Err(not_allowed(
+                path,
+                &field.data_type,
+                &field.data_type,
+                "only the type of an array's element or a map's key or value can change",
+            ));
         }
         if edit.nullable == Some(false) && field.nullable {
-            return Err(not_allowed(path, &field.data_type, &field.data_type, "a nullable column cannot become NOT NULL"));
+            return Err(not_allowed(
+                path,
+                &field.data_type,
+                &field.data_type,
+                "a nullable column cannot become NOT NULL",
+            ));
         }
         field.nullable = edit.nullable.unwrap_or(field.nullable);
         field.metadata.extend(edit.comment.iter().map(|comment| ("comment".into(), json!(comment))));
@@ -264,7 +276,8 @@ impl Editor<'_> {
             return Err(Error::invalid(
                 "DELTA_DROP_COLUMN_ON_SINGLE_FIELD_SCHEMA",
                 format!("{} is the only field of its table or struct.", quote_path(path)),
-            ).about(&[&self.table.schema]));
+            )
+            .about(&[&self.table.schema]));
         }
         self.edit_statistics_columns(path, |_| None);
         Ok(json!(quote_path(path)))
@@ -277,13 +290,15 @@ impl Editor<'_> {
             return Err(Error::invalid(
                 "DELTA_UNSUPPORTED_DROP_PARTITION_COLUMN",
                 format!("Dropping partition columns ({}) is not allowed.", quote_path(path)),
-            ).about(&[&quote_path(path)]));
+            )
+            .about(&[&quote_path(path)]));
         }
         if self.clustered_by.iter().any(|column| path_starts_with(column, path)) {
             return Err(Error::invalid(
                 "DELTA_UNSUPPORTED_DROP_CLUSTERING_COLUMN",
                 format!("Dropping clustering columns ({}) is not allowed.", quote_path(path)),
-            ).about(&[&quote_path(path)]));
+            )
+            .about(&[&quote_path(path)]));
         }
         Ok(())
     }
@@ -294,7 +309,8 @@ impl Editor<'_> {
             Error::invalid(
                 "DELTA_UNSUPPORTED_ALTER_TABLE_REPLACE_COL_OP",
                 format!("Unsupported ALTER TABLE REPLACE COLUMNS operation: {why}"),
-            ).about(&[old, new])
+            )
+            .about(&[old, new])
         };
         let below = |field: &Field| [path, std::slice::from_ref(&field.name)].concat();
         if old.fields.iter().any(|field| field.metadata.contains_key(marker::IDENTITY_START)) {
@@ -348,7 +364,9 @@ impl Editor<'_> {
         };
         Err(Error::invalid(
             class,
-            format!("Cannot alter column {} because the {what} {} refers to it.", quote_path(path), dependency.name), ).about(&[&quote_path(path), dependency]))
+            format!("Cannot alter column {} because the {what} {} refers to it.", quote_path(path), dependency.name),
+        )
+        .about(&[&quote_path(path), dependency]))
     }
 
     /// Replaces or removes the entries of `delta.dataSkippingStatsColumns` at or below `path`.
@@ -373,7 +391,8 @@ fn check_can_be_added(field: &Field) -> Result<()> {
         Some(_) => Err(Error::invalid(
             "DELTA_OPERATION_NOT_ALLOWED",
             "Operation not allowed: `NOT NULL in ALTER TABLE ADD COLUMNS` is not supported for Delta tables",
-        ).about(&[&"NOT NULL in ALTER TABLE ADD COLUMNS"])),
+        )
+        .about(&[&"NOT NULL in ALTER TABLE ADD COLUMNS"])),
     }
 }
 

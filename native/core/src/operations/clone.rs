@@ -10,6 +10,7 @@ use super::alter::{Alteration, alter};
 use super::clustering;
 use super::convert::ParquetTable;
 use super::file_work::{CopyFile, Probe};
+use super::identity::keep_marks;
 use super::jobs::Context;
 use super::restore::{Metrics, keep_counters, replace_files};
 use super::rewrite::total_size;
@@ -21,9 +22,8 @@ use crate::protocol::{Definition, Location, encode_path, properties as property}
 use crate::skipping::Filter;
 use crate::snapshot::{Snapshot, Table};
 use crate::transaction::Statements;
-use crate::transaction::{Transaction};
+use crate::transaction::Transaction;
 use crate::{Error, Result};
-use super::identity::keep_marks;
 
 pub enum CloneSource {
     Delta(Snapshot),
@@ -53,7 +53,7 @@ impl Upkeep {
     /// Makes this table a clone of `source`, with an identity and a history of its own.
     pub fn clone_table(&self, source: &CloneSource, request: &CloneRequest) -> Result<Metrics> {
         self.settings.check_followed_by(Statements::Clone)?;
-let mut transaction = Transaction::begin(self.table.clone(), self.settings.clone())?;
+        let mut transaction = Transaction::begin(self.table.clone(), self.settings.clone())?;
         let (origin, version) = match source {
             CloneSource::Delta(snapshot) => (&snapshot.table, Some(snapshot.version())),
             CloneSource::Parquet(table, _) => (table, None),
@@ -153,9 +153,9 @@ let mut transaction = Transaction::begin(self.table.clone(), self.settings.clone
                 metadata.configuration.insert(property::ENABLE_IN_COMMIT_TIMESTAMPS.key.into(), "true".into());
             }
             keep_marks(&mut metadata, &model, existing);
-transaction.remove_domain(clustering::DOMAIN);
-}
-transaction.stage(Definition::new(protocol, metadata)?);
+            transaction.remove_domain(clustering::DOMAIN);
+        }
+        transaction.stage(Definition::new(protocol, metadata)?);
         match domain {
             Some(domain) => transaction.set_domain(clustering::DOMAIN, domain.configuration.clone()),
             None => clustering::stage_new(transaction, &[])?,

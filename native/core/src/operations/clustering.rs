@@ -62,16 +62,18 @@ fn stage(transaction: &mut Transaction, paths: &[Vec<String>]) -> Result<()> {
         return Err(Error::invalid(
             "DELTA_CLUSTER_BY_INVALID_NUM_COLUMNS",
             format!("CLUSTER BY takes at most {MAX_COLUMNS} columns."),
-        ).about(&[&MAX_COLUMNS, &paths.len()]));
+        )
+        .about(&[&MAX_COLUMNS, &paths.len()]));
     }
     let with_statistics = table.stats_columns();
     let physical = |path: &Vec<String>| match table.require_column(path)? {
         column if !has_bounds(column.data_type()) => Err(Error::invalid(
             "DELTA_CLUSTERING_COLUMNS_DATATYPE_NOT_SUPPORTED",
             format!("The type of {} cannot be clustered by.", quote_path(path)),
-        ).about(&[&format!("{} : {}", quote_path(path), column.data_type().sql())])),
+        )
+        .about(&[&format!("{} : {}", quote_path(path), column.data_type().sql())])),
         column if !with_statistics.contains(&column) => Err(lacks_statistics(path, table)),
-column => Ok(column.physical),
+        column => Ok(column.physical),
     };
     let columns: Vec<_> = paths.iter().map(physical).collect::<Result<_>>()?;
     transaction.set_domain(DOMAIN, json!({"clusteringColumns": columns}).to_string());
@@ -80,7 +82,8 @@ column => Ok(column.physical),
 
 fn lacks_statistics(path: &[String], table: &Definition) -> Error {
     let column = quote_path(path);
-    let message = format!("The clustering column {column} has no statistics. Add it to delta.dataSkippingStatsColumns.");
+    let message =
+        format!("The clustering column {column} has no statistics. Add it to delta.dataSkippingStatsColumns.");
     Error::invalid("DELTA_CLUSTERING_COLUMN_MISSING_STATS", message).about(&[&column, &table.schema])
 }
 

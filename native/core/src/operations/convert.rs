@@ -31,8 +31,8 @@ pub struct ParquetTable {
     pub partition_schema: StructType,
     pub contents: Contents,
     pub properties: Properties,
-/// Those that the catalog reads it with.
-pub options: Options,
+    /// Those that the catalog reads it with.
+    pub options: Options,
     pub description: Option<String>,
 }
 
@@ -140,7 +140,8 @@ impl Upkeep {
                 return Err(Error::invalid(
                     "DELTA_EMPTY_DIRECTORY",
                     format!("No file found in the directory: {root}."),
-                ).about(&[&root]));
+                )
+                .about(&[&root]));
             }
             (None, Some(engine)) => {
                 let schemas = engine.schemas(&files.iter().map(|(file, _)| file).collect::<Vec<_>>())?;
@@ -172,7 +173,7 @@ impl Upkeep {
         }
 
         let spellings = partitioning.iter().map(|column| self.spellings(column, &files)).collect::<Result<Vec<_>>>()?;
-let add = |(file, found): (PlainFile, PartitionValues)| {
+        let add = |(file, found): (PlainFile, PartitionValues)| {
             Ok(Add {
                 path: file.location.relative_to(root).map_or_else(|| file.location.to_log_path(), encode_path),
                 partition_values: Arc::new(typed_values(&file.location, &found, partitioning, &spellings)?),
@@ -222,7 +223,8 @@ let add = |(file, found): (PlainFile, PartitionValues)| {
 
     /// Each text that directories have for a column, as the log spells its value.
     fn spellings(&self, column: &Field, files: &[(PlainFile, PartitionValues)]) -> Result<Spellings> {
-        let texts: BTreeSet<&str> = files.iter().filter_map(|(_, values)| partition::text(values, &column.name)).collect();
+        let texts: BTreeSet<&str> =
+            files.iter().filter_map(|(_, values)| partition::text(values, &column.name)).collect();
         let texts: Vec<&str> = texts.into_iter().collect();
         let values = match &self.engine {
             Some(engine) => engine.cast(&texts, &column.data_type)?,
@@ -243,38 +245,63 @@ type Spellings = HashMap<String, String>;
 /// Refuses a table whose queries show something else than its files hold.
 fn check_reads_plainly(source: &ParquetTable) -> Result<()> {
     let is_default = |sql: &str| !sql.trim().eq_ignore_ascii_case("null");
-    let has_default = |field: &Field| [marker::DEFAULT, "EXISTS_DEFAULT"].iter().any(|key| field.metadata_text(key).is_some_and(is_default));
+    let has_default = |field: &Field| {
+        [marker::DEFAULT, "EXISTS_DEFAULT"].iter().any(|key| field.metadata_text(key).is_some_and(is_default))
+    };
     if let Some(column) = source.schema.as_ref().and_then(|schema| schema.find(has_default)) {
-        let message = format!("The column {column} has a default, which rows would lose in a Delta table. Copy the rows instead.");
+        let message = format!(
+            "The column {column} has a default, which rows would lose in a Delta table. Copy the rows instead."
+        );
         return Err(Error::invalid("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", message).about(&[&"CONVERT"]));
     }
     let changes_rows = ["datetimeRebaseMode", "int96RebaseMode", "pathGlobFilter", "modifiedBefore", "modifiedAfter"];
     match changes_rows.into_iter().find(|name| source.options.get(name).is_some()) {
         None => Ok(()),
         Some(name) => {
-            let message = format!("The table is read with the option {name}, which a Delta table cannot keep. Copy the rows instead.");
+            let message = format!(
+                "The table is read with the option {name}, which a Delta table cannot keep. Copy the rows instead."
+            );
             Err(Error::unsupported("OCHRE_UNSUPPORTED", message))
         }
     }
 }
 
 /// The values as the log spells them.
-fn typed_values(file: &Location, found: &PartitionValues, columns: &[Field], spellings: &[Spellings]) -> Result<PartitionValues> {
+fn typed_values(
+    file: &Location,
+    found: &PartitionValues,
+    columns: &[Field],
+    spellings: &[Spellings],
+) -> Result<PartitionValues> {
     let expected = || columns.iter().map(|column| format!("`{}`", column.name)).collect::<Vec<_>>().join(", ");
     let present = || found.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let mismatch = |class| {
         let (wanted, count) = (columns.len(), found.len());
-        let message = format!("Expecting {wanted} partition column(s): [{}], but found {count} partition column(s): [{}] in the path of {file}.", expected(), present());
+        let message = format!(
+            "Expecting {wanted} partition column(s): [{}], but found {count} partition column(s): [{}] in the path of {file}.",
+            expected(),
+            present()
+        );
         Error::invalid(class, message)
     };
     if found.len() != columns.len() {
         let error = mismatch("DELTA_UNEXPECTED_NUM_PARTITION_COLUMNS_FROM_FILE_NAME");
-        return Err(error.about(&[&columns.len(), &format!("[{}]", expected()), &found.len(), &format!("[{}]", present()), file]));
+        return Err(error.about(&[
+            &columns.len(),
+            &format!("[{}]", expected()),
+            &found.len(),
+            &format!("[{}]", present()),
+            file,
+        ]));
     }
     let typed = |(column, spellings): (&Field, &Spellings)| {
         let Field { name, data_type, .. } = column;
         if !found.keys().any(|own| same_name(own, name)) {
-            return Err(mismatch("DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME").about(&[&format!("`{name}`"), &present(), file]));
+            return Err(mismatch("DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME").about(&[
+                &format!("`{name}`"),
+                &present(),
+                file,
+            ]));
         }
         let spelled = |text: &str| {
             spellings.get(text).cloned().ok_or_else(|| {

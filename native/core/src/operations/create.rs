@@ -59,10 +59,12 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
             return Err(Error::invalid(
                 "DELTA_CANNOT_REPLACE_MISSING_TABLE",
                 format!("There is no table at {root} to replace. Use CREATE OR REPLACE TABLE."),
-            ).about(&[&root]));
+            )
+            .about(&[&root]));
         }
         (None, _) => check_location_is_empty(transaction).map_err(|error| {
-            let expects_table = request.schema.fields.is_empty() && !request.is_managed && error.kind == ErrorKind::Invalid;
+            let expects_table =
+                request.schema.fields.is_empty() && !request.is_managed && error.kind == ErrorKind::Invalid;
             if expects_table { lacks_log(&root) } else { error }
         })?,
         (Some(_), CreateMode::Create) if request.as_select || request.is_managed => {
@@ -109,8 +111,8 @@ fn define(transaction: &mut Transaction, request: &CreateRequest, existing: Opti
             transaction.remove_files(&Filter::all(), true)?;
         }
         transaction.remove_domain(clustering::DOMAIN);
-}
-let mut draft = transaction.new_draft(schema, request.partition_by.clone(), &request.properties)?;
+    }
+    let mut draft = transaction.new_draft(schema, request.partition_by.clone(), &request.properties)?;
     draft.metadata.description = request.description.clone();
     draft.features.extend((!request.cluster_by.is_empty()).then_some(Feature::Clustering));
     // Switching these times off by accident would reorder the history.
@@ -144,14 +146,19 @@ pub(super) fn check_location_is_empty(transaction: &Transaction) -> Result<()> {
 
 fn lacks_log(root: &crate::protocol::Location) -> Error {
     let message = format!("There are files at {root}, but no Delta table. To make one of them, use CONVERT TO DELTA.");
-    Error::invalid("DELTA_CREATE_EXTERNAL_TABLE_WITHOUT_TXN_LOG", message).about(&[root, root, &root.join(LOG_DIRECTORY)])
+    Error::invalid("DELTA_CREATE_EXTERNAL_TABLE_WITHOUT_TXN_LOG", message).about(&[
+        root,
+        root,
+        &root.join(LOG_DIRECTORY),
+    ])
 }
 
 fn location_in_use(transaction: &Transaction) -> Error {
     Error::invalid(
         "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
         format!("Cannot create the table: its location, {}, is not empty.", transaction.table.root),
-    ).about(&[&transaction.table.root, &transaction.table.root])
+    )
+    .about(&[&transaction.table.root, &transaction.table.root])
 }
 
 /// Whatever a CREATE TABLE over an existing table says of it must be true.
@@ -160,7 +167,9 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
         let root = &transaction.table.root;
         Err(Error::invalid(
             class,
-            format!("The specified {what} ({given}) does not match the existing one at {root} ({found})."), ).about(&[root, &given, &found]))
+            format!("The specified {what} ({given}) does not match the existing one at {root} ({found})."),
+        )
+        .about(&[root, &given, &found]))
     };
     let outline = |schema: &StructType| {
         let mut fields = Vec::new();
@@ -204,7 +213,8 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
         return differs(
             "DELTA_CREATE_TABLE_WITH_DIFFERENT_CLUSTERING",
             "clustering",
-            clustering::names(&request.cluster_by).join(", "), clustering::names(&clustered_by).join(", "),
+            clustering::names(&request.cluster_by).join(", "),
+            clustering::names(&clustered_by).join(", "),
         );
     }
     let (given, found) = (chosen(&transaction.validated(&request.properties)?), chosen(&table.metadata.configuration));
@@ -212,7 +222,8 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
         return differs(
             "DELTA_CREATE_TABLE_WITH_DIFFERENT_PROPERTY",
             "set of properties",
-            lines(&given), lines(&found),
+            lines(&given),
+            lines(&found),
         );
     }
     Ok(())

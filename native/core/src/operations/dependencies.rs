@@ -38,7 +38,8 @@ pub(super) fn check_types_stay(before: &StructType, after: &StructType, dependen
                 false => ("DELTA_CONSTRAINT_DATA_TYPE_MISMATCH", "constraint"),
             };
             let column = quote_path(path);
-            let message = format!("The column {column} cannot go from {old} to {new}: the {what} {dependency} depends on it.");
+            let message =
+                format!("The column {column} cannot go from {old} to {new}: the {what} {dependency} depends on it.");
             return Err(Error::invalid(class, message).about(&[&column, &old.sql(), &new.sql(), dependency]));
         }
     }
@@ -56,6 +57,8 @@ fn changed_type<'a>(old: &'a DataType, new: &'a DataType, path: &[String]) -> Op
             fields.iter().find_map(|field| changed_type(&field.data_type, &new.field(&field.name)?.data_type, rest))
         }
         _ if old.elements().is_empty() => (old != new).then_some((old, new)),
-        _ => old.elements().into_iter().zip(new.elements()).find_map(|((_, old), (_, new))| changed_type(old, new, &[])),
+        _ => {
+            old.elements().into_iter().zip(new.elements()).find_map(|((_, old), (_, new))| changed_type(old, new, &[]))
+        }
     }
 }

@@ -5,7 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::dependencies::{Dependency, check_types_stay};
+use super::rewrite::check_row_count;
 use super::row_rules::without_table_metadata;
+use super::write_schema::widening;
 use crate::Result;
 use crate::data::Written;
 use crate::protocol::evolution::Casting;
@@ -14,9 +17,6 @@ use crate::protocol::schema::StructType;
 use crate::protocol::{Options, to_json};
 use crate::transaction::Statements;
 use crate::transaction::{Draft, Settings, Transaction};
-use super::dependencies::{Dependency, check_types_stay};
-use super::rewrite::check_row_count;
-use super::write_schema::widening;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -87,7 +87,13 @@ impl Statement {
     }
 
     /// Stages the new rows, which must be as many as the engine inserted and updated.
-    pub fn finish(&self, transaction: &mut Transaction, written: Written, counts: Counts, copied_rows: i64) -> Result<()> {
+    pub fn finish(
+        &self,
+        transaction: &mut Transaction,
+        written: Written,
+        counts: Counts,
+        copied_rows: i64,
+    ) -> Result<()> {
         check_row_count((counts.inserted + counts.updated) as u64, written.rows())?;
         transaction.add_written(written, true);
         self.record_metrics(transaction, counts, copied_rows);
@@ -137,7 +143,8 @@ impl Statement {
 
 /// MERGE's schema evolution: stages the table with the columns of `assigned` that it lacks.
 pub fn evolve_schema(transaction: &mut Transaction, assigned: StructType, dependencies: &[Dependency]) -> Result<()> {
-    let (table, rules) = (transaction.definition()?, MergeRules { cast: Casting::WithinShape, widen: widening(transaction)? });
+    let (table, rules) =
+        (transaction.definition()?, MergeRules { cast: Casting::WithinShape, widen: widening(transaction)? });
     let schema = evolution::merge(&table.schema, &without_table_metadata(assigned), rules)?;
     check_types_stay(&table.schema, &schema, dependencies)?;
     transaction.define(Draft { schema, ..transaction.draft()? })

@@ -126,12 +126,13 @@ fn removable_feature(table: &Definition, name: &str, truncates_history: bool) ->
     };
     let dependent = table.protocol.features().into_iter().find(|other| other.dependency() == Some(feature));
     let constraints: Vec<_> = table.properties().constraints().map(|(name, _)| format!("`{name}`")).collect();
-if !REMOVABLE.contains(&feature) {
+    if !REMOVABLE.contains(&feature) {
         refuse("DELTA_FEATURE_DROP_NONREMOVABLE_FEATURE", "it is not one that can be dropped.")
     } else if !table.supports(feature) {
         refuse("DELTA_FEATURE_DROP_FEATURE_NOT_PRESENT", "the table's protocol does not have it.")
     } else if let Some(other) = dependent {
-        Err(refusal("DELTA_FEATURE_DROP_DEPENDENT_FEATURE", name, format!("{} depends on it.", other.name())).about(&[&name, &other.name()]))
+        Err(refusal("DELTA_FEATURE_DROP_DEPENDENT_FEATURE", name, format!("{} depends on it.", other.name()))
+            .about(&[&name, &other.name()]))
     } else if feature == CheckpointProtection && !truncates_history {
         refuse(
             "DELTA_FEATURE_CAN_ONLY_DROP_CHECKPOINT_PROTECTION_WITH_HISTORY_TRUNCATION",
@@ -140,8 +141,9 @@ if !REMOVABLE.contains(&feature) {
     } else if truncates_history && !feature.binds_readers() && feature != CheckpointProtection {
         refuse("DELTA_FEATURE_DROP_HISTORY_TRUNCATION_NOT_ALLOWED", "it needs no TRUNCATE HISTORY.")
     } else if feature == CheckConstraints && !constraints.is_empty() {
- let constraints = constraints.join(", ");
- Err(refusal("DELTA_CANNOT_DROP_CHECK_CONSTRAINT_FEATURE", name, format!("drop {constraints} first.")).about(&[&constraints]))
+        let constraints = constraints.join(", ");
+        Err(refusal("DELTA_CANNOT_DROP_CHECK_CONSTRAINT_FEATURE", name, format!("drop {constraints} first."))
+            .about(&[&constraints]))
     } else {
         Ok(feature)
     }
@@ -290,7 +292,12 @@ impl Upkeep {
             let reason = format!(
                 "earlier versions still need it. Run the statement again after {period}, which deletes the history up to now."
             );
-            Err(refusal(class, feature.name(), reason).about(&[&feature.name(), &property::LOG_RETENTION.key, &properties.text(&property::LOG_RETENTION), &period]))
+            Err(refusal(class, feature.name(), reason).about(&[
+                &feature.name(),
+                &property::LOG_RETENTION.key,
+                &properties.text(&property::LOG_RETENTION),
+                &period,
+            ]))
         };
         if was_in_use {
             self.checkpoint_empty_commit()?;

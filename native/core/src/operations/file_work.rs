@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::{Context, REQUEST_BYTES, Work};
 use super::upkeep::Upkeep;
-use crate::{Error, ErrorKind, Result};
 use crate::data::{Drift, FileKind, Footer, Layout};
 use crate::error::optional;
 use crate::protocol::actions::Add;
 use crate::protocol::{Location, to_json};
 use crate::skipping::statistics::{ROW_COUNT, row_count};
 use crate::storage::{FileInfo, Visibility};
+use crate::{Error, ErrorKind, Result};
 
 const COPY_PIECE_BYTES: u64 = 8 << 20;
 
@@ -106,7 +106,7 @@ impl Work for Inspect {
     fn run(self, context: &Context) -> Result<Self::Output> {
         let layout = Layout::new(context.reading()?, FileKind::MovedRows)?;
         let feared = Drift { has_dropped_columns: true, has_narrower_types: true, is_unportable: false };
-Ok(legible_footer(&layout, &self.0)?.map_or(feared, |footer| footer.drift()))
+        Ok(legible_footer(&layout, &self.0)?.map_or(feared, |footer| footer.drift()))
     }
 }
 
@@ -145,11 +145,10 @@ impl Upkeep {
         let steps = uncounted.iter().map(|add| Measure(Add::clone(add))).collect();
         for (add, measured) in uncounted.into_iter().zip(self.run("Counting rows", context, steps)?) {
             let measured = measured.ok_or_else(|| Error::corrupt(&add.path, "its footer gives no number of rows"))?;
-// What the file already has stays as it is spelled, so that decimals keep their digits.
+            // What the file already has stays as it is spelled, so that decimals keep their digits.
             let mut stats: indexmap::IndexMap<String, Box<serde_json::value::RawValue>> =
                 add.stats.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-            let rows =
-                serde_json::value::to_raw_value(&row_count(measured.as_bytes())).map_err(Error::misuse)?;
+            let rows = serde_json::value::to_raw_value(&row_count(measured.as_bytes())).map_err(Error::misuse)?;
             stats.insert(ROW_COUNT.into(), rows);
             add.stats = Some(to_json(&stats));
         }

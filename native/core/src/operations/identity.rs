@@ -76,7 +76,8 @@ pub(super) fn keep_marks(metadata: &mut Metadata, model: &Definition, latest: &D
 }
 
 fn overflow(field: &Field) -> Error {
-    Error::invalid("ARITHMETIC_OVERFLOW", format!("The identity column {} has run out of values.", field.name)).about(&[&"long overflow"])
+    Error::invalid("ARITHMETIC_OVERFLOW", format!("The identity column {} has run out of values.", field.name))
+        .about(&[&"long overflow"])
 }
 
 /// Stages the marks of the identity columns in `generated`, whose values the engine made up.

@@ -47,7 +47,7 @@ pub(super) struct Context {
     /// The definition that files are read with, and the one that they are written with.
     pub definitions: Option<[Arc<Definition>; 2]>,
     pub options: FileOptions,
-pub engine_files: Option<Arc<dyn EngineFiles>>,
+    pub engine_files: Option<Arc<dyn EngineFiles>>,
     /// How many threads one step may keep busy.
     pub threads: usize,
     pub task: u32,
@@ -56,7 +56,15 @@ pub engine_files: Option<Arc<dyn EngineFiles>>,
 impl Context {
     pub fn of(table: &Table) -> Self {
         let (table, origin) = (table.clone(), table.clone());
-        Self { table, origin, definitions: None, options: FileOptions::default(), engine_files: None, threads: 1, task: 0 }
+        Self {
+            table,
+            origin,
+            definitions: None,
+            options: FileOptions::default(),
+            engine_files: None,
+            threads: 1,
+            task: 0,
+        }
     }
 
     pub fn with_definition(self, definition: &Arc<Definition>) -> Self {
@@ -79,7 +87,7 @@ impl Context {
             root: table.root.clone(),
             definition: definitions[side].clone(),
             options: self.options.clone(),
-engine_files: self.engine_files.clone(),
+            engine_files: self.engine_files.clone(),
             task: self.task,
         })
     }
@@ -97,8 +105,8 @@ pub struct Job {
     /// For people who watch its progress.
     pub description: String,
     pub shared: Shared,
-/// Unless the tasks read no rows.
-pub needs: Option<EngineNeeds>,
+    /// Unless the tasks read no rows.
+    pub needs: Option<EngineNeeds>,
     pub tasks: Vec<Task>,
 }
 
@@ -135,7 +143,14 @@ fn run_here<W: Work>(threads: usize, steps: Vec<W>, context: &Context) -> Result
 
 impl Task {
     /// `source` is that of a clone. `number` only shows in file names.
-    pub fn run(self, shared: Shared, table: Table, source: Option<Table>, engine_files: Option<Arc<dyn EngineFiles>>, number: u32) -> Result<String> {
+    pub fn run(
+        self,
+        shared: Shared,
+        table: Table,
+        source: Option<Table>,
+        engine_files: Option<Arc<dyn EngineFiles>>,
+        number: u32,
+    ) -> Result<String> {
         let parse = |(protocol, metadata)| Definition::new(protocol, metadata).map(Arc::new);
         let definitions = shared.definitions.map(|[read, written]| Ok::<_, Error>([parse(read)?, parse(written)?]));
         self.0.run(&Context {
@@ -143,7 +158,7 @@ impl Task {
             table,
             definitions: definitions.transpose()?,
             options: shared.options,
-engine_files,
+            engine_files,
             threads: shared.threads.min(parallel::cores()),
             task: number,
         })

@@ -48,8 +48,8 @@ pub(super) struct Plan {
     pub order: Order,
     pub file_bytes: i64,
     pub considered: usize,
-/// Checkpoints are Parquet files too, and a new one takes the place of one that readers refuse.
-pub wants_checkpoint: bool,
+    /// Checkpoints are Parquet files too, and a new one takes the place of one that readers refuse.
+    pub wants_checkpoint: bool,
 }
 
 pub(super) fn by_partition(table: &Definition, files: impl IntoIterator<Item = Add>) -> Vec<Vec<Add>> {
@@ -117,7 +117,10 @@ impl Upkeep {
                 }
             };
             transaction.describe("OPTIMIZE", parameters);
-            self.carry_out(transaction, Plan { bins, order, file_bytes, considered: files.len(), wants_checkpoint: false })
+            self.carry_out(
+                transaction,
+                Plan { bins, order, file_bytes, considered: files.len(), wants_checkpoint: false },
+            )
         })
     }
 
@@ -139,17 +142,21 @@ impl Upkeep {
             let (mut chosen, others): (Vec<Add>, Vec<Add>) =
                 files.iter().map(without_statistics).partition(|add| purges && add.deletion_vector.is_some());
             let mut wants_checkpoint = false;
-if let Some(outdated) = outdated {
+            if let Some(outdated) = outdated {
                 let steps = others.iter().chain(&chosen).cloned().map(Inspect).collect();
                 let drifts = self.run("REORG: reading footers", &self.rewriting(&transaction)?, steps)?;
                 wants_checkpoint = drifts.iter().any(|drift| drift.is_unportable);
-chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(&drift).then_some(add)));
+                chosen
+                    .extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(&drift).then_some(add)));
             }
             transaction.describe("REORG", json!({"predicate": to_json(predicates), "applyPurge": true}));
             let file_bytes = self.file_bytes(&table, "optimize", GIB)?;
             let bins = bins(by_partition(&table, chosen), file_bytes);
-            self.carry_out(transaction, Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint })
-})
+            self.carry_out(
+                transaction,
+                Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint },
+            )
+        })
     }
 
     /// Merges the small files of those partitions that pass `filter` and have many.
@@ -167,19 +174,25 @@ chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(
         let mut bins = bins(partitions, file_bytes);
         bins.retain(|bin| bin.len() > 1);
         transaction.describe("OPTIMIZE", parameters(&[], &Order::AsTheyAre, true));
-        self.carry_out(transaction, Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint: false }).map(drop)
+        self.carry_out(
+            transaction,
+            Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint: false },
+        )
+        .map(drop)
     }
 
     fn order(&self, snapshot: &Snapshot, request: &OptimizeRequest) -> Result<Order> {
         let clustering = snapshot.clustering_columns()?;
         if clustering.is_some() && !request.predicates.is_empty() {
             let message = "OPTIMIZE takes no WHERE on a clustered table.";
-            return Err(Error::unsupported("DELTA_CLUSTERING_WITH_PARTITION_PREDICATE", message).about(&[&request.predicates.join(" ")]));
+            return Err(Error::unsupported("DELTA_CLUSTERING_WITH_PARTITION_PREDICATE", message)
+                .about(&[&request.predicates.join(" ")]));
         }
         if clustering.is_some() && !request.zorder_by.is_empty() {
             let message =
                 "OPTIMIZE takes no ZORDER BY on a clustered table, which it orders by the CLUSTER BY columns.";
-            return Err(Error::invalid("DELTA_CLUSTERING_WITH_ZORDER_BY", message).about(&[&super::clustering::names(&request.zorder_by).join(", ")]));
+            return Err(Error::invalid("DELTA_CLUSTERING_WITH_ZORDER_BY", message)
+                .about(&[&super::clustering::names(&request.zorder_by).join(", ")]));
         }
         match clustering.filter(|columns| !columns.is_empty()) {
             Some(columns) => Ok(Order::Clustered(columns)),
@@ -197,9 +210,10 @@ chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(
 
     fn zorder_column(&self, table: &Definition, path: &[String]) -> Result<Column> {
         let name = quote_path(path);
-  let refusal = |class, fault: &str| Error::invalid(class, format!("Cannot Z-order by {name}: {fault}"));
-  let refuse = |class, fault: &str| Err(refusal(class, fault).about(&[&name]));
-  let lacks_statistics = |fault: &str| Err(refusal("DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS", fault).about(&[&format!("[{name}]")]));
+        let refusal = |class, fault: &str| Error::invalid(class, format!("Cannot Z-order by {name}: {fault}"));
+        let refuse = |class, fault: &str| Err(refusal(class, fault).about(&[&name]));
+        let lacks_statistics =
+            |fault: &str| Err(refusal("DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS", fault).about(&[&format!("[{name}]")]));
         let needs_statistics = self.settings.flag("optimize.zorder.checkStatsCollection.enabled", true)?;
         match table.column(path) {
             None => refuse("DELTA_ZORDERING_COLUMN_DOES_NOT_EXIST", "the table has no such column."),
@@ -209,7 +223,8 @@ chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(
             Some(column) if !column.data_type().is_primitive() => {
                 lacks_statistics("files record no bounds for its type.")
             }
-            Some(column) if needs_statistics && !table.stats_columns().contains(&column) => lacks_statistics("it has no statistics, so no query would gain. Add it to delta.dataSkippingStatsColumns.",
+            Some(column) if needs_statistics && !table.stats_columns().contains(&column) => lacks_statistics(
+                "it has no statistics, so no query would gain. Add it to delta.dataSkippingStatsColumns.",
             ),
             Some(column) => Ok(column),
         }

@@ -15,7 +15,12 @@ use crate::transaction::Transaction;
 
 /// A value as Ochre writes it in the log, or `None` if it is none of this type. A timestamp that
 /// has no zone is taken to be in `zone`.
-pub(super) fn respell(environment: &Environment, zone: &str, data_type: &DataType, text: &str) -> Result<Option<String>> {
+pub(super) fn respell(
+    environment: &Environment,
+    zone: &str,
+    data_type: &DataType,
+    text: &str,
+) -> Result<Option<String>> {
     Ok(environment.partition_value(data_type, text, zone)?.and_then(|value| value.format(data_type)))
 }
 
@@ -46,7 +51,8 @@ pub(super) struct SamePartitions {
 impl SamePartitions {
     pub fn new(transaction: &Transaction, written: &Written) -> Result<Self> {
         let (table, environment) = (transaction.definition()?.clone(), transaction.table.log.environment.clone());
-        let mut test = Self { table, environment, time_zone: transaction.settings.time_zone.clone(), wanted: HashSet::new() };
+        let mut test =
+            Self { table, environment, time_zone: transaction.settings.time_zone.clone(), wanted: HashSet::new() };
         test.wanted = written
             .data
             .iter()

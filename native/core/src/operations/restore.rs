@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::clustering;
+use super::identity::keep_marks;
 use super::rewrite::total_size;
 use super::upkeep::Upkeep;
 use crate::protocol::actions::{Add, Metadata};
@@ -17,7 +18,6 @@ use crate::snapshot::{AsOf, Snapshot};
 use crate::transaction::Statements;
 use crate::transaction::Transaction;
 use crate::{Error, ErrorKind, Result};
-use super::identity::keep_marks;
 
 /// By name, in the order of delta-spark's result columns.
 pub type Metrics = IndexMap<&'static str, i64>;
@@ -42,7 +42,7 @@ impl Upkeep {
     /// `None` if that version is the latest, so that there is nothing to do.
     pub fn restore(&self, request: &RestoreRequest) -> Result<Option<Metrics>> {
         self.settings.check_followed_by(Statements::Restore)?;
-let mut transaction = self.begin()?;
+        let mut transaction = self.begin()?;
         let latest = transaction.snapshot()?.clone();
         let is_guarded = self.settings.flag("vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration", true)?;
         let old = latest.as_of(request.point, is_guarded).map_err(as_restore_error)?;

@@ -78,19 +78,20 @@ impl Work for Rewrite {
             target.options.max_rows.filter(|rows| *rows > 0).into_iter().chain(self.max_rows).min();
         let new = Layout::new(target, FileKind::MovedRows)?;
         let mut rows_in = 0;
-let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
+        let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
             self.files.iter().try_for_each(|add| {
                 let (reader, target) = (FileReader::open(&old, add)?, &old.target);
                 let hidden = deletion_vector::read(add.deletion_vector.as_deref(), &*target.storage, &target.root)?;
                 let live = reader.positions_without(&hidden);
-rows_in += live.len();
-reader.read(&live, |batch, _| {
+                rows_in += live.len();
+                reader.read(&live, |batch, _| {
                     let routes = self.router.as_ref().map_or(Ok(Vec::new()), |router| router.route(&batch))?;
                     send(Arc::new((with_names(batch, &new.rows_arrow)?, routes)))
                 })
             })
         };
-        let threads = if new.is_written_by_engine() { 1 } else { context.threads.min(new.target.storage.threads()).max(1) };
+        let threads =
+            if new.is_written_by_engine() { 1 } else { context.threads.min(new.target.storage.threads()).max(1) };
         let sinks = match self.router.as_ref().map(Router::outputs) {
             None => vec![Sink::All(FileWriter::new(new.clone(), self.partition.clone()).into())],
             Some(outputs) => {
@@ -101,7 +102,7 @@ reader.read(&live, |batch, _| {
             }
         };
         let outputs = if threads > 1 { feed_on_threads(read, sinks) } else { feed(read, sinks) }?;
-Ok(Rewritten { rows_in, outputs })
+        Ok(Rewritten { rows_in, outputs })
     }
 }
 
@@ -213,8 +214,13 @@ impl Upkeep {
     }
 
     /// Commits, and deletes the `written` files if another writer's commit rules that out.
-    pub(super) fn commit_rewrite(&self, transaction: Transaction, written: &[Add], wants_checkpoint: bool) -> Result<()> {
-let outcome = self.commit_with(transaction, wants_checkpoint);
+    pub(super) fn commit_rewrite(
+        &self,
+        transaction: Transaction,
+        written: &[Add],
+        wants_checkpoint: bool,
+    ) -> Result<()> {
+        let outcome = self.commit_with(transaction, wants_checkpoint);
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict) {
             self.discard(written);
         }

@@ -12,6 +12,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::jobs::pack;
+use super::rewrite::check_row_count;
 use crate::data::deletion_vector::{self, VectorWriter};
 use crate::data::{ChangeType, FileKind, FileReader, FileWriter, Layout, Target, Written};
 use crate::protocol::actions::Add;
@@ -19,7 +20,6 @@ use crate::skipping::statistics::{row_count, widened_for_deletes};
 use crate::snapshot::ScanFile;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
-use super::rewrite::check_row_count;
 
 /// Opening a file costs about as much as copying this many bytes.
 const FILE_OVERHEAD_BYTES: i64 = 1 << 20;
@@ -56,7 +56,7 @@ pub struct Marks {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RowChangeTask {
     files: Vec<(Add, Marks)>,
-uses_vectors: bool,
+    uses_vectors: bool,
     /// The task only writes bitmaps, so the driver may as well run it.
     pub is_light: bool,
 }
@@ -66,10 +66,10 @@ pub struct RowChangeResult {
     removed: Vec<Add>,
     /// Each file before and after.
     marked: Vec<(Add, Add)>,
-written: Written,
-/// The live rows of the files before, and those that their new vectors leave.
-rows_in: u64,
-rows_left_by_vectors: u64,
+    written: Written,
+    /// The live rows of the files before, and those that their new vectors leave.
+    rows_in: u64,
+    rows_left_by_vectors: u64,
 }
 
 /// The files that a statement's scans have been given, and what has been done to them.
@@ -77,8 +77,8 @@ rows_left_by_vectors: u64,
 pub struct RowChanges {
     candidates: IndexMap<String, ScanFile>,
     pub copied_rows: i64,
-/// The rows that the planned tasks are to take out.
-marked_rows: u64,
+    /// The rows that the planned tasks are to take out.
+    marked_rows: u64,
 }
 
 impl RowChanges {
@@ -89,7 +89,12 @@ impl RowChanges {
 
     /// Divides the work among at least `parallelism` tasks, where there is enough. Each file must
     /// come once.
-    pub fn plan(&mut self, transaction: &Transaction, marks: Vec<Marks>, parallelism: usize) -> Result<Vec<RowChangeTask>> {
+    pub fn plan(
+        &mut self,
+        transaction: &Transaction,
+        marks: Vec<Marks>,
+        parallelism: usize,
+    ) -> Result<Vec<RowChangeTask>> {
         let table = transaction.definition()?;
         self.marked_rows = marks.iter().map(|marks| marks.deleted.0.len() + marks.updated.0.len()).sum();
         let candidate = |marks: &Marks| {
@@ -124,7 +129,12 @@ impl RowChanges {
     }
 
     /// Stages what the planned tasks did, provided that each row that they were given is kept, deleted or updated.
-    pub fn stage(&mut self, transaction: &mut Transaction, results: Vec<RowChangeResult>, data_change: bool) -> Result<()> {
+    pub fn stage(
+        &mut self,
+        transaction: &mut Transaction,
+        results: Vec<RowChangeResult>,
+        data_change: bool,
+    ) -> Result<()> {
         let total = |count: fn(&RowChangeResult) -> u64| results.iter().map(count).sum::<u64>();
         let (marked, copied) = (std::mem::take(&mut self.marked_rows), total(|result| result.written.rows()));
         check_row_count(total(|result| result.rows_in), copied + total(|result| result.rows_left_by_vectors) + marked)?;
@@ -159,7 +169,8 @@ impl RowChangeTask {
             let recorded_rows = add.stats.as_ref().and_then(|stats| row_count(stats.as_bytes()));
             // A file is only dropped on its own word: a count in the log may be too low.
             let leaves_rows = |count: &i64| gone.max().is_some_and(|last| (last.max(gone.len()) as i64) < *count);
-            let physical_rows = match recorded_rows.filter(|count| uses_vectors && feed.is_none() && leaves_rows(count)) {
+            let physical_rows = match recorded_rows.filter(|count| uses_vectors && feed.is_none() && leaves_rows(count))
+            {
                 Some(count) => count,
                 None => {
                     let reader = FileReader::open(&rows, &add)?;
@@ -174,7 +185,9 @@ impl RowChangeTask {
                     reader.rows() as i64
                 }
             };
-            let live_rows = |without: &RoaringTreemap| physical_rows as u64 - (physical_rows as u64).checked_sub(1).map_or(0, |last| without.rank(last));
+            let live_rows = |without: &RoaringTreemap| {
+                physical_rows as u64 - (physical_rows as u64).checked_sub(1).map_or(0, |last| without.rank(last))
+            };
             result.rows_in += live_rows(&hidden);
             if uses_vectors && live_rows(&gone) > 0 {
                 result.rows_left_by_vectors += live_rows(&gone);

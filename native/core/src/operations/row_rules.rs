@@ -6,11 +6,11 @@ use serde_json::Value as Json;
 
 use super::identity::Sequence;
 pub use super::identity::record_identity_values;
+use super::quoted_columns::in_spark_dialect;
 use crate::protocol::features::{Feature, marker};
 use crate::protocol::schema::{StructType, quote_path};
 use crate::protocol::{Definition, column_mapping};
 use crate::{Error, Result};
-use super::quoted_columns::in_spark_dialect;
 
 #[derive(Debug, Serialize)]
 pub struct RowRules {
@@ -47,8 +47,10 @@ pub struct Identity {
 
 impl RowRules {
     pub fn of(table: &Definition) -> Result<Self> {
-        let constraints =
-            table.properties().constraints().map(|(name, sql)| Check { name: name.into(), sql: in_spark_dialect(sql, &table.schema) });
+        let constraints = table
+            .properties()
+            .constraints()
+            .map(|(name, sql)| Check { name: name.into(), sql: in_spark_dialect(sql, &table.schema) });
         let mut checks: Vec<Check> = constraints.collect();
         let mut invariants = Vec::new();
         table.schema.visit(&mut |path, field| {

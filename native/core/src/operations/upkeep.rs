@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use crate::data::EngineFiles;
-use crate::protocol::schema::DataType;
 use super::convert::PlainFile;
 use super::dml::retry_delay;
 use super::jobs::Job;
+use crate::data::EngineFiles;
+use crate::protocol::schema::DataType;
 use crate::protocol::schema::StructType;
 use crate::snapshot::Table;
 use crate::transaction::{Committed, Settings, Transaction};

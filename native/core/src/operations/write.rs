@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use super::dependencies::Dependency;
 use super::partitions::SamePartitions;
 use super::write_schema::fit_table;
 use crate::data::Written;
@@ -14,7 +15,6 @@ use crate::skipping::{Filter, Predicate};
 use crate::transaction::Statements;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
-use super::dependencies::Dependency;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum SaveMode {
@@ -54,8 +54,8 @@ pub enum Replaces {
     /// The engine deletes the rows for which this SQL is true, and checks that it is of new ones.
     Where {
         sql: String,
-alias: Option<String>,
-checks_rows: bool,
+        alias: Option<String>,
+        checks_rows: bool,
     },
     /// The engine deletes the rows for which this SQL is true of some new row.
     On {
@@ -97,7 +97,7 @@ impl Write {
             _ => {}
         }
         let settings = transaction.settings.clone();
-settings.check_followed_by(Statements::Write)?;
+        settings.check_followed_by(Statements::Write)?;
         let batch = request.batch.as_ref().map(|(query, batch)| (query.as_str(), *batch));
         if let Some((app_id, version)) = batch.or(settings.app_transaction(options)?)
             && !transaction.claim(app_id, version)?
@@ -135,7 +135,8 @@ settings.check_followed_by(Statements::Write)?;
             return Err(Error::invalid(
                 "DELTA_DATA_CHANGE_FALSE",
                 "A write with dataChange=false cannot create a table or change its schema.",
-            ).about(&[&"Change the Delta table schema"]));
+            )
+            .about(&[&"Change the Delta table schema"]));
         }
         describe(transaction, &request, &replaces, overwrites_schema, merges_schema);
         let properties = transaction.definition()?.properties();
@@ -168,13 +169,13 @@ settings.check_followed_by(Statements::Write)?;
             }
             _ => {}
         }
-        
+
         transaction.add_written(written, self.data_change);
         let tally = transaction.tally();
         transaction.add_metrics([
             (if self.is_streaming { "numAddedFiles" } else { "numFiles" }, tally.added_files),
-("numOutputRows", tally.added_rows),
-("numOutputBytes", tally.added_bytes),
+            ("numOutputRows", tally.added_rows),
+            ("numOutputBytes", tally.added_bytes),
         ]);
         if self.is_streaming {
             transaction.add_metrics([("numRemovedFiles", tally.removed_files)]);
@@ -225,25 +226,26 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
         .map(|text| columns(text).ok_or_else(|| Options::illegal("replaceUsing", text, "a list of columns")));
     let checks_rows = transaction.settings.flag("replaceWhere.constraintCheck.enabled", true)?;
     let (alias, mut selective) = (|| options.get("targetAlias").map(String::from), Vec::new());
-    selective.extend(options.get("replaceWhere").map(|sql| Replaces::Where { sql: sql.into(), alias: alias(), checks_rows }));
-    selective.extend(
-        options
-            .get("replaceOn")
-            .map(|sql| Replaces::On { sql: sql.into(), alias: alias() }),
-    );
+    selective.extend(options.get("replaceWhere").map(|sql| Replaces::Where {
+        sql: sql.into(),
+        alias: alias(),
+        checks_rows,
+    }));
+    selective.extend(options.get("replaceOn").map(|sql| Replaces::On { sql: sql.into(), alias: alias() }));
     selective.extend(using.transpose()?.map(|columns| Replaces::Using { columns }));
     if request.mode != SaveMode::Overwrite {
         return Ok(Replaces::Nothing);
     }
     if selective.len() > 1 && options.get("replaceWhere").is_some() {
- let message = "replaceWhere cannot be given with replaceOn or replaceUsing.";
- return Err(Error::invalid("DELTA_OVERWRITE_BY_FILTER_INCOMPATIBLE_REPLACE_ON_OR_USING", message));
- }
- if selective.len() > 1 {
-return Err(Error::invalid(
+        let message = "replaceWhere cannot be given with replaceOn or replaceUsing.";
+        return Err(Error::invalid("DELTA_OVERWRITE_BY_FILTER_INCOMPATIBLE_REPLACE_ON_OR_USING", message));
+    }
+    if selective.len() > 1 {
+        return Err(Error::invalid(
             "DELTA_INCOMPATIBLE_DATAFRAME_OPTIONS",
             "Only one of replaceOn and replaceUsing can be given.",
-        ).about(&[&"replaceOn", &"replaceUsing"]));
+        )
+        .about(&[&"replaceOn", &"replaceUsing"]));
     }
     if !selective.is_empty() && is_dynamic(options)? {
         let message = "A 'replaceWhere' expression and 'partitionOverwriteMode'='dynamic' cannot both be set in the DataFrameWriter options.";
@@ -251,14 +253,19 @@ return Err(Error::invalid(
     }
     let is_dynamic = is_dynamic(&transaction.settings.with_defaults(options))? && request.batch.is_none();
     if is_dynamic && !transaction.settings.flag("dynamicPartitionOverwrite.enabled", true)? {
-        let message = "spark.databricks.delta.dynamicPartitionOverwrite.enabled is false, so no overwrite can be dynamic.";
+        let message =
+            "spark.databricks.delta.dynamicPartitionOverwrite.enabled is false, so no overwrite can be dynamic.";
         return Err(Error::invalid("DELTA_DYNAMIC_PARTITION_OVERWRITE_DISABLED", message));
     }
     let is_partitioned = transaction
         .try_definition()
         .map_or(!request.partition_by.is_empty(), |table| !table.partition_columns.is_empty());
-    
-    Ok(selective.pop().unwrap_or(if is_dynamic && is_partitioned { Replaces::Partitions } else { Replaces::Everything }))
+
+    Ok(selective.pop().unwrap_or(if is_dynamic && is_partitioned {
+        Replaces::Partitions
+    } else {
+        Replaces::Everything
+    }))
 }
 
 fn describe(

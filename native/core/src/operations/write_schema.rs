@@ -1,16 +1,16 @@
 //! Makes a table fit the rows of a write: creates it, or replaces or widens its schema.
 
-use crate::protocol::evolution::{Casting, Widening};
 use super::clustering;
+use super::dependencies::check_types_stay;
 use super::row_rules::{RowRules, without_table_metadata};
 use super::write::WriteRequest;
 use crate::protocol::evolution::{self, MergeRules};
+use crate::protocol::evolution::{Casting, Widening};
 use crate::protocol::features::Feature;
 use crate::protocol::schema::{StructType, same_names};
 use crate::protocol::{Definition, column_mapping};
 use crate::transaction::{Draft, Transaction, unique_names};
 use crate::{Error, Result};
-use super::dependencies::check_types_stay;
 
 /// Stages whatever definition the rows need, or refuses them.
 pub(super) fn fit_table(
@@ -60,11 +60,12 @@ pub(super) fn fit_table(
         )));
     }
     let clustered_by = clustering::columns(transaction)?.unwrap_or_default();
-  if !request.cluster_by.is_empty() && clustered_by != request.cluster_by {
+    if !request.cluster_by.is_empty() && clustered_by != request.cluster_by {
         return Err(Error::invalid(
             "DELTA_CLUSTERING_COLUMNS_MISMATCH",
             "The clustering columns given are not the table's.",
-        ).about(&[&clustering::names(&request.cluster_by).join(", "), &clustering::names(&clustered_by).join(", ")]));
+        )
+        .about(&[&clustering::names(&request.cluster_by).join(", "), &clustering::names(&clustered_by).join(", ")]));
     }
     let rules = MergeRules {
         cast: if request.casts { Casting::Any } else { Casting::None },
@@ -102,6 +103,7 @@ fn check_required_columns(table: &Definition, incoming: &StructType) -> Result<(
                 "Column {}, which has a NOT NULL constraint, is missing from the data being written into the table.",
                 field.name
             ),
-        ).about(&[&field.name])),
+        )
+        .about(&[&field.name])),
     }
 }

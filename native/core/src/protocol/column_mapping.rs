@@ -26,7 +26,8 @@ impl Mode {
             "none" => Ok(Self::None),
             "name" => Ok(Self::Name),
             "id" => Ok(Self::Id),
-            _ => Err(Error::unsupported("DELTA_MODE_NOT_SUPPORTED", format!("Unknown column mapping mode '{text}'.")).about(&[&text, &"none, name, id"])),
+            _ => Err(Error::unsupported("DELTA_MODE_NOT_SUPPORTED", format!("Unknown column mapping mode '{text}'."))
+                .about(&[&text, &"none, name, id"])),
         }
     }
 

@@ -65,7 +65,10 @@ impl Definition {
         let resolve = |name: &String| {
             self.column(&[name]).ok_or_else(|| {
                 let message = format!("The partition column `{name}` is not in the schema ({}).", self.schema);
-                Error::invalid("DELTA_PARTITION_COLUMN_NOT_FOUND", message).about(&[&format!("`{name}`"), &self.schema.fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(", ")])
+                Error::invalid("DELTA_PARTITION_COLUMN_NOT_FOUND", message).about(&[
+                    &format!("`{name}`"),
+                    &self.schema.fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(", "),
+                ])
             })
         };
         self.metadata.partition_columns.iter().map(resolve).collect()
@@ -90,7 +93,8 @@ impl Definition {
             Some(column) => Err(Error::unsupported(
                 "DELTA_UNSUPPORTED_TYPE_CHANGE_IN_SCHEMA",
                 format!("The column {column} records a change of type that is no widening."),
-            ).about(&[&column])),
+            )
+            .about(&[&column])),
         }
     }
 
@@ -106,7 +110,8 @@ impl Definition {
             Some(property) => Err(Error::unsupported(
                 "DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
                 format!("Ochre cannot write a table with {} set: it does not keep UniForm metadata.", property.key),
-            ).about(&[&self.metadata.id, &property.key])),
+            )
+            .about(&[&self.metadata.id, &property.key])),
         }
     }
 

@@ -161,7 +161,9 @@ pub fn record_type_changes(field: &mut Field, old: &DataType) {
 pub fn date_type_changes(schema: &mut StructType, version: i64) {
     schema.visit_mut(&mut |field| {
         let changes = field.metadata.get_mut(TYPE_CHANGES).and_then(Json::as_array_mut).into_iter().flatten();
-        for change in changes.filter_map(Json::as_object_mut) { change.entry("tableVersion").or_insert(json!(version)); }
+        for change in changes.filter_map(Json::as_object_mut) {
+            change.entry("tableVersion").or_insert(json!(version));
+        }
     });
 }
 

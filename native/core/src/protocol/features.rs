@@ -173,7 +173,8 @@ impl Protocol {
             return Err(Error::unsupported(
                 "DELTA_INVALID_PROTOCOL_VERSION",
                 format!("Ochre cannot {access} a table with reader version {reader} and writer version {writer}."),
-            ).about(&[&"", &reader, &writer]));
+            )
+            .about(&[&"", &reader, &writer]));
         }
         let unknown = listed.iter().flatten().filter(|name| Feature::from_name(name).is_none());
         let unknown: Vec<&str> = unknown.map(String::as_str).collect();

@@ -39,7 +39,8 @@ impl Options {
         Error::invalid(
             "DELTA_ILLEGAL_OPTION",
             format!("Invalid value '{value}' for option '{name}', must be {expected}"),
-        ).about(&[&value, &name, &format!("must be {expected}")])
+        )
+        .about(&[&value, &name, &format!("must be {expected}")])
     }
 
     /// These options, and those of `defaults` that they do not give.

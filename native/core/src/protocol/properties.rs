@@ -15,8 +15,8 @@ enum Kind {
     Number(i64),
     Duration,
     Size,
-ParquetVersion,
-OneOf(&'static [&'static str]),
+    ParquetVersion,
+    OneOf(&'static [&'static str]),
     Text,
 }
 
@@ -134,9 +134,9 @@ impl Property {
             Kind::Size => parse_size(value).is_some_and(|bytes| bytes > 0),
             Kind::OneOf(choices) => choices.iter().any(|choice| choice.eq_ignore_ascii_case(value)),
             Kind::ParquetVersion => {
- let parts: Vec<_> = value.split('.').map(str::parse::<u32>).collect();
- matches!(parts[..], [Ok(1), Ok(0), Ok(0)] | [Ok(2), Ok(_), Ok(_)])
- }
+                let parts: Vec<_> = value.split('.').map(str::parse::<u32>).collect();
+                matches!(parts[..], [Ok(1), Ok(0), Ok(0)] | [Ok(2), Ok(_), Ok(_)])
+            }
             Kind::Text => true,
         }
     }
@@ -149,15 +149,16 @@ impl Property {
             Kind::Size => "a size such as '128mb'".into(),
             Kind::OneOf(choices) => format!("one of {}", choices.join(", ")),
             Kind::ParquetVersion => "1.0.0 or 2.MINOR.PATCH".into(),
-Kind::Text => "text".into(),
+            Kind::Text => "text".into(),
         };
         let class = match self.kind {
-  Kind::Duration => "DELTA_INVALID_INTERVAL",
-  _ if self.key == ISOLATION_LEVEL.key => "DELTA_INVALID_ISOLATION_LEVEL",
-  _ => "OCHRE_INVALID_TABLE_PROPERTY",
-  };
-  Error::invalid(class, format!("The table property {} must be {expected}, not '{value}'.", self.key)).about(&[&value])
-  }
+            Kind::Duration => "DELTA_INVALID_INTERVAL",
+            _ if self.key == ISOLATION_LEVEL.key => "DELTA_INVALID_ISOLATION_LEVEL",
+            _ => "OCHRE_INVALID_TABLE_PROPERTY",
+        };
+        Error::invalid(class, format!("The table property {} must be {expected}, not '{value}'.", self.key))
+            .about(&[&value])
+    }
 }
 
 pub fn strip_prefix<'a>(key: &'a str, prefix: &str) -> Option<&'a str> {

@@ -4,9 +4,9 @@
 use arrow_array::{Array, BinaryArray};
 use arrow_buffer::BooleanBuffer;
 
-use crate::protocol::Column;
 use super::ranges::{NAN_KEY, Ranges, float_key};
 use super::statistics::ColumnStats;
+use crate::protocol::Column;
 use crate::protocol::evolution::type_changes;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::{MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS_AGREE_SINCE, Value};
@@ -24,8 +24,8 @@ const SAFE_IN_A_DOUBLE: i128 = 10i128.pow(15);
 
 /// Whether a file with this bound would be doubted if it lacked [`EXACT_BOUNDS_TAG`].
 pub fn needs_exact_tag(data_type: &DataType, bound: &Value) -> bool {
-match (data_type, bound) {
-(DataType::Decimal { .. }, Value::Decimal(unscaled)) => unscaled.abs() >= SAFE_IN_A_DOUBLE,
+    match (data_type, bound) {
+        (DataType::Decimal { .. }, Value::Decimal(unscaled)) => unscaled.abs() >= SAFE_IN_A_DOUBLE,
         (DataType::Timestamp, Value::Int(micros)) => *micros < WHOLE_MINUTE_OFFSETS_SINCE,
         (DataType::Date, Value::Int(days)) => *days < DATES_AGREE_SINCE,
         (_, value) => matches!(value, Value::Float(_)),
@@ -52,7 +52,7 @@ impl Bounds {
     /// `is_exact` says of a file whether it has [`EXACT_BOUNDS_TAG`].
     pub fn from_stats(
         column: &Column,
-prefix_length: usize,
+        prefix_length: usize,
         mut stats: ColumnStats,
         row_counts: &[Option<i64>],
         is_exact: impl Fn(usize) -> bool,
@@ -66,7 +66,7 @@ prefix_length: usize,
                 }
                 DataType::Float | DataType::Double => widen_float(min, max, was_float),
                 DataType::Decimal { .. } if !is_exact(file) => widen_decimal(min, max),
-DataType::String => widen_string(max, prefix_length),
+                DataType::String => widen_string(max, prefix_length),
                 _ => {}
             }
         }
@@ -75,8 +75,8 @@ DataType::String => widen_string(max, prefix_length),
         let counts_truly = field.data_type.is_primitive();
         let is_all_null = |file: usize| counts_truly && nulls[file].is_some() && nulls[file] == row_counts[file];
         // Ochre 0.1.0 missed the nulls of an array or map that were those of the struct around it.
-let misses_nulls = !counts_truly && column.physical.len() > 1;
-let is_float = matches!(field.data_type, DataType::Float | DataType::Double);
+        let misses_nulls = !counts_truly && column.physical.len() > 1;
+        let is_float = matches!(field.data_type, DataType::Float | DataType::Double);
         Self {
             ends: Ends::new(&field.data_type, stats.min.iter().zip(&stats.max)),
             may_have_null: BooleanBuffer::collect_bool(files, |file| misses_nulls || nulls[file] != Some(0)),

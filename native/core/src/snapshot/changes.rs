@@ -120,7 +120,8 @@ impl Snapshot {
             return Err(Error::invalid(
                 "DELTA_INVALID_CDC_RANGE",
                 format!("The range from version {start} to version {end} ends before it starts."),
-            ).about(&[&start, &end]));
+            )
+            .about(&[&start, &end]));
         }
         Ok(Some((start, end.min(latest))))
     }
@@ -217,7 +218,8 @@ impl Snapshot {
     }
 }
 
-fn check_feed(definition: &Definition, read_as: &Definition, version: i64, range: RangeInclusive<i64>) -> Result<()> { if !definition.properties().change_data_feed() {
+fn check_feed(definition: &Definition, read_as: &Definition, version: i64, range: RangeInclusive<i64>) -> Result<()> {
+    if !definition.properties().change_data_feed() {
         return Err(feed_is_off(version, range));
     }
     let change = SchemaChange::between(definition, read_as);
@@ -226,7 +228,13 @@ fn check_feed(definition: &Definition, read_as: &Definition, version: i64, range
             "The schema at version {version} ({}) cannot be read as the one of this query ({}). Read the changes on each side of that change apart.",
             definition.schema, read_as.schema
         );
-        return Err(Error::unsupported("DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE", message).about(&[range.start(), range.end(), &read_as.schema, range.end(), &version]));
+        return Err(Error::unsupported("DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE", message).about(&[
+            range.start(),
+            range.end(),
+            &read_as.schema,
+            range.end(),
+            &version,
+        ]));
     }
     Ok(())
 }

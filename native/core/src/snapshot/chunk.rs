@@ -162,12 +162,19 @@ impl Chunk {
 
     /// Which files say that their bounds need not be values of theirs.
     pub fn has_wide_bounds(&self, log: &Log) -> Result<Arc<BooleanBuffer>> {
-        self.cached(log, "wide bounds", |flags: &BooleanBuffer| flags.len() / 8, || match &self.source {
-            Source::Checkpoint(group) => group.has_wide_bounds(&*log.storage),
-            Source::Commits(layer) => {
-                Ok(layer.adds.iter().map(|add| add.stats.as_ref().is_some_and(|json| statistics::is_wide(json.as_bytes()))).collect())
-            }
-        })
+        self.cached(
+            log,
+            "wide bounds",
+            |flags: &BooleanBuffer| flags.len() / 8,
+            || match &self.source {
+                Source::Checkpoint(group) => group.has_wide_bounds(&*log.storage),
+                Source::Commits(layer) => Ok(layer
+                    .adds
+                    .iter()
+                    .map(|add| add.stats.as_ref().is_some_and(|json| statistics::is_wide(json.as_bytes())))
+                    .collect()),
+            },
+        )
     }
 
     /// The bounds of each column. Those not yet cached are decoded in one pass.
@@ -196,13 +203,12 @@ impl Chunk {
             let (row_counts, stats) = self.statistics(log, &wanted)?;
             let may_be_doubted = |column: &Column| {
                 use DataType::*;
-matches!(column.data_type(), Float | Double | Date | Timestamp | Decimal { precision: 16.., .. })
+                matches!(column.data_type(), Float | Double | Date | Timestamp | Decimal { precision: 16.., .. })
             };
             let exact = wanted.iter().any(may_be_doubted).then(|| self.has_exact_bounds(log)).transpose()?;
             let is_exact = |file: usize| exact.as_ref().is_some_and(|exact| exact.value(file));
             for ((column, slot), stats) in of_data.into_iter().zip(stats) {
-                *slot =
-                    Some(keep(column, Bounds::from_stats(column, prefix_length, stats, &row_counts, is_exact)));
+                *slot = Some(keep(column, Bounds::from_stats(column, prefix_length, stats, &row_counts, is_exact)));
             }
             self.keep(log, "row counts", 8 * row_counts.len(), Int64Array::from(row_counts));
         }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::ScanFile;
 use super::Snapshot;
 use crate::Result;
 use crate::protocol::Column;
 use crate::protocol::schema::DataType;
 use crate::skipping::{Filter, PartitionTuple};
-use super::ScanFile;
 
 /// The rows under one spelling of a partition's values.
 #[derive(Debug, PartialEq, Serialize)]
@@ -42,7 +42,9 @@ impl Snapshot {
                 .unwrap_or_default();
             let chunk = batch.first().filter(|_| !columns.is_empty()).map(|file| &file.chunk);
             let is_wide = chunk.map(|chunk| chunk.has_wide_bounds(&self.table.log)).transpose()?;
-            let is_tight = |file: &ScanFile| is_wide.as_ref().is_none_or(|is_wide| file.add.deletion_vector.is_none() && !is_wide.value(file.row));
+            let is_tight = |file: &ScanFile| {
+                is_wide.as_ref().is_none_or(|is_wide| file.add.deletion_vector.is_none() && !is_wide.value(file.row))
+            };
             for file in batch.iter().filter(|file| file.live_rows() != Some(0)) {
                 let Some(rows) = file.live_rows().filter(|_| is_tight(file)) else {
                     return Ok(None);

@@ -92,8 +92,11 @@ impl Table {
 
     pub fn not_found(&self) -> Error {
         match crate::error::optional(self.storage().info(&self.root)) {
-            Ok(None) => Error::invalid("PATH_NOT_FOUND", format!("Path does not exist: {}.", self.root)).about(&[&self.root]),
-            _ => Error::invalid("DELTA_TABLE_NOT_FOUND", format!("Delta table `{}` doesn't exist.", self.root)).about(&[&format!("`{}`", self.root)]),
+            Ok(None) => {
+                Error::invalid("PATH_NOT_FOUND", format!("Path does not exist: {}.", self.root)).about(&[&self.root])
+            }
+            _ => Error::invalid("DELTA_TABLE_NOT_FOUND", format!("Delta table `{}` doesn't exist.", self.root))
+                .about(&[&format!("`{}`", self.root)]),
         }
     }
 
@@ -109,7 +112,8 @@ impl Table {
             Error::invalid(
                 "DELTA_TABLE_NOT_FOUND",
                 format!("The table at {} was deleted and created anew while in use.", self.root),
-            ).about(&[&format!("`{}`", self.root)])
+            )
+            .about(&[&format!("`{}`", self.root)])
         })
     }
 

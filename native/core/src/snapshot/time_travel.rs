@@ -30,7 +30,8 @@ impl Table {
     pub(super) fn in_commit_timestamp(&self, version: i64) -> Result<i64> {
         self.log.read_commit_info(version)?.in_commit_timestamp().ok_or_else(|| {
             let message = format!("{} lacks its in-commit timestamp.", self.log.file(&names::commit(version)));
-            Error::new(ErrorKind::Corrupt, "DELTA_MISSING_COMMIT_TIMESTAMP", message).about(&[&"inCommitTimestamp", &version])
+            Error::new(ErrorKind::Corrupt, "DELTA_MISSING_COMMIT_TIMESTAMP", message)
+                .about(&[&"inCommitTimestamp", &version])
         })
     }
 }
@@ -87,7 +88,8 @@ impl Snapshot {
                 "Cannot time travel beyond delta.deletedFileRetentionDuration ({} HOURS) set on the table.",
                 retention / 3_600_000
             ),
-        ).about(&[&(retention / 3_600_000)]))
+        )
+        .about(&[&(retention / 3_600_000)]))
     }
 }
 
@@ -145,7 +147,7 @@ impl History {
 
     pub(super) fn too_early(&self, time: i64, earliest: i64) -> Result<Error> {
         let bound = self.time_of(earliest)?;
-let (asked, first) = (format_millis(time), format_millis(bound));
+        let (asked, first) = (format_millis(time), format_millis(bound));
         let message = format!(
             "The provided timestamp ({asked}) is before the earliest version available to this table ({first})."
         );
@@ -154,7 +156,7 @@ let (asked, first) = (format_millis(time), format_millis(bound));
 
     pub(super) fn too_late(&self, time: i64) -> Result<Error> {
         let bound = self.time_of(self.versions().next_back().unwrap_or(0))?;
-let (asked, last) = (format_millis(time), format_millis(bound));
+        let (asked, last) = (format_millis(time), format_millis(bound));
         let message =
             format!("The provided timestamp ({asked}) is after the latest version available to this table ({last}).");
         Ok(Error::invalid("DELTA_TIMESTAMP_GREATER_THAN_COMMIT", message).about(&[&time, &bound, &bound]))

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use uuid::Uuid;
 
+use super::hadoop_checksum::{self, hidden_sibling};
 use super::{FileInfo, Storage, Upload, Visibility};
 use crate::environment::millis_since_epoch;
 use crate::protocol::Location;
 use crate::{Error, Result};
-use super::hadoop_checksum::{self, hidden_sibling};
 
 const SET_GROUP_ID: u32 = 0o2000;
 
@@ -55,8 +55,6 @@ fn describe(name: String, metadata: &fs::Metadata) -> FileInfo {
 fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
 }
-
-
 
 impl LocalStorage {
     fn permissions(self, widest: u32) -> Option<Permissions> {
@@ -145,8 +143,9 @@ impl Storage for LocalStorage {
         let path = path_of(file)?;
         let temporary = temporary_sibling(path);
         let failure = |cause| Error::storage("create", file, cause);
-        let written =
-            self.create_new(&temporary).and_then(|mut handle| handle.write_all(&content).and_then(|()| handle.sync_all()));
+        let written = self
+            .create_new(&temporary)
+            .and_then(|mut handle| handle.write_all(&content).and_then(|()| handle.sync_all()));
         // Unlike a rename, a link fails when its name is taken.
         let linked = written.map_err(failure).and_then(|()| match fs::hard_link(&temporary, path) {
             Ok(()) => Ok(true),

@@ -39,10 +39,10 @@ pub struct ParquetFile {
 }
 
 impl ParquetFile {
-/// The key under which the core's writer leaves its version in a footer.
-pub const VERSION_KEY: &str = "ochre.version";
+    /// The key under which the core's writer leaves its version in a footer.
+    pub const VERSION_KEY: &str = "ochre.version";
 
-pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
+    pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
         let start = size.saturating_sub(FOOTER_GUESS);
         let tail = storage.read_range(location, start..size)?;
         let length = match tail.last_chunk::<8>() {
@@ -102,7 +102,8 @@ pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Sel
     /// Whether Ochre 0.1.0 wrote this in a way that some readers refuse.
     pub fn is_unportable(&self) -> bool {
         let orders = self.metadata().file_metadata().column_orders().into_iter().flatten();
-        self.has_own_lz4_pages() || (self.is_own() && orders.copied().any(|order| order == ColumnOrder::IEEE_754_TOTAL_ORDER))
+        self.has_own_lz4_pages()
+            || (self.is_own() && orders.copied().any(|order| order == ColumnOrder::IEEE_754_TOTAL_ORDER))
     }
 
     /// Whether the core compressed this with lz4. It makes one block of a page, and Hadoop reads only short ones.
@@ -211,9 +212,7 @@ fn int96_as_micros(field: &FieldRef, int96: &mut impl Iterator<Item = bool>) -> 
         }
         DataType::List(element) => DataType::List(int96_as_micros(element, int96)),
         DataType::Map(entries, sorted) => DataType::Map(int96_as_micros(entries, int96), *sorted),
-        _ if int96.next() == Some(true) => {
-            DataType::Timestamp(TimeUnit::Microsecond, Some(INT96_ZONE.into()))
-        }
+        _ if int96.next() == Some(true) => DataType::Timestamp(TimeUnit::Microsecond, Some(INT96_ZONE.into())),
         leaf => leaf.clone(),
     };
     Arc::new(Field::clone(field).with_data_type(data_type))

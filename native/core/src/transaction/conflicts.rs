@@ -47,7 +47,9 @@ const HARMLESS_TO_ENABLE: [property::Property; 10] = [
 ];
 
 #[derive(Default)]
-struct Winner { root: String, version: i64,
+struct Winner {
+    root: String,
+    version: i64,
     info: CommitInfo,
     protocol: Option<Protocol>,
     metadata: Option<Box<Metadata>>,
@@ -58,7 +60,8 @@ struct Winner { root: String, version: i64,
 }
 
 impl Winner {
-    fn new(root: String, version: i64, actions: Vec<Action>) -> Self { let mut winner = Self { root, version, ..Self::default() };
+    fn new(root: String, version: i64, actions: Vec<Action>) -> Self {
+        let mut winner = Self { root, version, ..Self::default() };
         for action in actions {
             match action {
                 Action::CommitInfo(info) => winner.info = *info,
@@ -76,8 +79,18 @@ impl Winner {
 
     fn conflict(&self, class: &'static str, what: &str) -> Error {
         let operation = self.info.text("operation").unwrap_or("operation");
-        let error = Error::conflict( class, format!( "A concurrent {operation}, committed as version {}, {what}. Run the operation again.",
-                self.version ), ); match class { "DELTA_METADATA_CHANGED" => error.about(&[&self.root]), _ => error.about(&[&operation, &self.root, &self.version]) } }
+        let error = Error::conflict(
+            class,
+            format!(
+                "A concurrent {operation}, committed as version {}, {what}. Run the operation again.",
+                self.version
+            ),
+        );
+        match class {
+            "DELTA_METADATA_CHANGED" => error.about(&[&self.root]),
+            _ => error.about(&[&operation, &self.root, &self.version]),
+        }
+    }
 }
 
 pub(super) struct ConflictChecker<'a> {

@@ -98,10 +98,12 @@ impl Transaction {
         let before = previous.map_or(Mode::None, |previous| previous.mapping);
         if !draft.replaces_files && mode != before && (before, mode) != (Mode::None, Mode::Name) {
             let [before, mode] = [before, mode].map(|mode| format!("{mode:?}").to_lowercase());
-  let message = format!("Changing column mapping mode from '{before}' to '{mode}' is not supported.");
-  return Err(Error::unsupported("DELTA_UNSUPPORTED_COLUMN_MAPPING_MODE_CHANGE", message).about(&[&before, &mode]));
-  }
-  let highest = TableProperties(&draft.metadata.configuration).number(&property::COLUMN_MAPPING_MAX_ID);
+            let message = format!("Changing column mapping mode from '{before}' to '{mode}' is not supported.");
+            return Err(
+                Error::unsupported("DELTA_UNSUPPORTED_COLUMN_MAPPING_MODE_CHANGE", message).about(&[&before, &mode])
+            );
+        }
+        let highest = TableProperties(&draft.metadata.configuration).number(&property::COLUMN_MAPPING_MAX_ID);
         let highest =
             highest.max(previous.map_or(0, |previous| previous.properties().number(&property::COLUMN_MAPPING_MAX_ID)));
         let keeps_names = before == Mode::None && !draft.replaces_files;
@@ -163,13 +165,17 @@ fn protocol_for(draft: &mut Draft, previous: Option<&Definition>) -> Result<Prot
     }
     let is_absent = |feature| needed.contains(&feature) && !wanted.contains(&feature) && !current.supports(feature);
     if is_absent(Feature::AllowColumnDefaults) {
-        return Err(manual("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", Feature::AllowColumnDefaults).about(&[&if previous.is_some() { "ALTER TABLE" } else { "CREATE TABLE" }]));
+        return Err(manual("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", Feature::AllowColumnDefaults)
+            .about(&[&if previous.is_some() { "ALTER TABLE" } else { "CREATE TABLE" }]));
     }
     if is_absent(Feature::TimestampNtz) && previous.is_some_and(|previous| previous.metadata.id == draft.metadata.id) {
-        return Err(manual("DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT", Feature::TimestampNtz).about(&[&Feature::TimestampNtz.name(), &current.feature_names().into_iter().collect::<Vec<_>>().join(", ")]));
+        return Err(manual("DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT", Feature::TimestampNtz).about(&[
+            &Feature::TimestampNtz.name(),
+            &current.feature_names().into_iter().collect::<Vec<_>>().join(", "),
+        ]));
     }
     // More readers know this feature by its preview's name.
-previews.extend(is_absent(Feature::VariantShredding).then_some(Feature::VariantShredding));
+    previews.extend(is_absent(Feature::VariantShredding).then_some(Feature::VariantShredding));
     let mut protocol = current.supporting(wanted.into_iter().chain(needed));
     for name in protocol.reader_features.iter_mut().chain(&mut protocol.writer_features).flatten() {
         if previews.iter().any(|feature| name == feature.name() && !current.supports(*feature)) {
@@ -188,7 +194,8 @@ fn named_feature(name: &str, status: &str) -> Result<Feature> {
         Error::unsupported(
             "DELTA_UNSUPPORTED_FEATURES_IN_CONFIG",
             format!("Ochre cannot write tables with the feature {name}."),
-        ).about(&[&format!("{FEATURE_PREFIX}{}", name.to_lowercase())])
+        )
+        .about(&[&format!("{FEATURE_PREFIX}{}", name.to_lowercase())])
     })
 }
 

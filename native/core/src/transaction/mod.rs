@@ -108,7 +108,8 @@ impl Transaction {
     /// The snapshot of a table that must exist.
     pub fn snapshot(&self) -> Result<&Snapshot> {
         self.base.as_ref().ok_or_else(|| {
-            Error::invalid("DELTA_MISSING_DELTA_TABLE", format!("`{}` is not a Delta table.", self.table.root)).about(&[&format!("`{}`", self.table.root)])
+            Error::invalid("DELTA_MISSING_DELTA_TABLE", format!("`{}` is not a Delta table.", self.table.root))
+                .about(&[&format!("`{}`", self.table.root)])
         })
     }
 
@@ -130,7 +131,7 @@ impl Transaction {
             definition: self.definition()?.clone(),
             options: self.file_options.clone(),
             engine_files: None,
-task: 0,
+            task: 0,
         })
     }
 
@@ -231,7 +232,8 @@ task: 0,
                     "{} only allows appends. To update or delete rows, set delta.appendOnly to false.",
                     self.table.root
                 ),
-            ).about(&[&self.definition()?.metadata.name.as_deref().unwrap_or("null")])),
+            )
+            .about(&[&self.definition()?.metadata.name.as_deref().unwrap_or("null")])),
         }
     }
 
@@ -254,10 +256,10 @@ task: 0,
     }
 
     pub fn operation_name(&self) -> &str {
-&self.operation.name
-}
+        &self.operation.name
+    }
 
-pub fn add_metrics<'a>(&mut self, metrics: impl IntoIterator<Item = (&'a str, i64)>) {
+    pub fn add_metrics<'a>(&mut self, metrics: impl IntoIterator<Item = (&'a str, i64)>) {
         self.operation.metrics.extend(metrics.into_iter().map(|(name, count)| (name.into(), count.to_string())));
     }
 
@@ -277,7 +279,8 @@ pub fn add_metrics<'a>(&mut self, metrics: impl IntoIterator<Item = (&'a str, i6
     pub fn keeps_files_readable(&self) -> bool {
         let (Some(base), Some(after)) = (&self.base, &self.staged_definition) else { return true };
         let change = SchemaChange::between(base.definition(), after);
-        !(change.incompatible || change.renamed || change.dropped || change.widened) && base.definition().mapping == after.mapping
+        !(change.incompatible || change.renamed || change.dropped || change.widened)
+            && base.definition().mapping == after.mapping
     }
 
     /// Whether a commit would hold no action.

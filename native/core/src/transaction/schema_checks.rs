@@ -17,9 +17,9 @@ const CLASHES_WITH_FEED: &str = "DELTA_TABLE_ALREADY_CONTAINS_CDC_COLUMNS";
 /// Faults that `previous` already had are let through, so that such a table stays writable.
 pub(super) fn check(table: &Definition, previous: Option<&Definition>, settings: &Settings) -> Result<()> {
     let checks: [fn(&Definition, &Settings) -> Result<()>; 10] = [
-names,
-hidden_names,
-variant_defaults,
+        names,
+        hidden_names,
+        variant_defaults,
         types,
         partitioning,
         nested_not_null,
@@ -38,9 +38,14 @@ variant_defaults,
 
 /// The same clash has one class when the feed comes to the column, and another the other way round.
 fn as_delta_spark_names_it(error: Error, previous: Option<&Definition>, settings: &Settings) -> Error {
- let is_default = || property::validate(&settings.default_properties(), true).is_ok_and(|defaults| TableProperties(&defaults).change_data_feed());
- match error.class == CLASHES_WITH_FEED && previous.map_or_else(is_default, |table| table.properties().change_data_feed()) {
- true => Error { class: "RESERVED_CDC_COLUMNS_ON_WRITE", ..error },
+    let is_default = || {
+        property::validate(&settings.default_properties(), true)
+            .is_ok_and(|defaults| TableProperties(&defaults).change_data_feed())
+    };
+    match error.class == CLASHES_WITH_FEED
+        && previous.map_or_else(is_default, |table| table.properties().change_data_feed())
+    {
+        true => Error { class: "RESERVED_CDC_COLUMNS_ON_WRITE", ..error },
         false => error,
     }
 }
@@ -53,14 +58,23 @@ pub(crate) fn unique_names(schema: &StructType, class: &'static str) -> Result<(
             repeated.get_or_insert_with(|| quote_path(path));
         }
     });
-    repeated.map_or(Ok(()), |column| Err(Error::invalid(class, format!("Found duplicate column(s): {column}.")).about(&[&column.to_lowercase()]))) }
+    repeated.map_or(Ok(()), |column| {
+        Err(Error::invalid(class, format!("Found duplicate column(s): {column}.")).about(&[&column.to_lowercase()]))
+    })
+}
 
 fn refuse(column: Option<String>, class: &'static str, fault: &str) -> Result<()> {
     column.map_or(Ok(()), |column| Err(Error::invalid(class, format!("The column {column} {fault}")).about(&[&column])))
 }
 
 /// For a class whose parameters are not the column alone.
-fn refuse_field(schema: &StructType, is_faulty: impl Fn(&Field) -> bool, class: &'static str, fault: &str, parameters: fn(String, &DataType) -> Vec<String>) -> Result<()> {
+fn refuse_field(
+    schema: &StructType,
+    is_faulty: impl Fn(&Field) -> bool,
+    class: &'static str,
+    fault: &str,
+    parameters: fn(String, &DataType) -> Vec<String>,
+) -> Result<()> {
     let mut found = None;
     schema.visit(&mut |path, field| {
         if found.is_none() && is_faulty(field) {
@@ -78,13 +92,16 @@ fn names(table: &Definition, _: &Settings) -> Result<()> {
             table.mapping == Mode::None && field.name.contains([' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='])
         }),
         "DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES",
-        "has one of the characters ' ,;{}()\\n\\t=' in its name. Rename it, or set delta.columnMapping.mode to name.", ).map_err(|error| Error { parameters: error.parameters.iter().map(|name| name.replace('`', "")).collect(), ..error })
+        "has one of the characters ' ,;{}()\\n\\t=' in its name. Rename it, or set delta.columnMapping.mode to name.",
+    )
+    .map_err(|error| Error { parameters: error.parameters.iter().map(|name| name.replace('`', "")).collect(), ..error })
 }
 
 /// Files keep the ids of rows beside the table's own columns.
 fn hidden_names(table: &Definition, _: &Settings) -> Result<()> {
     let hidden = [property::ROW_ID_COLUMN, property::ROW_COMMIT_VERSION_COLUMN].map(|key| table.properties().get(&key));
-    let is_hidden = |field: &&Field| hidden.iter().flatten().any(|name| same_name(name, table.mapping.physical_name(field)));
+    let is_hidden =
+        |field: &&Field| hidden.iter().flatten().any(|name| same_name(name, table.mapping.physical_name(field)));
     let taken = table.schema.fields.iter().find(is_hidden).map(|field| field.name.clone());
     refuse(taken, "DELTA_ADDING_COLUMN_WITH_INTERNAL_NAME_FAILED", "has a name that row tracking needs for itself.")
 }
@@ -99,22 +116,37 @@ fn variant_defaults(table: &Definition, _: &Settings) -> Result<()> {
 
 fn types(table: &Definition, _: &Settings) -> Result<()> {
     let is_unknown = |field: &Field| field.data_type.contains(&|inner| matches!(inner, DataType::Unknown(_)));
-    refuse_field(&table.schema, |field| field.is_collated() || is_unknown(field),
+    refuse_field(
+        &table.schema,
+        |field| field.is_collated() || is_unknown(field),
         "DELTA_UNSUPPORTED_DATA_TYPES",
         "has a type or collation that Ochre cannot store in a Delta table.",
-        |column, data_type| vec![format!("[{column}: {data_type}]")])?;
-  let holds_void = |field: &Field| {
+        |column, data_type| vec![format!("[{column}: {data_type}]")],
+    )?;
+    let holds_void = |field: &Field| {
         !field.data_type.elements().is_empty() && field.data_type.contains(&|inner| *inner == DataType::Void)
     };
-    refuse_field(&table.schema, holds_void, "DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE", "has the void type inside an array or map.", |column, data_type| vec![column, data_type.sql()])
+    refuse_field(
+        &table.schema,
+        holds_void,
+        "DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE",
+        "has the void type inside an array or map.",
+        |column, data_type| vec![column, data_type.sql()],
+    )
 }
 
 fn partitioning(table: &Definition, _: &Settings) -> Result<()> {
     let columns = &table.partition_columns;
     let schema = StructType { fields: columns.iter().map(|column| column.field.clone()).collect() };
-  refuse_field(&schema, |field| !field.data_type.is_primitive(), "DELTA_INVALID_PARTITION_COLUMN_TYPE", "has a type that cannot partition a table.", |column, data_type| vec![column, data_type.sql()])?;
-  unique_names(&schema, "DELTA_DUPLICATE_COLUMNS_FOUND.PARTITION_COLUMNS")?;
-  if !columns.is_empty() && columns.len() == table.schema.fields.len() {
+    refuse_field(
+        &schema,
+        |field| !field.data_type.is_primitive(),
+        "DELTA_INVALID_PARTITION_COLUMN_TYPE",
+        "has a type that cannot partition a table.",
+        |column, data_type| vec![column, data_type.sql()],
+    )?;
+    unique_names(&schema, "DELTA_DUPLICATE_COLUMNS_FOUND.PARTITION_COLUMNS")?;
+    if !columns.is_empty() && columns.len() == table.schema.fields.len() {
         return Err(Error::invalid(
             "DELTA_CANNOT_USE_ALL_COLUMNS_FOR_PARTITION",
             "Cannot use all columns for partition columns",
@@ -127,18 +159,27 @@ fn nested_not_null(table: &Definition, settings: &Settings) -> Result<()> {
     let has_not_null =
         |inner: &DataType| matches!(inner, DataType::Struct(inner) if inner.fields.iter().any(|field| !field.nullable));
     let is_allowed = settings.flag("constraints.allowUnenforcedNotNull.enabled", false)?;
-    refuse_field(&table.schema, |field| !is_allowed && !field.data_type.elements().is_empty() && field.data_type.contains(&has_not_null),
+    refuse_field(
+        &table.schema,
+        |field| !is_allowed && !field.data_type.elements().is_empty() && field.data_type.contains(&has_not_null),
         "DELTA_NESTED_NOT_NULL_CONSTRAINT",
         "has NOT NULL inside an array or map, which other Delta writers do not enforce.",
-        |column, data_type| vec![if matches!(data_type, DataType::Array { .. }) { "element" } else { "value" }.into(), column, data_type.sql()])
-  }
+        |column, data_type| {
+            vec![
+                if matches!(data_type, DataType::Array { .. }) { "element" } else { "value" }.into(),
+                column,
+                data_type.sql(),
+            ]
+        },
+    )
+}
 
 fn change_feed_columns(table: &Definition, _: &Settings) -> Result<()> {
     let reserved = [CHANGE_TYPE_COLUMN, "_commit_version", "_commit_timestamp"];
     let taken =
         reserved.into_iter().find(|name| table.properties().change_data_feed() && table.position(name).is_some());
     refuse(taken.map(String::from), CLASHES_WITH_FEED, "has a name that the change data feed needs for itself.")
-  .map_err(|error| error.about(&[&format!("[{}]", taken.unwrap_or_default())]))
+        .map_err(|error| error.about(&[&format!("[{}]", taken.unwrap_or_default())]))
 }
 
 fn statistics_columns(table: &Definition, _: &Settings) -> Result<()> {
@@ -150,24 +191,40 @@ fn statistics_columns(table: &Definition, _: &Settings) -> Result<()> {
         )
     };
     let mut seen = HashSet::new();
-  for path in parse_column_list(text).ok_or_else(malformed)? {
-  let column = table.require_column(&path)?;
-  let name = quote_path(&column.logical);
-  refuse(column.logical.first().filter(|name| table.is_partition_column(name)).cloned(),
+    for path in parse_column_list(text).ok_or_else(malformed)? {
+        let column = table.require_column(&path)?;
+        let name = quote_path(&column.logical);
+        refuse(
+            column.logical.first().filter(|name| table.is_partition_column(name)).cloned(),
             "DELTA_COLUMN_DATA_SKIPPING_NOT_SUPPORTED_PARTITIONED_COLUMN",
-            "is a partition column, and has no statistics.")?;
-  refuse((!column.data_type().elements().is_empty()).then(|| name.clone()), "DELTA_COLUMN_DATA_SKIPPING_NOT_SUPPORTED_TYPE", "has a type without statistics.")
-  .map_err(|error| error.about(&[&name, &column.data_type().sql()]))?;
-  refuse((!seen.insert(name.clone())).then_some(name), "DELTA_DUPLICATE_DATA_SKIPPING_COLUMNS", "is listed twice for statistics.")?;
-  }
-  Ok(())
+            "is a partition column, and has no statistics.",
+        )?;
+        refuse(
+            (!column.data_type().elements().is_empty()).then(|| name.clone()),
+            "DELTA_COLUMN_DATA_SKIPPING_NOT_SUPPORTED_TYPE",
+            "has a type without statistics.",
+        )
+        .map_err(|error| error.about(&[&name, &column.data_type().sql()]))?;
+        refuse(
+            (!seen.insert(name.clone())).then_some(name),
+            "DELTA_DUPLICATE_DATA_SKIPPING_COLUMNS",
+            "is listed twice for statistics.",
+        )?;
+    }
+    Ok(())
 }
 
 fn identity_columns(table: &Definition, _: &Settings) -> Result<()> {
     let find = |test: &dyn Fn(&Field) -> bool| {
         table.schema.find(|field| field.metadata.contains_key(marker::IDENTITY_START) && test(field))
     };
-    refuse_field(&table.schema, |field| field.metadata.contains_key(marker::IDENTITY_START) && field.data_type != DataType::Long, "DELTA_IDENTITY_COLUMNS_UNSUPPORTED_DATA_TYPE", "is an identity column, and must be a BIGINT.", |_, data_type| vec![data_type.to_string()])?;
+    refuse_field(
+        &table.schema,
+        |field| field.metadata.contains_key(marker::IDENTITY_START) && field.data_type != DataType::Long,
+        "DELTA_IDENTITY_COLUMNS_UNSUPPORTED_DATA_TYPE",
+        "is an identity column, and must be a BIGINT.",
+        |_, data_type| vec![data_type.to_string()],
+    )?;
     refuse(
         find(&|field| field.metadata.get(marker::IDENTITY_STEP).is_none_or(|step| step == 0)),
         "DELTA_IDENTITY_COLUMNS_ILLEGAL_STEP",
@@ -195,7 +252,8 @@ fn properties(table: &Definition, _: &Settings) -> Result<()> {
         return Err(Error::invalid(
             "DELTA_ROW_TRACKING_ILLEGAL_PROPERTY_COMBINATION",
             "Row tracking cannot be both enabled and suspended.",
-        ).about(&[&property::ENABLE_ROW_TRACKING.key, &property::ROW_TRACKING_SUSPENDED.key]));
+        )
+        .about(&[&property::ENABLE_ROW_TRACKING.key, &property::ROW_TRACKING_SUSPENDED.key]));
     }
     Ok(())
 }

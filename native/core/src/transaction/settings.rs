@@ -57,7 +57,11 @@ impl Settings {
     pub fn file_options(&self, options: &Options) -> Result<FileOptions> {
         let max_rows = self.with_defaults(options).parse::<i64>("maxRecordsPerFile", "a number")?;
         let mut chosen = FileOptions {
-            chosen_codec: options.get("compression").or(options.get("parquet.compression")).map(Codec::parse).transpose()?,
+            chosen_codec: options
+                .get("compression")
+                .or(options.get("parquet.compression"))
+                .map(Codec::parse)
+                .transpose()?,
             session_codec: self.default_options.get("compression").map_or(Ok(Codec::default()), Codec::parse)?,
             max_rows: max_rows.and_then(|rows| rows.try_into().ok()),
             skip_statistics: !self.flag("stats.collect", true)?,
@@ -98,7 +102,7 @@ impl Settings {
                 Ok(number) if number >= 0 => Ok(Some((app_id, number))),
                 _ => Err(Options::illegal("txnVersion", version, "a non-negative integer")),
             },
-            
+
             _ => Err(invalid("An idempotent write needs both txnAppId and txnVersion.")),
         }
     }

@@ -131,7 +131,7 @@ pub fn ids_where(snapshot: &Snapshot, filter: &Filter) -> Result<Vec<i64>> {
         definition: snapshot.definition().clone(),
         options: Default::default(),
         engine_files: None,
-task: 0,
+        task: 0,
     };
     let mut ids = Vec::new();
     for file in snapshot.files(filter)? {

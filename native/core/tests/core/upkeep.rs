@@ -37,11 +37,12 @@ fn zorder_by(columns: &[&str]) -> OptimizeRequest {
     OptimizeRequest { zorder_by: columns.iter().map(|name| vec![name.to_string()]).collect(), ..Default::default() }
 }
 
+/// A reader that finds no row in any file.
 struct NoFiles;
 
 impl EngineFiles for NoFiles {
     fn read(&self, _: &Location, _: u64, _: &FileColumns) -> Result<EngineRows> {
-        Err(Error::misuse("The core reads every file of these tests."))
+        Ok(Box::new(std::iter::empty()))
     }
 
     fn create(&self, _: &Location, _: &StructType, _: FileFormat) -> Result<Box<dyn EngineWriter>> {
@@ -110,6 +111,20 @@ fn fragmented(table: &Table) -> Vec<i64> {
         append(table, &(0..80).map(|hundred| 100 * hundred + offset).collect::<Vec<_>>());
     }
     ids(table)
+}
+
+#[test]
+fn a_rewrite_that_loses_rows_commits_nothing() {
+    let directory = temp_dir::TempDir::new().unwrap();
+    let table = table_in(&directory, "t");
+    create(&table, &[]);
+    append(&table, &[1, 2]);
+    append(&table, &[3]);
+    let mut losing = on_cluster(upkeep(&table, &[]), None, |_| Ok(()));
+    losing.settings.reading.by_engine = true;
+    let error = losing.optimize(&Filter::all(), &zorder_by(&["id"])).err().unwrap();
+    assert_eq!(error.class, "OCHRE_ROW_COUNT_MISMATCH");
+    assert_eq!((table.latest().unwrap().version(), ids(&table)), (2, vec![1, 2, 3]));
 }
 
 #[test]

@@ -11,8 +11,8 @@ use ochre_core::skipping::{KeySummary, Predicate};
 use ochre_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::engine_files::SparkFiles;
 use super::reply;
+use crate::engine_files::SparkFiles;
 use crate::handles::{self, Handle};
 use crate::host::environment;
 use crate::store::{PackedDefinition, Store};
@@ -59,8 +59,8 @@ pub struct PackedTarget(pub PackedDefinition, pub FileOptions);
 pub struct TargetSpec {
     store: Store,
     packed: PackedTarget,
-files: usize,
-task: u32,
+    files: usize,
+    task: u32,
 }
 
 impl TargetSpec {
@@ -73,7 +73,7 @@ impl TargetSpec {
             definition: definition.unpack()?,
             options,
             engine_files: Some(Arc::new(SparkFiles(upcalls.get(self.files)?))),
-task: self.task,
+            task: self.task,
         })
     }
 }

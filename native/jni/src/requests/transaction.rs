@@ -28,10 +28,10 @@ use crate::views::{DefinitionView, SnapshotView};
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
     Begin {
-store: Store,
-settings: Settings,
-/// The version that the statement has already read, if it has.
-base: Option<SnapshotRef>,
+        store: Store,
+        settings: Settings,
+        /// The version that the statement has already read, if it has.
+        base: Option<SnapshotRef>,
     },
     Stage {
         transaction: Handle,
@@ -46,8 +46,11 @@ base: Option<SnapshotRef>,
         snapshot: SnapshotRef,
     },
     /// Whether the session is to forget its application version, once a statement with these options has had it.
-ResetsAppVersion { settings: Settings, options: Options },
-/// Milliseconds to wait before a statement that met this conflict runs again, or null.
+    ResetsAppVersion {
+        settings: Settings,
+        options: Options,
+    },
+    /// Milliseconds to wait before a statement that met this conflict runs again, or null.
     RerunDelay {
         class: String,
         failures: u32,
@@ -73,7 +76,7 @@ pub enum Step {
     },
     /// The table as it will be, and how to write its rows.
     Target {},
-Rules {},
+    Rules {},
 
     FinishWrite {
         written: Vec<Written>,
@@ -84,8 +87,8 @@ Rules {},
         statement: Statement,
     },
     EvolveSchema {
-assigned: StructType,
-dependencies: Vec<Dependency>,
+        assigned: StructType,
+        dependencies: Vec<Dependency>,
     },
     /// Replies with the number of rows, or null.
     RemoveFiles {
@@ -117,10 +120,10 @@ impl Request {
     pub fn handle(self, upcalls: &Upcalls) -> Result<String> {
         match self {
             Self::Begin { store, settings, base } => {
-let transaction = match base {
- Some(base) => Transaction::begin_at(store.table(upcalls)?, Some(base.get(upcalls)?), settings)?,
- None => Transaction::begin(store.table(upcalls)?, settings)?,
-};
+                let transaction = match base {
+                    Some(base) => Transaction::begin_at(store.table(upcalls)?, Some(base.get(upcalls)?), settings)?,
+                    None => Transaction::begin(store.table(upcalls)?, settings)?,
+                };
                 let base = transaction.base().map(SnapshotView::of);
                 reply(
                     json!({"base": base, "handle": handles::register(Session { transaction, changes: RowChanges::default(), write: None })}),
@@ -135,7 +138,11 @@ let transaction = match base {
                 let is_upkeep_due =
                     transaction.try_definition().is_some_and(|table| Upkeep::is_due(table, &transaction.settings));
                 let skips_empty = transaction.settings.flag("skipRecordingEmptyCommits", true)?;
-let committed = if even_if_empty || !skips_empty { Some(transaction.commit()?) } else { transaction.commit_if_changed()? };
+                let committed = if even_if_empty || !skips_empty {
+                    Some(transaction.commit()?)
+                } else {
+                    transaction.commit_if_changed()?
+                };
                 reply(committed.map(|committed| {
                     let mut commit = json!(committed);
                     commit["isUpkeepDue"] = json!(is_upkeep_due);
@@ -144,7 +151,7 @@ let committed = if even_if_empty || !skips_empty { Some(transaction.commit()?) }
             }
             Self::Checkpoint { snapshot } => reply(snapshot.get(upcalls)?.checkpoint()?),
             Self::ResetsAppVersion { settings, options } => reply(settings.resets_app_version(&options)?),
-Self::RerunDelay { class, failures, settings } => {
+            Self::RerunDelay { class, failures, settings } => {
                 let random = crate::host::environment()?.host.new_id().as_u128() as u64;
                 reply(dml::retry_delay(&class, failures, &settings, random).map(|delay| delay.as_millis() as u64))
             }
@@ -175,7 +182,7 @@ impl Session {
                 return reply(json!({"definition": definition, "rules": rules, "needs": needs, "packed": packed}));
             }
             Step::Rules {} => return reply(RowRules::of(transaction.definition()?)?),
-            
+
             Step::FinishWrite { written, generated, deleted_rows } => {
                 let (write, written) =
                     (self.write.as_ref().ok_or_else(|| Error::misuse("No write was planned."))?, joined(written));

@@ -18,8 +18,8 @@ use ochre_core::transaction::{Committed, Settings};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::engine_files::SparkFiles;
 use super::reply;
+use crate::engine_files::SparkFiles;
 use crate::store::{FilterSpec, SnapshotRef, Store};
 use crate::upcall::{Upcall, Upcalls};
 
@@ -30,7 +30,7 @@ pub enum Request {
         store: Store,
         settings: Settings,
         engine: usize,
-files: usize,
+        files: usize,
         parallelism: usize,
         command: Box<Command>,
     },
@@ -40,7 +40,7 @@ files: usize,
         source: Option<Store>,
         shared: Box<Shared>,
         files: usize,
-task: Task,
+        task: Task,
         number: u32,
     },
 }
@@ -70,7 +70,7 @@ pub enum Source {
 
 struct Spark {
     upcall: Upcall,
-files: Upcall,
+    files: Upcall,
     parallelism: usize,
 }
 
@@ -81,8 +81,7 @@ impl Engine for Spark {
 
     fn run(&self, job: &Job) -> Result<Vec<String>> {
         let tasks: Vec<String> = job.tasks.iter().map(to_json).collect();
-        let request =
-            json!({"op": "run", "description": job.description, "shared": to_json(&job.shared), "needs": job.needs, "tasks": tasks});
+        let request = json!({"op": "run", "description": job.description, "shared": to_json(&job.shared), "needs": job.needs, "tasks": tasks});
         self.upcall.json(&request, &[])
     }
 
@@ -113,7 +112,13 @@ impl Request {
             }
             Self::RunTask { store, source, shared, files, task, number } => {
                 let source = source.map(|source| source.table(upcalls)).transpose()?;
-                task.run(*shared, store.table(upcalls)?, source, Some(Arc::new(SparkFiles(upcalls.get(files)?))), number)
+                task.run(
+                    *shared,
+                    store.table(upcalls)?,
+                    source,
+                    Some(Arc::new(SparkFiles(upcalls.get(files)?))),
+                    number,
+                )
             }
         }
     }

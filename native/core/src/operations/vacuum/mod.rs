@@ -47,7 +47,9 @@ impl Upkeep {
     pub fn vacuum(&self, request: &VacuumRequest) -> Result<Vacuumed> {
         if self.table.try_latest()?.is_none() && self.table.enclosing()?.is_some() {
             let message = "VACUUM takes a whole table, not one of its partitions. Give it the table's root.";
-            return Err(Error::unsupported("DELTA_UNSUPPORTED_VACUUM_SPECIFIC_PARTITION", message).about(&[&self.table.root]));
+            return Err(
+                Error::unsupported("DELTA_UNSUPPORTED_VACUUM_SPECIFIC_PARTITION", message).about(&[&self.table.root])
+            );
         }
         let before = self.begin()?.snapshot()?.clone();
         let default = before.definition().properties().millis(&property::DELETED_FILE_RETENTION)?;
@@ -113,7 +115,8 @@ impl Upkeep {
                  the table. If none is running, set spark.databricks.delta.retentionDurationCheck.enabled to false.",
                 default as f64 / HOUR_MILLIS
             );
-            return Err(Error::invalid("DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT", message).about(&[&(default as f64 / HOUR_MILLIS).ceil()]));
+            return Err(Error::invalid("DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT", message)
+                .about(&[&(default as f64 / HOUR_MILLIS).ceil()]));
         }
         Ok(Some(millis))
     }

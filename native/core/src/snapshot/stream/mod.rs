@@ -168,7 +168,7 @@ impl Source {
     pub fn next_offset(&mut self, start: Option<&Offset>, is_limited: bool) -> Result<Option<Offset>> {
         self.refresh(start)?;
         let resumes = start.is_some();
-  let start = start.map_or_else(|| self.beginning(None), |start| Ok(start.clone()))?;
+        let start = start.map_or_else(|| self.beginning(None), |start| Ok(start.clone()))?;
         self.schema.check_start(&self.latest, &start, resumes)?;
         if start.index == AT_SCHEMA_CHANGE {
             return Ok(Some(self.offset(start.version, AFTER_SCHEMA_CHANGE, false)));
@@ -284,7 +284,10 @@ impl Source {
             Err(Error::unsupported(
                 class,
                 format!(
-                    "Detected {what} (for example {path}) in the source table {table} at version {version}. {advice}" ), ).about(&[path, &version, table]))
+                    "Detected {what} (for example {path}) in the source table {table} at version {version}. {advice}"
+                ),
+            )
+            .about(&[path, &version, table]))
         };
         match removed {
             Some(_) if self.options.skips_change_commits => Ok(Vec::new()),
@@ -306,7 +309,7 @@ impl Source {
             self.refresh(Some(end))?;
         }
         let resumes = start.is_some();
-  let start = start.map_or_else(|| self.beginning(Some(end)), |start| Ok(start.clone()))?;
+        let start = start.map_or_else(|| self.beginning(Some(end)), |start| Ok(start.clone()))?;
         self.schema.check_start(&self.latest, &start, resumes)?;
         let mut reads = Vec::new();
         for version in start.version..=end.version {

@@ -39,7 +39,8 @@ impl Offset {
         let line: Line = serde_json::from_str(json)
             .map_err(|cause| invalid("DELTA_INVALID_SOURCE_OFFSET_FORMAT", cause.to_string()))?;
         if !matches!(line.source_version, 1 | 3) {
-            return Err(invalid("DELTA_INVALID_SOURCE_VERSION", "its sourceVersion is unknown.".into()).about(&[&line.source_version]));
+            return Err(invalid("DELTA_INVALID_SOURCE_VERSION", "its sourceVersion is unknown.".into())
+                .about(&[&line.source_version]));
         }
         let index = if line.index == BEFORE_FIRST_ALIAS { BEFORE_FIRST } else { line.index };
         if !(0..i64::MAX).contains(&line.reservoir_version) || index == i64::MAX {

@@ -68,7 +68,8 @@ impl SourceOptions {
                 return Err(Error::invalid(
                     "DELTA_STARTING_VERSION_AND_TIMESTAMP_BOTH_SET",
                     "Please either provide 'startingVersion' or 'startingTimestamp'.",
-                ).about(&[&"startingVersion", &"startingTimestamp"]));
+                )
+                .about(&[&"startingVersion", &"startingTimestamp"]));
             }
             (Some(text), _) if text.eq_ignore_ascii_case("latest") => Start::Latest,
             (Some(text), _) => match text.trim().parse() {

@@ -104,10 +104,7 @@ impl SchemaLog {
         let file = self.directory.join(&self.last_number()?.map_or(0, |number| number + 1).to_string());
         match self.storage.create_if_absent(&file, format!("{HEADER}{}", to_json(&entry)).into())? {
             true => Ok(()),
-            false => Err(Error::conflict(
-                "OCHRE_SCHEMA_LOG_CONFLICT",
-                format!("Another query wrote {file}."),
-            )),
+            false => Err(Error::conflict("OCHRE_SCHEMA_LOG_CONFLICT", format!("Another query wrote {file}."))),
         }
     }
 }

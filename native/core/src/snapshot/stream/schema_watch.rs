@@ -30,7 +30,8 @@ impl SchemaWatch {
                 "The schema location {} must lie inside the checkpoint location {checkpoint}.",
                 log.directory.parent()
             );
-            return Err(Error::invalid("DELTA_STREAMING_SCHEMA_LOCATION_NOT_UNDER_CHECKPOINT", message).about(&[&log.directory.parent(), &checkpoint]));
+            return Err(Error::invalid("DELTA_STREAMING_SCHEMA_LOCATION_NOT_UNDER_CHECKPOINT", message)
+                .about(&[&log.directory.parent(), &checkpoint]));
         }
         let tracking = log.map(|log| log.current().map(|current| (log, current))).transpose()?;
         let (read_as, version) = match &tracking {
@@ -50,7 +51,7 @@ impl SchemaWatch {
             return Ok(());
         }
         let version = start.version.min(latest.version());
-// A commit can outlive what it takes to rebuild its version. Reading it will tell the rest.
+        // A commit can outlive what it takes to rebuild its version. Reading it will tell the rest.
         let there = latest.at_version(version).map(|snapshot| snapshot.definition().clone()).ok();
         match (&self.tracking, there) {
             (Some((log, Some(current))), _) if start.version <= current.version && current.previous >= 0 => {
@@ -64,13 +65,13 @@ impl SchemaWatch {
                 }
             }
             (None, Some(there)) => {
- // The next commit may itself be the rename that the earlier batches know nothing of.
- let is_between_commits = resumes && start.index == BEFORE_FIRST && !start.in_first_snapshot;
- if let Some(earlier) = is_between_commits.then(|| latest.at_version(start.version - 1).ok()).flatten() {
- self.change_without_log(earlier.definition(), earlier.version())?;
- }
- self.needs_barrier(&there, version)?;
- }
+                // The next commit may itself be the rename that the earlier batches know nothing of.
+                let is_between_commits = resumes && start.index == BEFORE_FIRST && !start.in_first_snapshot;
+                if let Some(earlier) = is_between_commits.then(|| latest.at_version(start.version - 1).ok()).flatten() {
+                    self.change_without_log(earlier.definition(), earlier.version())?;
+                }
+                self.needs_barrier(&there, version)?;
+            }
             _ => {}
         }
         self.is_started = true;
@@ -81,26 +82,36 @@ impl SchemaWatch {
     /// its restart. Without a schema log it cannot, and fails.
     pub fn needs_barrier(&self, table: &Definition, version: i64) -> Result<bool> {
         let is_later = version > self.version;
- if self.tracking.is_some() {
- return Ok(is_later && !SchemaChange::between(&self.read_as, table).is_none());
- }
- let change = self.change_without_log(table, version)?;
- if change.renamed || change.dropped || change.incompatible || (is_later && !change.is_none()) {
- let advice = "Restart the query from a new DataFrame. If that fails too, the change needs a new checkpoint.";
- let message = format!("Detected schema change in version {version}. {} {advice}", self.schemas(table, version));
- return Err(Error::invalid("DELTA_SCHEMA_CHANGED_WITH_VERSION", message).about(&[&version, &self.read_as.schema, &table.schema]));
- }
- Ok(false)
- }
+        if self.tracking.is_some() {
+            return Ok(is_later && !SchemaChange::between(&self.read_as, table).is_none());
+        }
+        let change = self.change_without_log(table, version)?;
+        if change.renamed || change.dropped || change.incompatible || (is_later && !change.is_none()) {
+            let advice =
+                "Restart the query from a new DataFrame. If that fails too, the change needs a new checkpoint.";
+            let message =
+                format!("Detected schema change in version {version}. {} {advice}", self.schemas(table, version));
+            return Err(Error::invalid("DELTA_SCHEMA_CHANGED_WITH_VERSION", message).about(&[
+                &version,
+                &self.read_as.schema,
+                &table.schema,
+            ]));
+        }
+        Ok(false)
+    }
 
- fn schemas(&self, table: &Definition, version: i64) -> String {
- format!("The query reads ({}), and version {version} has ({}).", self.read_as.schema, table.schema)
- }
+    fn schemas(&self, table: &Definition, version: i64) -> String {
+        format!("The query reads ({}), and version {version} has ({}).", self.read_as.schema, table.schema)
+    }
 
- /// How the table at `version` differs from what is read. Fails if only a schema log can bridge that.
- fn change_without_log(&self, table: &Definition, version: i64) -> Result<SchemaChange> {
- let mut change = if version > self.version { SchemaChange::between(&self.read_as, table) } else { SchemaChange::between(table, &self.read_as) };
- let is_mapped = table.mapping != Mode::None || self.read_as.mapping != Mode::None;
+    /// How the table at `version` differs from what is read. Fails if only a schema log can bridge that.
+    fn change_without_log(&self, table: &Definition, version: i64) -> Result<SchemaChange> {
+        let mut change = if version > self.version {
+            SchemaChange::between(&self.read_as, table)
+        } else {
+            SchemaChange::between(table, &self.read_as)
+        };
+        let is_mapped = table.mapping != Mode::None || self.read_as.mapping != Mode::None;
         let is_set = |name: &str| Ok::<_, Error>(self.options.settings.flag(name)? == Some(true));
         if is_mapped && is_set("streaming.unsafeReadOnIncompatibleColumnMappingSchemaChanges.enabled")? {
             (change.renamed, change.dropped) = (false, false);
@@ -109,9 +120,11 @@ impl SchemaWatch {
         let tracks_widening = is_set("typeWidening.enableStreamingSchemaTracking")?;
         if (change.widened && tracks_widening) || (is_mapped && (change.renamed || change.dropped)) {
             let message = format!(
-                "A column was renamed, dropped or widened. {} To stream across that, give the option schemaTrackingLocation.", self.schemas(table, version)
+                "A column was renamed, dropped or widened. {} To stream across that, give the option schemaTrackingLocation.",
+                self.schemas(table, version)
             );
-            return Err(Error::unsupported("DELTA_STREAMING_INCOMPATIBLE_SCHEMA_CHANGE_USE_SCHEMA_LOG", message).about(&[&self.read_as.schema, &table.schema]));
+            return Err(Error::unsupported("DELTA_STREAMING_INCOMPATIBLE_SCHEMA_CHANGE_USE_SCHEMA_LOG", message)
+                .about(&[&self.read_as.schema, &table.schema]));
         }
         Ok(change)
     }
@@ -120,8 +133,8 @@ impl SchemaWatch {
     pub fn pass_barrier(&self, table: &Table, version: i64) -> Result<()> {
         let Some((log, _)) = self.tracking.as_ref().filter(|_| version > self.version) else { return Ok(()) };
         let there = table.latest()?.at_version(version)?;
-  log.append(version, there.definition(), &self.source)?;
-  Err(evolved(version, there.definition()))
+        log.append(version, there.definition(), &self.source)?;
+        Err(evolved(version, there.definition()))
     }
 
     /// What follows the stream may depend on a column's name or type, so the user must agree.
@@ -157,12 +170,14 @@ impl SchemaWatch {
             return Err(Error::invalid(
                 "DELTA_SCHEMA_CHANGED_WITH_VERSION",
                 format!("{what} The query needs a new checkpoint."),
-            ).about(&[&after.version, &before.definition.schema, &after.definition.schema]));
+            )
+            .about(&[&after.version, &before.definition.schema, &after.definition.schema]));
         }
         if !lacking.is_empty() {
             let message =
                 format!("{what} To go on, set these options to {} or 'always': {}.", after.version, lacking.join(", "));
-            return Err(Error::invalid("DELTA_STREAMING_CANNOT_CONTINUE_PROCESSING_POST_SCHEMA_EVOLUTION", message).about(&[&lacking.join(", "), &before.version, &after.version, &what]));
+            return Err(Error::invalid("DELTA_STREAMING_CANNOT_CONTINUE_PROCESSING_POST_SCHEMA_EVOLUTION", message)
+                .about(&[&lacking.join(", "), &before.version, &after.version, &what]));
         }
         Ok(())
     }
@@ -172,5 +187,9 @@ fn evolved(version: i64, table: &Definition) -> Error {
     let message = format!(
         "The table's schema changed in version {version}, and the schema log has it now. Restart the query to go on."
     );
-    Error::invalid("DELTA_STREAMING_METADATA_EVOLUTION", message).about(&[&table.schema, &to_json(&table.metadata.configuration), &to_json(&table.protocol)])
+    Error::invalid("DELTA_STREAMING_METADATA_EVOLUTION", message).about(&[
+        &table.schema,
+        &to_json(&table.metadata.configuration),
+        &to_json(&table.protocol),
+    ])
 }

@@ -6,9 +6,9 @@ import org.apache.spark.sql.ochre.core.NativeLibrary
 import org.apache.spark.sql.ochre.read.{AllowLogAggregates, LateRules}
 import org.apache.spark.sql.ochre.syntax.{
   ApplyReadOptions,
-DropStreamSchema,
-OchreParser,
-ResolveMentionsApart,
+  DropStreamSchema,
+  OchreParser,
+  ResolveMentionsApart,
   TableChanges,
   TakeOverCommands
 }
@@ -18,15 +18,15 @@ class DeltaSparkSessionExtension extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
     extensions.injectParser((_, delegate) => new OchreParser(delegate))
     extensions.injectHintResolutionRule(_ => DropStreamSchema)
-extensions.injectHintResolutionRule(_ => ResolveMentionsApart)
-extensions.injectResolutionRule { session =>
+    extensions.injectHintResolutionRule(_ => ResolveMentionsApart)
+    extensions.injectResolutionRule { session =>
       // At the first query. Any earlier, Spark would log this error or hide it in one of its own.
       NativeLibrary.checkClassPath()
-LateRules.install(session.asInstanceOf[SparkSession])
+      LateRules.install(session.asInstanceOf[SparkSession])
       ApplyReadOptions
     }
     extensions.injectPostHocResolutionRule(_ => TakeOverCommands)
     extensions.injectPreCBORule(_ => AllowLogAggregates)
-TableChanges.functions.foreach(extensions.injectTableFunction)
+    TableChanges.functions.foreach(extensions.injectTableFunction)
   }
 }

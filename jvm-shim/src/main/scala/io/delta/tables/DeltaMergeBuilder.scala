@@ -77,7 +77,8 @@ private final class OpenClause(
 sealed abstract class DeltaMergeChangeBuilder private[tables] (clause: OpenClause) {
   def update(set: collection.Map[String, Column]): DeltaMergeBuilder = clause.update(set.toMap)
   def update(set: JMap[String, Column]): DeltaMergeBuilder = update(set.asScala.toMap)
-  def updateExpr(set: collection.Map[String, String]): DeltaMergeBuilder = update(DeltaTable.parsed(set.toMap))
+  def updateExpr(set: collection.Map[String, String]): DeltaMergeBuilder = update(
+    DeltaTable.parsed(set.toMap))
   def updateExpr(set: JMap[String, String]): DeltaMergeBuilder = updateExpr(set.asScala.toMap)
   def delete(): DeltaMergeBuilder = clause.close(DeleteAction)
 }
@@ -91,9 +92,11 @@ class DeltaMergeNotMatchedBySourceActionBuilder private[tables] (clause: OpenCla
     extends DeltaMergeChangeBuilder(clause)
 
 class DeltaMergeNotMatchedActionBuilder private[tables] (clause: OpenClause) {
-  def insert(values: collection.Map[String, Column]): DeltaMergeBuilder = clause.insert(values.toMap)
+  def insert(values: collection.Map[String, Column]): DeltaMergeBuilder =
+    clause.insert(values.toMap)
   def insert(values: JMap[String, Column]): DeltaMergeBuilder = insert(values.asScala.toMap)
-  def insertExpr(values: collection.Map[String, String]): DeltaMergeBuilder = insert(DeltaTable.parsed(values.toMap))
+  def insertExpr(values: collection.Map[String, String]): DeltaMergeBuilder = insert(
+    DeltaTable.parsed(values.toMap))
   def insertExpr(values: JMap[String, String]): DeltaMergeBuilder = insertExpr(values.asScala.toMap)
   def insertAll(): DeltaMergeBuilder = clause.close(InsertStarAction)
 }

@@ -15,12 +15,16 @@ import org.apache.spark.sql.ochre.upkeep._
 import org.apache.spark.sql.types.StructType
 
 /** A Delta table, with delta-spark's methods. Each does what the SQL statement of its name does. */
-class DeltaTable private (@transient private val target: DataFrame, @transient private val table: TableRef)
+class DeltaTable private (
+    @transient private val target: DataFrame,
+    @transient private val table: TableRef)
     extends Serializable {
 
   /** A closure may take a table along to an executor, where it is of no use. */
   private def frame: DataFrame = Option(target).getOrElse {
-    throw Errors.illegalState("DELTA_TABLE_FOUND_IN_EXECUTOR", "A DeltaTable cannot be used in a task.")
+    throw Errors.illegalState(
+      "DELTA_TABLE_FOUND_IN_EXECUTOR",
+      "A DeltaTable cannot be used in a task.")
   }
   private def api = new TableApi(frame.sparkSession)
 

@@ -87,7 +87,8 @@ class DeltaColumnBuilder private[tables] (name: String) {
     val dataType = columnType.getOrElse {
       throw Errors.invalid(
         "DELTA_COLUMN_MISSING_DATA_TYPE",
-        s"The data type of the column $name was not provided.", s"`$name`")
+        s"The data type of the column $name was not provided.",
+        s"`$name`")
     }
     StructField(name, dataType, isNullable, metadata.build())
   }

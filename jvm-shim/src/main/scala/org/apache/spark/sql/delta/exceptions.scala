@@ -47,18 +47,24 @@ class DeltaAnalysisExceptionWithSubErrors(message: String) extends DeltaAnalysis
 trait DeltaErrorsBase {
   class TemporallyUnstableInputException(message: String) extends DeltaAnalysisException(message)
 
-  class TimestampEarlierThanCommitRetentionException(message: String) extends DeltaAnalysisException(message)
+  class TimestampEarlierThanCommitRetentionException(message: String)
+      extends DeltaAnalysisException(message)
 }
 
 object DeltaErrors extends DeltaErrorsBase with Serializable
 
-class ColumnMappingUnsupportedException(message: String) extends UnsupportedOperationException(message)
+class ColumnMappingUnsupportedException(message: String)
+    extends UnsupportedOperationException(message)
 
-class DeltaColumnMappingUnsupportedException(message: String) extends ColumnMappingUnsupportedException(message) with DeltaThrowable
+class DeltaColumnMappingUnsupportedException(message: String)
+    extends ColumnMappingUnsupportedException(message)
+    with DeltaThrowable
 
 class DeltaRuntimeException(message: String) extends RuntimeException(message) with DeltaThrowable
 
-class DeltaTablePropertyValidationFailedException(message: String) extends RuntimeException(message) with DeltaThrowable
+class DeltaTablePropertyValidationFailedException(message: String)
+    extends RuntimeException(message)
+    with DeltaThrowable
 
 class VersionNotFoundException(message: String) extends DeltaAnalysisException(message)
 

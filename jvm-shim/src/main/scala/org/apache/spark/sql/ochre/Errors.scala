@@ -30,7 +30,8 @@ object Errors {
     "TableFeature" -> (new DeltaTableFeatureException(_)),
     "TablePropertyValidationFailed" -> (new DeltaTablePropertyValidationFailedException(_)),
     "TemporallyUnstableInput" -> (new DeltaErrors.TemporallyUnstableInputException(_)),
-    "TimestampEarlierThanCommitRetention" -> (new DeltaErrors.TimestampEarlierThanCommitRetentionException(_)),
+    "TimestampEarlierThanCommitRetention" -> (new DeltaErrors.TimestampEarlierThanCommitRetentionException(
+      _)),
     "UnsupportedOperation" -> (new DeltaUnsupportedOperationException(_)),
     "UnsupportedTableFeature" -> (new DeltaUnsupportedTableFeatureException(_)),
     "VersionNotFound" -> (new VersionNotFoundException(_)))
@@ -49,10 +50,12 @@ object Errors {
     }
     val known = ErrorClass.named(condition)
     val error =
- if (condition == "PATH_NOT_FOUND") QueryCompilationErrors.dataPathNotExistError(about.mkString)
- else known.flatMap(_.exception).fold(byKind)(byName)(s"[$condition] $message")
+      if (condition == "PATH_NOT_FOUND")
+        QueryCompilationErrors.dataPathNotExistError(about.mkString)
+      else known.flatMap(_.exception).fold(byKind)(byName)(s"[$condition] $message")
     (error, known) match {
-      case (delta: DeltaThrowable, Some(known)) => delta.parameters = known.parameterValues(message, about)
+      case (delta: DeltaThrowable, Some(known)) =>
+        delta.parameters = known.parameterValues(message, about)
       case _ =>
     }
     error
@@ -63,7 +66,9 @@ object Errors {
     try body
     catch {
       case error: DeltaThrowable if NamesTable(error.getCondition) =>
-        error.parameters ++= Seq("tableName", "tableId").filter(error.parameters.contains).map(_ -> table)
+        error.parameters ++= Seq("tableName", "tableId")
+          .filter(error.parameters.contains)
+          .map(_ -> table)
         throw error
     }
 
@@ -98,7 +103,11 @@ object Errors {
     invalid("DELTA_ONLY_OPERATION", s"$operation is only supported for Delta tables.", operation)
 
   def onlyForDelta(operation: String, name: String): Throwable =
-    invalid("DELTA_TABLE_ONLY_OPERATION", s"$name is not a Delta table, which $operation needs.", name, operation)
+    invalid(
+      "DELTA_TABLE_ONLY_OPERATION",
+      s"$name is not a Delta table, which $operation needs.",
+      name,
+      operation)
 
   def notConfigured: Throwable = invalid(
     "DELTA_CONFIGURE_SPARK_SESSION_WITH_EXTENSION_AND_CATALOG",

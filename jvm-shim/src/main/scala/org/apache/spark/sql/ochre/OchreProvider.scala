@@ -117,7 +117,8 @@ class OchreProvider
     CaseInsensitiveMap(options).getOrElse(
       "path", {
         if (CaseInsensitiveMap(options).contains("paths")) {
-          throw Errors.illegalArgument("OCHRE_INVALID_PATH",
+          throw Errors.illegalArgument(
+            "OCHRE_INVALID_PATH",
             "A Delta table is loaded from one path. To read several partitions, filter on them.")
         }
         throw Errors.illegalArgument("OCHRE_INVALID_PATH", "'path' is not specified.")

@@ -48,7 +48,9 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
     options.keys.find(key => !key.startsWith("fs.") && !key.startsWith("dfs.")).foreach { key =>
       throw Errors.invalid(
         "DELTA_TABLE_FOR_PATH_UNSUPPORTED_HADOOP_CONF",
-        s"$key is no Hadoop file system setting (fs.* or dfs.*).", "[fs.,dfs.]", key)
+        s"$key is no Hadoop file system setting (fs.* or dfs.*).",
+        "[fs.,dfs.]",
+        key)
     }
     val table = TableRef.Known(OchreTable(Store(spark, path, options))).resolve(spark)
     (run(DataSourceV2Relation.create(table, None, None)), TableRef.Known(table))
@@ -58,7 +60,9 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
     val table =
       try TableRef.ByName(nameParts(name)).resolve(spark)
       catch {
-        case missing: AnalysisException if Seq("TABLE_OR_VIEW_NOT_FOUND", "EXPECT_TABLE_NOT_VIEW").exists(s"${missing.getCondition}".startsWith) =>
+        case missing: AnalysisException
+            if Seq("TABLE_OR_VIEW_NOT_FOUND", "EXPECT_TABLE_NOT_VIEW").exists(
+              s"${missing.getCondition}".startsWith) =>
           throw Errors.notADeltaTable(name)
       }
     (spark.table(name), TableRef.Known(table))

@@ -13,7 +13,12 @@ object SparkLine {
   def evolvesSchema(write: V2WriteCommand): Boolean = false
 
   abstract class ScanRelation(plain: DataSourceV2ScanRelation)
-      extends DataSourceV2ScanRelation(plain.relation, plain.scan, plain.output, plain.keyGroupedPartitioning, plain.ordering)
+      extends DataSourceV2ScanRelation(
+        plain.relation,
+        plain.scan,
+        plain.output,
+        plain.keyGroupedPartitioning,
+        plain.ordering)
 
   abstract class Parser(val delegate: ParserInterface) extends ParserInterface
 

@@ -11,10 +11,14 @@ object SparkLine {
 
   def evolvesSchema(write: V2WriteCommand): Boolean = write.withSchemaEvolution
 
-  
-
   abstract class ScanRelation(plain: DataSourceV2ScanRelation)
-      extends DataSourceV2ScanRelation(plain.relation, plain.scan, plain.output, plain.keyGroupedPartitioning, plain.ordering, plain.pushedFilters)
+      extends DataSourceV2ScanRelation(
+        plain.relation,
+        plain.scan,
+        plain.output,
+        plain.keyGroupedPartitioning,
+        plain.ordering,
+        plain.pushedFilters)
 
   abstract class Parser(val delegate: ParserInterface) extends ParserInterface
 

@@ -26,8 +26,11 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
         if (!isDone) commit { transaction =>
           val columns = columnChanges(changes.collect { case change: ColumnChange => change })
           Option
-            .when(columns.nonEmpty)(obj(
-              "columns" -> obj("changes" -> columns, "dependencies" -> Dependencies.of(transaction))))
+            .when(columns.nonEmpty)(
+              obj(
+                "columns" -> obj(
+                  "changes" -> columns,
+                  "dependencies" -> Dependencies.of(transaction))))
             .toSeq ++
             Option.when(set.nonEmpty)(obj("setProperties" -> obj("properties" -> set))) ++
             Option.when(unset.nonEmpty)(obj("unsetProperties" -> obj("keys" -> unset))) ++
@@ -108,16 +111,26 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
   /** SET LOCATION points the name at another table of the same shape. */
   private def move(location: String): Unit = {
     val entry = table.catalogTable.getOrElse(
-      throw Errors.invalid("DELTA_CANNOT_SET_LOCATION_ON_PATH_IDENTIFIER", "A table that is named by its path cannot move."))
+      throw Errors.invalid(
+        "DELTA_CANNOT_SET_LOCATION_ON_PATH_IDENTIFIER",
+        "A table that is named by its path cannot move."))
     val store = Store(spark, location)
     val other =
       Snapshot.tryLatest(store).getOrElse(throw Errors.notADeltaTable(s"`$store`")).definition
     val own = table.planned.definition
-    val isAlike = other.schema.simpleString == own.schema.simpleString && other.partitionColumns == own.partitionColumns
-if (!isAlike && !Settings.deltaFlag(spark.sessionState.conf, "alterLocation.bypassSchemaCheck", default = false)) {
+    val isAlike =
+      other.schema.simpleString == own.schema.simpleString && other.partitionColumns == own.partitionColumns
+    if (!isAlike && !Settings.deltaFlag(
+        spark.sessionState.conf,
+        "alterLocation.bypassSchemaCheck",
+        default = false)) {
       val message =
         s"The table at $store has another schema or partitioning: ${other.schema.simpleString}, not ${own.schema.simpleString}."
-      throw Errors.invalid("DELTA_SET_LOCATION_SCHEMA_MISMATCH", message, own.schema.treeString, other.schema.treeString)
+      throw Errors.invalid(
+        "DELTA_SET_LOCATION_SCHEMA_MISMATCH",
+        message,
+        own.schema.treeString,
+        other.schema.treeString)
     }
     spark.sessionState.catalog.alterTable(
       entry.withNewStorage(locationUri = Some(store.path.toUri)))

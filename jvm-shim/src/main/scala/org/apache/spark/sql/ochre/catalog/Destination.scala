@@ -58,7 +58,8 @@ object Destination {
   }
 
   /** As errors spell it. */
-  def quoted(name: Identifier): String = (name.namespace :+ name.name).map(quoteIdentifier).mkString(".")
+  def quoted(name: Identifier): String =
+    (name.namespace :+ name.name).map(quoteIdentifier).mkString(".")
 
   def isDelta(provider: Option[String]): Boolean = provider.exists(_.equalsIgnoreCase("delta"))
 
@@ -75,7 +76,10 @@ object Destination {
       location.map(Store(spark, _)).filter(_ != store).foreach { other =>
         throw Errors.invalid(
           "DELTA_TABLE_LOCATION_MISMATCH",
-          s"The table $name is at $store, which is not the location given, $other.", quoted(name), s"`$store`", s"`$other`")
+          s"The table $name is at $store, which is not the location given, $other.",
+          quoted(name),
+          s"`$store`",
+          s"`$other`")
       }
     val catalog = spark.sessionState.catalog
     lazy val identifier =
@@ -85,13 +89,17 @@ object Destination {
         val store = Store(spark, path, options)
         location.filter(Store(spark, _) != store).foreach { other =>
           val message = s"The table is named by the path $store, so its location cannot be $other."
-          
+
           throw Errors.invalid("DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE", message, path, other)
         }
         new Destination(spark, store, None, isRegistered = false)
       case None if catalog.tableExists(identifier) =>
         val entry = catalog.getTableMetadata(identifier)
-        if (!isDelta(entry.provider)) throw Errors.invalid("DELTA_NOT_A_DELTA_TABLE", s"$identifier is not a Delta table. Drop it first.", name.name)
+        if (!isDelta(entry.provider))
+          throw Errors.invalid(
+            "DELTA_NOT_A_DELTA_TABLE",
+            s"$identifier is not a Delta table. Drop it first.",
+            name.name)
         checkSame(storeOf(spark, entry))
         new Destination(spark, storeOf(spark, entry), Some(entry), isRegistered = true)
       case None =>

@@ -42,7 +42,11 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
   override def loadTable(name: Identifier, version: String): Table = loadTable(name) match {
     case table: OchreTable =>
       table.asOf(Snapshot.atVersion(version.toLongOption.getOrElse {
-        throw Errors.invalid("DELTA_ILLEGAL_OPTION", s"A version is a number, not '$version'.", version, "version")
+        throw Errors.invalid(
+          "DELTA_ILLEGAL_OPTION",
+          s"A version is a number, not '$version'.",
+          version,
+          "version")
       }))
     case _ => super.loadTable(name, version)
   }
@@ -139,7 +143,7 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
 
   override def dropTable(name: Identifier): Boolean =
 // A table given by its path has no entry to drop, and its files are not the catalog's.
-Destination.pathOf(name).isEmpty && inMetastore(name)(super.dropTable(name))
+    Destination.pathOf(name).isEmpty && inMetastore(name)(super.dropTable(name))
 
   override def purgeTable(name: Identifier): Boolean = inMetastore(name)(super.purgeTable(name))
 

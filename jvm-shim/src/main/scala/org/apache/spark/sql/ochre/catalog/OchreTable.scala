@@ -51,7 +51,7 @@ final class OchreTable private (
     val readsChanges: Boolean = false,
     val partitionOfPath: Map[String, Option[String]] = Map.empty,
     val changing: Option[Changing] = None,
-val hasPlainAggregate: Boolean = false)
+    val hasPlainAggregate: Boolean = false)
     extends SupportsRead
     with SupportsWrite
     with SupportsMetadataColumns
@@ -68,7 +68,7 @@ val hasPlainAggregate: Boolean = false)
       isPinned: Boolean = isPinned,
       readsChanges: Boolean = readsChanges,
       changing: Option[Changing] = None,
-hasPlainAggregate: Boolean = false) =
+      hasPlainAggregate: Boolean = false) =
     new OchreTable(
       store,
       () => snapshot,
@@ -76,10 +76,10 @@ hasPlainAggregate: Boolean = false) =
       isPinned,
       readsChanges,
       partitionOfPath,
-changing,
-hasPlainAggregate)
+      changing,
+      hasPlainAggregate)
 
-/** `point` is one of `Snapshot.atVersion` and `Snapshot.atTime`. */
+  /** `point` is one of `Snapshot.atVersion` and `Snapshot.atTime`. */
   def asOf(point: Any): OchreTable = {
     if (isPinned) {
       throw Errors.invalid(
@@ -93,9 +93,9 @@ hasPlainAggregate)
   def refreshed: OchreTable = if (isPinned) this else copy(Snapshot.latest(store))
 
   /** See `AllowLogAggregates`. */
-def underPlainAggregate: OchreTable = copy(planned, changing = changing, hasPlainAggregate = true)
+  def underPlainAggregate: OchreTable = copy(planned, changing = changing, hasPlainAggregate = true)
 
-def changedBy(base: Snapshot, change: Changing): OchreTable =
+  def changedBy(base: Snapshot, change: Changing): OchreTable =
     copy(base, isPinned = true, changing = Some(change))
 
   /** With the columns that the options of a read call for. Time travel is applied apart. */
@@ -129,12 +129,13 @@ def changedBy(base: Snapshot, change: Changing): OchreTable =
   override def name: String = catalogTable.fold(s"delta.`$store`")(_.identifier.unquotedString)
 
   /** As errors spell it. */
-  def quotedName: String = catalogTable.fold(s"`delta`.`$store`")(_.identifier.copy(catalog = None).quotedString)
+  def quotedName: String =
+    catalogTable.fold(s"`delta`.`$store`")(_.identifier.copy(catalog = None).quotedString)
 
   /** Spark answers a read by name from its cache only while this stays the same. */
-override def id: String = planned.definition.id
+  override def id: String = planned.definition.id
 
-override lazy val schema: StructType = {
+  override lazy val schema: StructType = {
     // Spark insists on a value for old rows wherever new ones have a default. Delta has none.
     val own = planned.definition.schema.map { field =>
       if (!field.metadata.contains("CURRENT_DEFAULT")) field
@@ -169,7 +170,7 @@ override lazy val schema: StructType = {
 
   override def canRenameConflictingMetadataColumns: Boolean = true
 
-override def metadataColumns: Array[MetadataColumn] = Array(new MetadataColumn {
+  override def metadataColumns: Array[MetadataColumn] = Array(new MetadataColumn {
     override def name: String = ExtraColumns.Metadata
     override def dataType: DataType = ExtraColumns.metadataType(planned.definition)
     override def isNullable: Boolean = false
@@ -203,7 +204,8 @@ override def metadataColumns: Array[MetadataColumn] = Array(new MetadataColumn {
     (readsChanges, partitionOfPath, changing, hasPlainAggregate))
 
   override def equals(other: Any): Boolean = other match {
-    case table: OchreTable => (table eq this) || (table.store == store && table.identity == identity)
+    case table: OchreTable =>
+      (table eq this) || (table.store == store && table.identity == identity)
     case _ => false
   }
 

@@ -35,7 +35,8 @@ final class StagedOchreTable(
     with SupportsWrite {
 
   private val stated = info.properties.asScala.toMap
-  private val (partitionBy, clusterBy) = TableSpecs.layout(Destination.quoted(identifier),info.partitions.toSeq)
+  private val (partitionBy, clusterBy) =
+    TableSpecs.layout(Destination.quoted(identifier), info.partitions.toSeq)
   private val destination = Destination(spark, identifier, stated.get(TableCatalog.PROP_LOCATION))
   private var isCommitted = false
 
@@ -72,11 +73,15 @@ final class StagedOchreTable(
       "description" -> stated.get(TableCatalog.PROP_COMMENT),
       "isManaged" -> destination.isManaged,
       "asSelect" -> rows.isDefined,
-"options" -> options,
+      "options" -> options,
       "keepsExisting" -> options.contains(StagedOchreTable.FromSaveAsTable))
     val (commit, isNew) = Transaction.run(spark, store, options) { transaction =>
       val isStaged =
-        Errors.naming(Destination.quoted(identifier))(transaction.stage("create", "request" -> request, "like" -> like)).tree.asBoolean() &&
+        Errors
+          .naming(Destination.quoted(identifier))(
+            transaction.stage("create", "request" -> request, "like" -> like))
+          .tree
+          .asBoolean() &&
           rows.forall { write =>
             val mode = if (transaction.base.isEmpty) SaveMode.Append else write.mode
             write
@@ -98,7 +103,8 @@ final class StagedOchreTable(
     }
     val constraints = info.constraints.toSeq.filter(_ => like.isEmpty).map {
       case check: Check =>
-        s"delta.constraints.${check.name.toLowerCase(Locale.ROOT)}" -> Constraints.stored(spark, check.predicateSql, schema)
+        s"delta.constraints.${check.name.toLowerCase(Locale.ROOT)}" -> Constraints
+          .stored(spark, check.predicateSql, schema)
       case other => throw Errors.notAllowed(other.toDDL)
     }
     (own ++ constraints).tapEach { case (key, sql) =>

@@ -56,7 +56,9 @@ object TableSpecs {
       case BucketTransform(_, _, _) =>
         throw Errors.invalid(
           "DELTA_OPERATION_NOT_ALLOWED_DETAIL",
-          "Operation not allowed: `Bucketing` is not supported for Delta tables", "Bucketing", table)
+          "Operation not allowed: `Bucketing` is not supported for Delta tables",
+          "Bucketing",
+          table)
       case _ => throw Errors.notAllowed("Partitioning by expressions")
     }
     (partitions, clusters.flatten)
@@ -73,12 +75,20 @@ object TableSpecs {
       val formula =
         Plans.resolve(spark, Seq(spark.sessionState.sqlParser.parseExpression(sql)), inputs).head
       def refuse(errorClass: String, why: String, about: Any*) =
-        throw Errors.invalid(errorClass, s"The generated column ${field.name} ($sql) $why.", about: _*)
+        throw Errors.invalid(
+          errorClass,
+          s"The generated column ${field.name} ($sql) $why.",
+          about: _*)
       if (!formula.resolved) {
-        refuse("DELTA_INVALID_GENERATED_COLUMN_REFERENCES", "may only use existing functions and columns that are not generated")
+        refuse(
+          "DELTA_INVALID_GENERATED_COLUMN_REFERENCES",
+          "may only use existing functions and columns that are not generated")
       }
       if (!formula.deterministic) {
-        refuse("DELTA_NON_DETERMINISTIC_EXPRESSION_IN_GENERATED_COLUMN", "must be deterministic", formula.sql)
+        refuse(
+          "DELTA_NON_DETERMINISTIC_EXPRESSION_IN_GENERATED_COLUMN",
+          "must be deterministic",
+          formula.sql)
       }
       if (formula.exists(_.isInstanceOf[AggregateExpression])) {
         refuse("DELTA_AGGREGATE_IN_GENERATED_COLUMN", "cannot aggregate", formula.sql)
@@ -91,7 +101,12 @@ object TableSpecs {
       }
       if (!DataTypeUtils.sameType(formula.dataType, field.dataType)) {
         val (has, declared) = (formula.dataType.sql, field.dataType.sql)
-        refuse("DELTA_GENERATED_COLUMNS_EXPR_TYPE_MISMATCH", s"has the type $has, but was declared $declared", field.name, has, declared)
+        refuse(
+          "DELTA_GENERATED_COLUMNS_EXPR_TYPE_MISMATCH",
+          s"has the type $has, but was declared $declared",
+          field.name,
+          has,
+          declared)
       }
     }
   }

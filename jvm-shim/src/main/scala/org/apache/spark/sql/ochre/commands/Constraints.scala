@@ -35,7 +35,9 @@ object Constraints {
     if (condition.dataType != BooleanType) {
       throw Errors.invalid(
         "DELTA_NON_BOOLEAN_CHECK_CONSTRAINT",
-        s"CHECK constraint '$name' ($sql) should be a boolean expression.", name, sql)
+        s"CHECK constraint '$name' ($sql) should be a boolean expression.",
+        name,
+        sql)
     }
     if (!condition.deterministic || condition.exists(TableSpecs.isForbidden)) {
       val message =
@@ -51,17 +53,24 @@ object Constraints {
   def stored(spark: SparkSession, sql: String, schema: StructType): String = {
     // Spark's lexer knows only capitals. Each character keeps its place, so the original can be cut alike.
     val points = sql.codePoints.toArray
-    val lexer = new SqlBaseLexer(CharStreams.fromString(new String(points.map(Character.toUpperCase), 0, points.length)))
+    val lexer = new SqlBaseLexer(
+      CharStreams.fromString(new String(points.map(Character.toUpperCase), 0, points.length)))
     lexer.removeErrorListeners()
-    val tokens = lexer.getAllTokens.asScala.filter(_.getChannel == Token.DEFAULT_CHANNEL).map { token =>
-      new String(points, token.getStartIndex, token.getStopIndex - token.getStartIndex + 1) match {
-        case DoubleQuoted(name) if schema.existsRecursively(holds(name)) =>
-          if (spark.sessionState.conf.doubleQuotedIdentifiers) quoteIdentifier(name) else Literal(name).sql
-        case other => other
+    val tokens =
+      lexer.getAllTokens.asScala.filter(_.getChannel == Token.DEFAULT_CHANNEL).map { token =>
+        new String(
+          points,
+          token.getStartIndex,
+          token.getStopIndex - token.getStartIndex + 1) match {
+          case DoubleQuoted(name) if schema.existsRecursively(holds(name)) =>
+            if (spark.sessionState.conf.doubleQuotedIdentifiers) quoteIdentifier(name)
+            else Literal(name).sql
+          case other => other
+        }
       }
-    }
     val (parser, spaced) = (spark.sessionState.sqlParser, tokens.mkString(" "))
-    if (Try(parser.parseExpression(spaced)).toOption.contains(parser.parseExpression(sql))) spaced else sql
+    if (Try(parser.parseExpression(spaced)).toOption.contains(parser.parseExpression(sql))) spaced
+    else sql
   }
 
   private def holds(name: String)(dataType: DataType): Boolean = dataType match {
@@ -82,7 +91,10 @@ final case class AddConstraintCommand(table: OchreTable, name: String, sql: Stri
     Transaction.run(spark, table.store) { transaction =>
       transaction.stage(
         "alter",
-        "alteration" -> obj("addConstraint" -> obj("name" -> name, "sql" -> Constraints.stored(spark, sql, table.schema))))
+        "alteration" -> obj(
+          "addConstraint" -> obj(
+            "name" -> name,
+            "sql" -> Constraints.stored(spark, sql, table.schema))))
       val rows = Constraints.rowsOf(transaction)
       Constraints.check(spark, name, sql, rows.schema)
       val isViolated =
@@ -93,7 +105,10 @@ final case class AddConstraintCommand(table: OchreTable, name: String, sql: Stri
       if (count > 0) {
         throw Errors.invalid(
           "DELTA_NEW_CHECK_CONSTRAINT_VIOLATION",
-          s"$count rows in ${table.name} violate the new CHECK constraint ($sql)", count, table.name, sql)
+          s"$count rows in ${table.name} violate the new CHECK constraint ($sql)",
+          count,
+          table.name,
+          sql)
       }
       transaction.commit()
       Nil

@@ -34,7 +34,7 @@ object OchreCommand {
 sealed trait TableRef {
 
   /** Any kind of table. `operation` is for the error if it is a view. */
- def lookUp(spark: SparkSession, operation: String = "This Delta command"): Table
+  def lookUp(spark: SparkSession, operation: String = "This Delta command"): Table
 
   /** A Delta table that exists, as of now. */
   def resolve(spark: SparkSession): OchreTable = lookUp(spark) match {
@@ -43,11 +43,12 @@ sealed trait TableRef {
   }
 
   /** The same, for an operation whose refusal names it. */
-  def resolveFor(spark: SparkSession, operation: String): OchreTable = lookUp(spark, operation) match {
-    case table: OchreTable if table.isPinned || Snapshot.tryLatest(table.store).isDefined => table
-    case _: OchreTable => throw Errors.onlyForDelta(operation, quotedPath)
-    case _ => throw Errors.onlyForDelta(operation)
-  }
+  def resolveFor(spark: SparkSession, operation: String): OchreTable =
+    lookUp(spark, operation) match {
+      case table: OchreTable if table.isPinned || Snapshot.tryLatest(table.store).isDefined => table
+      case _: OchreTable => throw Errors.onlyForDelta(operation, quotedPath)
+      case _ => throw Errors.onlyForDelta(operation)
+    }
 
   private def quotedPath: String = s"`${toString.stripPrefix("delta.")}`"
 }
@@ -75,7 +76,8 @@ object TableRef {
   }
 
   final case class ByPath(path: String) extends TableRef {
-    override def lookUp(spark: SparkSession, operation: String): Table = OchreTable(Store(spark, path))
+    override def lookUp(spark: SparkSession, operation: String): Table = OchreTable(
+      Store(spark, path))
 
     override def toString: String = path.replaceFirst("://[^/@:]*:[^/@]*@", "://")
   }
@@ -90,5 +92,6 @@ object TableRef {
 /** Spark's refusal of a view where a table is needed, with the view's name. */
 object IsView {
   def unapply(failure: AnalysisException): Option[String] =
-    Option.when(s"${failure.getCondition}".startsWith("EXPECT_TABLE_NOT_VIEW"))(failure.messageParameters("viewName").replace("`", ""))
+    Option.when(s"${failure.getCondition}".startsWith("EXPECT_TABLE_NOT_VIEW"))(
+      failure.messageParameters("viewName").replace("`", ""))
 }

@@ -30,7 +30,8 @@ final case class ShowPartitionsCommand(table: OchreTable, spec: Map[String, Stri
       Casts.position(partitionSchema, name).getOrElse {
         throw Errors.invalid(
           "DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_COLUMN",
-          s"$name is not a partition column.", s"[$name]")
+          s"$name is not a partition column.",
+          s"[$name]")
       } -> text
     }
     val parse = new PartitionRows(partitionSchema, spark.sessionState.conf.sessionLocalTimeZone)

@@ -24,11 +24,11 @@ final case class DescribeHistoryCommand(table: TableRef, limit: Option[Int]) ext
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val snapshot = Snapshot.latest(table.resolveFor(spark, "DESCRIBE HISTORY").store)
-val entries = snapshot.read("history", "limit" -> limit.map(_.max(0))).tree
+    val entries = snapshot.read("history", "limit" -> limit.map(_.max(0))).tree
     entries.asScala.toSeq.map(JsonRows.row(_, output))
   }
 
-  }
+}
 
 final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
   override val output: Seq[Attribute] = OchreCommand.columns(
@@ -40,25 +40,33 @@ final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
 
   override protected def summary: String = table.toString
 
-  override protected def execute(spark: SparkSession): Seq[Row] = table.lookUp(spark, "DESCRIBE DETAIL") match {
-    case V1Table(entry) =>
-      val detail = Json.obj(
-        "format" -> entry.provider,
-        "name" -> entry.qualifiedName,
-        "description" -> entry.comment,
-        "location" -> entry.storage.locationUri.map(_.toString),
-        "createdAt" -> entry.createTime,
-        "partitionColumns" -> entry.partitionColumnNames,
-        "properties" -> entry.properties)
-      Seq(JsonRows.row(Json.tree(Json.write(detail)._1), output))
-    case found =>
-  Some(found).collect { case delta: OchreTable => delta.store }.filterNot(store => store.path.getFileSystem(store.hadoopConf(spark)).exists(store.path)).foreach { store =>
-  throw Errors.fromCore("Missing", "DELTA_FILE_NOT_FOUND", s"$store does not exist.", Seq(table))
-  }
-  val delta = table.resolve(spark)
-      val detail = JsonRows.row(delta.planned.read("detail").tree, output).toSeq
-      val at = output.indexWhere(_.name == "name")
-      Seq(Row.fromSeq(delta.catalogTable.fold(detail)(entry =>
-        detail.updated(at, entry.qualifiedName))))
-  }
+  override protected def execute(spark: SparkSession): Seq[Row] =
+    table.lookUp(spark, "DESCRIBE DETAIL") match {
+      case V1Table(entry) =>
+        val detail = Json.obj(
+          "format" -> entry.provider,
+          "name" -> entry.qualifiedName,
+          "description" -> entry.comment,
+          "location" -> entry.storage.locationUri.map(_.toString),
+          "createdAt" -> entry.createTime,
+          "partitionColumns" -> entry.partitionColumnNames,
+          "properties" -> entry.properties)
+        Seq(JsonRows.row(Json.tree(Json.write(detail)._1), output))
+      case found =>
+        Some(found)
+          .collect { case delta: OchreTable => delta.store }
+          .filterNot(store => store.path.getFileSystem(store.hadoopConf(spark)).exists(store.path))
+          .foreach { store =>
+            throw Errors.fromCore(
+              "Missing",
+              "DELTA_FILE_NOT_FOUND",
+              s"$store does not exist.",
+              Seq(table))
+          }
+        val delta = table.resolve(spark)
+        val detail = JsonRows.row(delta.planned.read("detail").tree, output).toSeq
+        val at = output.indexWhere(_.name == "name")
+        Seq(Row.fromSeq(delta.catalogTable.fold(detail)(entry =>
+          detail.updated(at, entry.qualifiedName))))
+    }
 }

@@ -52,7 +52,7 @@ object Core {
         val Seq(kind, condition, message) =
           Seq("kind", "class", "message").map(error.get(_).asText()): @unchecked
         val about = error.get("parameters").asScala.toSeq.map(_.asText())
-throw JsonUpcall.explain(message)(Errors.fromCore(kind, condition, message, about))
+        throw JsonUpcall.explain(message)(Errors.fromCore(kind, condition, message, about))
     } finally JsonUpcall.forgetFailure()
 }
 

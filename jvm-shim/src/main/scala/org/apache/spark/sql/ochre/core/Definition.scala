@@ -17,8 +17,8 @@ final case class Definition(
     partitionColumns: Seq[String],
     /** Generated and identity columns. */
     computedColumns: Seq[String],
-/** Those that older files hold, wholly or in part, in a narrower type. */
-widenedColumns: Seq[String],
+    /** Those that older files hold, wholly or in part, in a narrower type. */
+    widenedColumns: Seq[String],
     description: Option[String],
     mayHaveDeletionVectors: Boolean,
     /** Where rows are tracked, the stored columns of their ids and commit versions. */

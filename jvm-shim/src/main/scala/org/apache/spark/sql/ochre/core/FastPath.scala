@@ -37,7 +37,15 @@ object FastPath {
   val DriverRows = new FastPath("driverRows")
 
   private[core] val all =
-    Seq(LogAggregates, FileSkipping, Limit, ParquetFilters, RuntimeFilters, MergeKeys, WholeFiles, DriverRows)
+    Seq(
+      LogAggregates,
+      FileSkipping,
+      Limit,
+      ParquetFilters,
+      RuntimeFilters,
+      MergeKeys,
+      WholeFiles,
+      DriverRows)
 
   /** The core chooses and counts these two, file by file. */
   final val NativeRead = "nativeRead"

@@ -29,7 +29,9 @@ object Settings {
   def flag(conf: SQLConf, key: String, default: Boolean): Boolean = {
     val text = conf.getConfString(key, default.toString)
     text.trim.toBooleanOption.getOrElse {
-      throw Errors.illegalArgument("OCHRE_INVALID_SETTING", s"$key is '$text', and must be true or false.")
+      throw Errors.illegalArgument(
+        "OCHRE_INVALID_SETTING",
+        s"$key is '$text', and must be true or false.")
     }
   }
 

@@ -23,10 +23,10 @@ final class Transaction private (
     val store: Store,
     /** None if there is no table yet. */
     val base: Option[Snapshot],
-/** What the current time is throughout the statement. */
-val clock: Instant,
-/** Those of the write, if it is one. */
-val options: Map[String, String],
+    /** What the current time is throughout the statement. */
+    val clock: Instant,
+    /** Those of the write, if it is one. */
+    val options: Map[String, String],
     handle: Handle)
     extends AutoCloseable
     with Encodable {
@@ -86,7 +86,9 @@ object Transaction extends Logging {
     Settings.applyCacheCapacity()
     val settings = Settings.forCore(spark, store)
     val begun =
-      Core.call("transaction", "begin", "store" -> store, "settings" -> settings, "base" -> base).as[Begun]
+      Core
+        .call("transaction", "begin", "store" -> store, "settings" -> settings, "base" -> base)
+        .as[Begun]
     val (snapshot, handle) = (begun.base.map(Snapshot(store, _)), new Handle(begun.handle))
     Using.resource(new Transaction(spark, store, snapshot, clock, options, handle))(body)
   }
@@ -95,7 +97,7 @@ object Transaction extends Logging {
   def rerunning[T](spark: SparkSession, store: Store, mayRerun: => Boolean = true)(
       body: Transaction => T): T = {
     val clock = Instant.now()
-@tailrec def attempt(failures: Int): T = Try(run(spark, store, clock = clock)(body)) match {
+    @tailrec def attempt(failures: Int): T = Try(run(spark, store, clock = clock)(body)) match {
       case Success(result) => result
       case Failure(conflict: ConcurrentModificationException with SparkThrowable) if mayRerun =>
         val delay = Core.call(

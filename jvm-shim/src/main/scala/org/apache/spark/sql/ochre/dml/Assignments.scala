@@ -65,10 +65,17 @@ final class Assignments(
       val message =
         s"Nested field is not supported in the INSERT clause of MERGE operation (field = ${nested.path
             .mkString(".")})."
-      throw Errors.invalid("DELTA_UNSUPPORTED_NESTED_FIELD_IN_OPERATION", message, "INSERT clause of MERGE operation", nested.path.map(quoteIdentifier).mkString("."))
+      throw Errors.invalid(
+        "DELTA_UNSUPPORTED_NESTED_FIELD_IN_OPERATION",
+        message,
+        "INSERT clause of MERGE operation",
+        nested.path.map(quoteIdentifier).mkString("."))
     }
     byColumn(assigned).map { case (field, own) =>
-      if (own.length > 1) throw Errors.invalid("DELTA_DUPLICATE_COLUMNS_ON_INSERT", s"The INSERT clause names ${field.name} twice.")
+      if (own.length > 1)
+        throw Errors.invalid(
+          "DELTA_DUPLICATE_COLUMNS_ON_INSERT",
+          s"The INSERT clause names ${field.name} twice.")
       val value = own.headOption.flatMap(_.value).map(casts.to(_, field.dataType, field.name))
       builder.inserted(field, value, clause)
     }
@@ -81,7 +88,11 @@ final class Assignments(
     val grouped = assigned.groupBy(one =>
       Casts.position(struct, one.path(depth)).getOrElse {
         throw Errors
-          .invalid("DELTA_MISSING_SET_COLUMN", s"SET column ${one.path.mkString(".")} not found.", one.path.mkString("`", ".", "`"), struct.fieldNames.mkString("[`", "`, `", "`]"))
+          .invalid(
+            "DELTA_MISSING_SET_COLUMN",
+            s"SET column ${one.path.mkString(".")} not found.",
+            one.path.mkString("`", ".", "`"),
+            struct.fieldNames.mkString("[`", "`, `", "`]"))
       })
     struct.zipWithIndex.map { case (field, at) => field -> grouped.getOrElse(at, Nil) }
   }
@@ -113,7 +124,8 @@ final class Assignments(
     val columns = assigned.map(_.path.mkString("`", ".", "`")).mkString("[", ", ", "]")
     Errors.invalid(
       "DELTA_CONFLICT_SET_COLUMN",
-      s"There is a conflict from these SET columns: $columns.", columns)
+      s"There is a conflict from these SET columns: $columns.",
+      columns)
   }
 }
 

@@ -22,8 +22,13 @@ final case class DmlTarget(plan: LogicalPlan, table: OchreTable) {
 
   /** Fails for a permanent view, whose users may have no right to the table behind it. */
   def changeable(operation: String): DmlTarget = {
-    plan.collectFirst { case view: View if !view.isTempView => view.desc.qualifiedName }.foreach { view =>
-      throw Errors.invalid("DELTA_UNSUPPORTED_SOURCE", s"$operation needs a table, and $view is a view.", operation, view)
+    plan.collectFirst { case view: View if !view.isTempView => view.desc.qualifiedName }.foreach {
+      view =>
+        throw Errors.invalid(
+          "DELTA_UNSUPPORTED_SOURCE",
+          s"$operation needs a table, and $view is a view.",
+          operation,
+          view)
     }
     this
   }
@@ -88,12 +93,15 @@ object DmlTarget {
     Option.when(plan.resolved)(plan).flatMap(tableOf).map(DmlTarget(plan, _))
 
   /** The table itself, as of a transaction's version. */
-  def of(transaction: Transaction, alias: Option[String]): Option[DmlTarget] = transaction.base.map { base =>
-    val table = OchreTable.at(base)
-    val relation: LogicalPlan = DataSourceV2Relation.create(table, None, None)
+  def of(transaction: Transaction, alias: Option[String]): Option[DmlTarget] =
+    transaction.base.map { base =>
+      val table = OchreTable.at(base)
+      val relation: LogicalPlan = DataSourceV2Relation.create(table, None, None)
 // The analyzer pads CHAR columns, and gives them new attributes in doing so.
-DmlTarget(Plans.analyze(transaction.spark, alias.fold(relation)(SubqueryAlias(_, relation))), table)
-  }
+      DmlTarget(
+        Plans.analyze(transaction.spark, alias.fold(relation)(SubqueryAlias(_, relation))),
+        table)
+    }
 
   private def tableOf(plan: LogicalPlan): Option[OchreTable] = plan match {
     case relation: DataSourceV2Relation =>

@@ -34,7 +34,7 @@ private object KeyPruning {
       source: MaterializedSource,
       on: Expression): BoundTarget = {
     val conditions = Plans.flatten(on) { case And(left, right) => (left, right) }
-val keys = conditions.flatMap {
+    val keys = conditions.flatMap {
       case equality @ Equality(left, right) if equality.deterministic =>
         Seq(left -> right, right -> left).flatMap { case (own, theirs) =>
           val isFromSource =
@@ -43,11 +43,13 @@ val keys = conditions.flatMap {
         }
       case _ => Nil
     }
-    if (!FastPath.MergeKeys.isTaken(transaction.spark.sessionState.conf)(keys.nonEmpty)) target.bind(transaction)
+    if (!FastPath.MergeKeys.isTaken(transaction.spark.sessionState.conf)(keys.nonEmpty))
+      target.bind(transaction)
     else {
       val hashes = source.rows <= MaxHashedRows
       // The join applies these first, so a key may fail to evaluate on the rows that they exclude.
-      val guards = conditions.filter(part => part.deterministic && part.references.subsetOf(source.plan.outputSet))
+      val guards = conditions.filter(part =>
+        part.deterministic && part.references.subsetOf(source.plan.outputSet))
       val candidates = guards.reduceOption(And).fold(source.plan)(Filter(_, source.plan))
       val (predicates, bits) = summarize(transaction, keys, candidates, hashes).unzip
       val bound = target.bind(transaction, Some(CorePredicates.any(predicates.flatten)))
@@ -61,7 +63,7 @@ val keys = conditions.flatMap {
       transaction: Transaction,
       keys: Seq[Key],
       source: LogicalPlan,
-keepsHashes: Boolean): Seq[(Option[Packed], Array[Int])] = {
+      keepsHashes: Boolean): Seq[(Option[Packed], Array[Int])] = {
     val values = CreateNamedStruct(keys.flatMap(key => Seq(Literal("key"), key.value)))
     val hash = new XxHash64(keys.map(_.value))
     val query = Project(Seq(Alias(values, "keys")(), Alias(hash, "hash")()), source)

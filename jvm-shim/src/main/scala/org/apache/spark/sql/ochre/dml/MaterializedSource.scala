@@ -54,7 +54,8 @@ final class MaterializedSource(transaction: Transaction, query: LogicalPlan) ext
               case failure: Throwable => close(); throw failure
             }
           val size = Size(parts.map(_._1.rows).sum, parts.map(_._1.bytes).sum)
-          val isLocal = FastPath.DriverRows.isOn(spark.sessionState.conf) && size.rows <= MaxLocalRows && parts.forall(_._2.isDefined)
+          val isLocal = FastPath.DriverRows.isOn(
+            spark.sessionState.conf) && size.rows <= MaxLocalRows && parts.forall(_._2.isDefined)
           (if (isLocal) Left(parts.flatMap(_._2.get)) else Right(rdd), size)
         })
     }

@@ -61,7 +61,9 @@ private final class MergeClauses(
     else {
       val gained = table.schema.filter(field => Casts.position(schema, field.name).isEmpty)
       clause.assigned ++ gained.flatMap { field =>
-        source.resolve(Seq(field.name), resolver).map(value => Assigned(Seq(field.name), Some(value)))
+        source
+          .resolve(Seq(field.name), resolver)
+          .map(value => Assigned(Seq(field.name), Some(value)))
       }
     }
 
@@ -70,7 +72,8 @@ private final class MergeClauses(
     if (clause.isStar) Seq(source.schema)
     else {
       for ((parents, field) <- clause.assigned.flatMap(assigned => inSource(assigned.path))) yield {
-        StructType(Seq(parents.foldRight(field)((name, inner) => StructField(name, StructType(Seq(inner))))))
+        StructType(
+          Seq(parents.foldRight(field)((name, inner) => StructField(name, StructType(Seq(inner))))))
       }
     }
   }.distinct
@@ -89,7 +92,7 @@ private final class MergeClauses(
     val resolved = Plans.resolve(spark, written, scope: _*).iterator
     actions.map { action =>
       val site = new Site(action, scope)
-  val condition = action.condition.map(_ => checkedCondition(resolved.next(), site))
+      val condition = action.condition.map(_ => checkedCondition(resolved.next(), site))
       val assigned = assignments(action).map { assignment =>
         val value = Some(resolved.next()).filterNot(Assigned.isDefaultKeyword)
         Assigned(path(assignment.key, site), value.map(checkedValue(_, site.scope, site.clause)))
@@ -111,7 +114,8 @@ private final class MergeClauses(
       schema.flatMap { field =>
         source.resolve(Seq(field.name), resolver) match {
           case None if target.table.planned.definition.computedColumns.contains(field.name) => None
-          case None => throw unresolved(UnresolvedAttribute.quoted(field.name), Seq(source), site.clause)
+          case None =>
+            throw unresolved(UnresolvedAttribute.quoted(field.name), Seq(source), site.clause)
           case value => Some(Assigned(Seq(field.name), value))
         }
       }
@@ -125,13 +129,21 @@ private final class MergeClauses(
       // A new column or field, perhaps after the target's name or alias.
       val fresh = names.tails.take(names.length).find { rest =>
         val qualifier = names.dropRight(rest.length)
-        inSource(rest).isDefined && (qualifier.isEmpty || Casts.position(schema, qualifier.head).isEmpty)
+        inSource(rest).isDefined && (qualifier.isEmpty || Casts
+          .position(schema, qualifier.head)
+          .isEmpty)
       }
-      known.orElse(fresh.filter(_ => evolves)).getOrElse(throw unresolved(key, Seq(target.plan), site.clause))
-    case _ => Assigned.pathOf(key, target).getOrElse(throw unresolved(key, Seq(target.plan), site.clause))
+      known
+        .orElse(fresh.filter(_ => evolves))
+        .getOrElse(throw unresolved(key, Seq(target.plan), site.clause))
+    case _ =>
+      Assigned.pathOf(key, target).getOrElse(throw unresolved(key, Seq(target.plan), site.clause))
   }
 
-  private def checkedValue(value: Expression, scope: Seq[LogicalPlan], place: String): Expression = {
+  private def checkedValue(
+      value: Expression,
+      scope: Seq[LogicalPlan],
+      place: String): Expression = {
     val visible = AttributeSet(scope.flatMap(side => side.output ++ side.metadataOutput))
     value.collectFirst {
       case column: UnresolvedAttribute => throw unresolved(column, scope, place)
@@ -150,17 +162,23 @@ private final class MergeClauses(
 
   private def checkedCondition(written: Expression, site: Site): Expression = {
     def refuse(errorClass: String, what: String, shown: String) = throw Errors.invalid(
-        errorClass,
-        s"$what are not supported in the conditions of a MERGE (${written.sql}).",
-        s"${site.condition} of MERGE operation",
-        shown)
+      errorClass,
+      s"$what are not supported in the conditions of a MERGE (${written.sql}).",
+      s"${site.condition} of MERGE operation",
+      shown)
     if (written.exists(_.isInstanceOf[PlanExpression[_]]))
       refuse("DELTA_UNSUPPORTED_SUBQUERY", "Subqueries", written.sql)
     checkedValue(written, site.scope, site.condition)
     if (!written.deterministic)
-      refuse("DELTA_NON_DETERMINISTIC_FUNCTION_NOT_SUPPORTED", "Non-deterministic functions", s"(condition = ${written.sql}).")
+      refuse(
+        "DELTA_NON_DETERMINISTIC_FUNCTION_NOT_SUPPORTED",
+        "Non-deterministic functions",
+        s"(condition = ${written.sql}).")
     if (written.exists(_.isInstanceOf[AggregateExpression]))
-      refuse("DELTA_AGGREGATION_NOT_SUPPORTED", "Aggregate functions", s"(condition = ${written.sql})")
+      refuse(
+        "DELTA_AGGREGATION_NOT_SUPPORTED",
+        "Aggregate functions",
+        s"(condition = ${written.sql})")
     written
   }
 
@@ -186,10 +204,16 @@ private final class MergeClauses(
     clauses
   }
 
-  private def unresolved(expression: Expression, scope: Seq[LogicalPlan], place: String): Throwable = {
+  private def unresolved(
+      expression: Expression,
+      scope: Seq[LogicalPlan],
+      place: String): Throwable = {
     val columns = scope.flatMap(_.output).map(_.qualifiedName).mkString(", ")
     Errors.invalid(
       "DELTA_MERGE_UNRESOLVED_EXPRESSION",
-      s"Cannot resolve ${expression.sql} in the $place, given the columns $columns.", expression.sql, place, columns)
+      s"Cannot resolve ${expression.sql} in the $place, given the columns $columns.",
+      expression.sql,
+      place,
+      columns)
   }
 }

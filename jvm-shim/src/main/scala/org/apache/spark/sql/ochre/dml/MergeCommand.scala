@@ -39,13 +39,16 @@ final case class MergeCommand(target: DmlTarget, merge: HeldMerge) extends Ochre
       (transaction, watch) =>
         if (evolves) {
           clauses.takenFromSource.foreach(s =>
-            transaction.stage("evolveSchema", "assigned" -> TableWrite.schemaJson(s), "dependencies" -> Dependencies.of(transaction)))
+            transaction.stage(
+              "evolveSchema",
+              "assigned" -> TableWrite.schemaJson(s),
+              "dependencies" -> Dependencies.of(transaction)))
         }
         source = source.orElse(Some(use(new MaterializedSource(transaction, query))))
         new MergeRun(transaction, target, clauses, source.get, evolves).run(watch)
     }
     if (counts.isEmpty) Jobs.drainBatches(query)
-counts.toSeq.map { counts =>
+    counts.toSeq.map { counts =>
       import counts.{deleted, inserted, updated}
       Row(updated + deleted + inserted, updated, deleted, inserted)
     }
@@ -72,7 +75,9 @@ private final class MergeRun(
       else target.bind(transaction)
     val changes = new RowChanges(transaction, table, bound)
     val insertValues = clauses.notMatched.zipWithIndex.map { case (clause, at) =>
-      at -> assignments.inserted(clauses.assigned(clause, table.definition), (at, clauses.notMatched.length))
+      at -> assignments.inserted(
+        clauses.assigned(clause, table.definition),
+        (at, clauses.notMatched.length))
     }
     val marks = findMatches(changes, bound)
     val scanMillis = watch.lap()
@@ -119,7 +124,10 @@ private final class MergeRun(
     }
     val updates = changing.zipWithIndex.collect {
       case (clause, at) if clause.action == "update" =>
-        at -> assignments.updated(clauses.assigned(clause, table.definition), bound, keepsMissingFields = clause.isStar)
+        at -> assignments.updated(
+          clauses.assigned(clause, table.definition),
+          bound,
+          keepsMissingFields = clause.isStar)
     }
     val newValues = Option.when(updates.nonEmpty)(builder -> Assignments.choose(action, updates))
     val fate = if (fates.isEmpty) Literal(Fate.Kept) else CaseWhen(fates, Literal(Fate.Kept))

@@ -8,7 +8,10 @@ import org.apache.spark.sql.ochre.core.Transaction
 import org.apache.spark.sql.ochre.write.{OverwriteCheck, Target}
 
 /** The rows that a selective overwrite has deleted, and what it asks of the new ones. */
-final case class Replacement(deletedRows: Long, rewritesFiles: Boolean, check: Option[OverwriteCheck] = scala.None)
+final case class Replacement(
+    deletedRows: Long,
+    rewritesFiles: Boolean,
+    check: Option[OverwriteCheck] = scala.None)
 
 object Replacement {
   val None: Replacement = Replacement(0, rewritesFiles = false)
@@ -17,7 +20,9 @@ object Replacement {
 
   def where(transaction: Transaction, condition: Expression, alias: Option[String]): Replacement =
     DmlTarget.of(transaction, alias).fold(None) { target =>
-      of(new RowChanges(transaction, Target.of(transaction), target.bind(transaction)).deleteWhere(condition))
+      of(
+        new RowChanges(transaction, Target.of(transaction), target.bind(transaction))
+          .deleteWhere(condition))
     }
 
   def on(
@@ -40,7 +45,10 @@ object Replacement {
       (own ++ theirs).find(!_.resolved).foreach { column =>
         throw Errors.invalid(
           "UNRESOLVED_INSERT_REPLACE_USING_COLUMN",
-          s"${column.sql} must be in both the table and the data.", s"`${column.sql}`", if (own.contains(column)) "table" else "query", target.plan.output.map(_.name).mkString("`", "`, `", "`"))
+          s"${column.sql} must be in both the table and the data.",
+          s"`${column.sql}`",
+          if (own.contains(column)) "table" else "query",
+          target.plan.output.map(_.name).mkString("`", "`, `", "`"))
       }
       val condition = own.zip(theirs).map { case (a, b) => EqualTo(a, b) }.reduce[Expression](And)
       Plans.resolve(transaction.spark, Seq(condition), target.plan, source.plan).head

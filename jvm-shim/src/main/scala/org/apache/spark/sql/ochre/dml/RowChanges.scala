@@ -99,7 +99,9 @@ final class RowChanges(transaction: Transaction, target: Target, bound: BoundTar
       Core.call("task", "changeRows", "target" -> forTasks, "task" -> Packed(task)).packed
     val results =
       if (isLight) packed.map(run)
-      else Errors.unwrapping(Jobs.onEachPartition(Jobs.spread(context, packed))(task => run(task.next())))
+      else
+        Errors.unwrapping(
+          Jobs.onEachPartition(Jobs.spread(context, packed))(task => run(task.next())))
     transaction.stage("stageRowChanges", "results" -> results)
   }
 

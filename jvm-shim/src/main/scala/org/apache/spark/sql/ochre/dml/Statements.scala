@@ -36,7 +36,7 @@ private object Statements {
   def run(spark: SparkSession, target: DmlTarget, statement: Any, mayRerun: Boolean = true)(
       body: (Transaction, Stopwatch) => Outcome): Option[Counts] = {
     target.table.checkIsLatest()
-    
+
     val (counts, commit) = Transaction.rerunning(spark, target.table.store, mayRerun) {
       transaction =>
         if (!transaction.stage("beginStatement", "statement" -> statement).tree.asBoolean())
@@ -54,7 +54,7 @@ private object Statements {
         }
     }
     Transaction.resetAppVersion(spark, target.table.store, Map.empty)
-commit.foreach(AfterCommit.run(spark, target.table.store, _))
+    commit.foreach(AfterCommit.run(spark, target.table.store, _))
     counts
   }
 }

@@ -16,17 +16,20 @@ object AllowLogAggregates extends Rule[LogicalPlan] {
     case aggregate: Aggregate if !hasDistinct(aggregate) =>
       aggregate.child match {
         case PhysicalOperation(_, _, relation: DataSourceV2Relation) =>
-          Some(relation.table).collect { case table: OchreTable =>
-            aggregate.copy(child = aggregate.child.transformUp {
-              case _: DataSourceV2Relation => relation.copy(table = table.underPlainAggregate)
-            })
-          }.getOrElse(aggregate)
+          Some(relation.table)
+            .collect { case table: OchreTable =>
+              aggregate.copy(child = aggregate.child.transformUp { case _: DataSourceV2Relation =>
+                relation.copy(table = table.underPlainAggregate)
+              })
+            }
+            .getOrElse(aggregate)
         case _ => aggregate
       }
   }
 
-  private def hasDistinct(aggregate: Aggregate): Boolean = aggregate.aggregateExpressions.exists(_.exists {
-    case function: AggregateExpression => function.isDistinct
-    case _ => false
-  })
+  private def hasDistinct(aggregate: Aggregate): Boolean =
+    aggregate.aggregateExpressions.exists(_.exists {
+      case function: AggregateExpression => function.isDistinct
+      case _ => false
+    })
 }

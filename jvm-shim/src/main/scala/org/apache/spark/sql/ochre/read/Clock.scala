@@ -14,11 +14,14 @@ private object Clock {
   def stopped(plan: LogicalPlan, now: Instant): Option[LogicalPlan] = {
     var isAsked = false
     val reading: PartialFunction[Expression, Expression] = {
-      case _: CurrentTimestamp | _: Now => Literal(DateTimeUtils.instantToMicros(now), TimestampType)
+      case _: CurrentTimestamp | _: Now =>
+        Literal(DateTimeUtils.instantToMicros(now), TimestampType)
       case date: CurrentDate =>
         Literal(DateTimeUtils.localDateToDays(now.atZone(date.zoneId).toLocalDate), DateType)
       case local: LocalTimestamp =>
-        Literal(DateTimeUtils.localDateTimeToMicros(now.atZone(local.zoneId).toLocalDateTime), TimestampNTZType)
+        Literal(
+          DateTimeUtils.localDateTimeToMicros(now.atZone(local.zoneId).toLocalDateTime),
+          TimestampNTZType)
       case time: CurrentTime =>
         val nanos = now.atZone(time.zoneId).toLocalTime.toNanoOfDay
         Literal(DateTimeUtils.truncateTimeToPrecision(nanos, time.precision), time.dataType)

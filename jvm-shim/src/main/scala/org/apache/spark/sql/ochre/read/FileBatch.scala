@@ -49,7 +49,8 @@ final class FileBatch(
     val sorted = splits.sortBy(-_.length)
     val packed = FilePartition.getFilePartitions(spark, sorted, maxBytes)
     val cores = spark.sparkContext.defaultParallelism
-    val isUneven = conf.filesMaxPartitionNum.isEmpty && packed.length > cores && packed.length < 4 * cores
+    val isUneven =
+      conf.filesMaxPartitionNum.isEmpty && packed.length > cores && packed.length < 4 * cores
     (if (isUneven) spread(sorted, (packed.length + cores - 1) / cores * cores) else packed).toArray
   }
 
@@ -67,11 +68,12 @@ final class FileBatch(
   /** `filters` let Parquet skip row groups and pages. Spark still checks each row against them. */
   def readerFactory(filters: Seq[Expression]): PartitionReaderFactory = {
     val tolerance = new FileSourceOptions(options)
-    val pushed = filters.flatMap(filter => FastPath.ParquetFilters.attempt(conf)(forParquet(filter)))
+    val pushed =
+      filters.flatMap(filter => FastPath.ParquetFilters.attempt(conf)(forParquet(filter)))
     new ReaderFactory(
       store,
       ParquetReader(spark, store, columns.fileSchema, table.mapsById, options, pushed, isColumnar),
-columns.outputs,
+      columns.outputs,
       columns.positionOrdinal,
       tolerance.ignoreMissingFiles,
       tolerance.ignoreCorruptFiles)
@@ -80,7 +82,7 @@ columns.outputs,
   /**
    * Parquet matches filters by name, so tables that map by id get none. Nor do floats, whose bounds
    * other writers take without NaN, or strings under a collation. Nor do widened columns: a value is
- * cut to the type that a file has, and then stands for another.
+   * cut to the type that a file has, and then stands for another.
    */
   private def forParquet(filter: Expression): Option[Filter] = {
     val isUnsafe = (part: Expression) =>
@@ -104,4 +106,3 @@ columns.outputs,
     }
   }
 }
-

@@ -6,7 +6,11 @@ import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.FileRelation
 import org.apache.spark.sql.execution.columnar.InMemoryRelation
-import org.apache.spark.sql.execution.datasources.v2.{DataSourceV2Relation, DataSourceV2ScanRelation, StreamingDataSourceV2ScanRelation}
+import org.apache.spark.sql.execution.datasources.v2.{
+  DataSourceV2Relation,
+  DataSourceV2ScanRelation,
+  StreamingDataSourceV2ScanRelation
+}
 import org.apache.spark.sql.ochre.SparkLine
 import org.apache.spark.sql.ochre.catalog.OchreTable
 
@@ -27,7 +31,8 @@ object LateRules {
   /** Spark 4.2.0 never returns when it feeds a Python UDF from columns that are not Arrow's (SPARK-58241). */
   private object FeedPythonWithRows extends Rule[LogicalPlan] {
     override def apply(plan: LogicalPlan): LogicalPlan = plan.transformUp {
-      case python: ArrowEvalPython if !python.child.isInstanceOf[Filter] && readsOchre(python.child) =>
+      case python: ArrowEvalPython
+          if !python.child.isInstanceOf[Filter] && readsOchre(python.child) =>
         // A filter yields rows, and no later rule removes this one.
         python.copy(child = Filter(Literal.TrueLiteral, python.child))
     }
@@ -45,7 +50,9 @@ object LateRules {
   private object NameInputFiles extends Rule[LogicalPlan] {
     override def apply(plan: LogicalPlan): LogicalPlan = plan.transformUp {
       case relation: DataSourceV2ScanRelation if !relation.isInstanceOf[ScanOfFiles] =>
-        Some(relation.scan).collect { case scan: OchreScan => new ScanOfFiles(relation, scan) }.getOrElse(relation)
+        Some(relation.scan)
+          .collect { case scan: OchreScan => new ScanOfFiles(relation, scan) }
+          .getOrElse(relation)
     }
   }
 

@@ -37,6 +37,7 @@ final class OchreScan(
 
   private val definition = table.planned.definition
   private val keys = table.changing.toSeq.flatMap(_.keys)
+
   /**
    * Several nodes of a plan may share this scan, and ask from several threads. Each gives its filters
    * and then takes its batch, on one thread.
@@ -52,7 +53,8 @@ final class OchreScan(
     list(scanFilter)
   }
 
-  def inputFiles: Array[String] = files.map(file => SparkPath.fromPathString(file.path).urlEncoded).toArray
+  def inputFiles: Array[String] =
+    files.map(file => SparkPath.fromPathString(file.path).urlEncoded).toArray
   @volatile private var lastPlanned = Option.empty[Seq[DataFile]]
 
   /** The filter, if each file that it keeps has nothing but rows that pass. */
@@ -97,27 +99,31 @@ final class OchreScan(
     .map(field => Expressions.column(quoteIfNeeded(field.name)))
 
   override def filter(predicates: Array[Predicate]): Unit = {
-runtimeFilters.set(predicates.toSeq.flatMap { predicate =>
-FastPath.RuntimeFilters.attempt(spark.sessionState.conf)(PartialFunction.condOpt((predicate.name, predicate.children.toSeq)) {
-        case ("IN" | "=", (column: NamedReference) +: values)
-            if column.fieldNames.length == 1 && values.forall(isValueOf(column)) && canSkipBy(column) =>
-          val field = definition.schema(column.fieldNames.head)
-          val literals = values.collect { case value: LiteralValue[_] =>
-            Literal(value.value, value.dataType)
-          }
-          In(AttributeReference(field.name, field.dataType)(), literals)
-      })
+    runtimeFilters.set(predicates.toSeq.flatMap { predicate =>
+      FastPath.RuntimeFilters.attempt(spark.sessionState.conf)(
+        PartialFunction.condOpt((predicate.name, predicate.children.toSeq)) {
+          case ("IN" | "=", (column: NamedReference) +: values)
+              if column.fieldNames.length == 1 && values.forall(isValueOf(column)) && canSkipBy(
+                column) =>
+            val field = definition.schema(column.fieldNames.head)
+            val literals = values.collect { case value: LiteralValue[_] =>
+              Literal(value.value, value.dataType)
+            }
+            In(AttributeReference(field.name, field.dataType)(), literals)
+        })
     })
   }
 
   /** Files record no bounds for these two types. */
   private def canSkipBy(column: NamedReference): Boolean = {
     val name = column.fieldNames.head
-    definition.partitionColumns.contains(name) || !Set[DataType](BinaryType, BooleanType)(definition.schema(name).dataType)
+    definition.partitionColumns.contains(name) || !Set[DataType](BinaryType, BooleanType)(
+      definition.schema(name).dataType)
   }
 
   private def isValueOf(column: NamedReference)(value: Any): Boolean = value match {
-    case literal: LiteralValue[_] => literal.dataType == definition.schema(column.fieldNames.head).dataType
+    case literal: LiteralValue[_] =>
+      literal.dataType == definition.schema(column.fieldNames.head).dataType
     case _ => false
   }
 

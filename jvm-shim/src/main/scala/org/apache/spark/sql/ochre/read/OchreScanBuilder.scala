@@ -69,7 +69,8 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
   override def pushAggregation(aggregation: Aggregation): Boolean = {
     if (Settings.deltaFlag(conf, "optimizeMetadataQuery.enabled", default = true)) {
       answer = FastPath.LogAggregates.attempt(conf) {
-        val applies = table.hasPlainAggregate && !table.readsChanges && table.changing.isEmpty && yieldsLoggedRows
+        val applies =
+          table.hasPlainAggregate && !table.readsChanges && table.changing.isEmpty && yieldsLoggedRows
         if (applies) LogAggregates.answer(snapshot, filter, aggregation) else None
       }
     }
@@ -99,7 +100,11 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
         table.planned.definition.partitionSchema.find(_.name.equalsIgnoreCase(name)).getOrElse {
           throw Errors.invalid(
             "DELTA_NON_PARTITION_COLUMN_SPECIFIED",
-            s"$name is not a partition column.", s"[`$name`]", table.partitionOfPath.map { case (column, value) => s"$column=${value.orNull}" }.mkString("/"))
+            s"$name is not a partition column.",
+            s"[`$name`]",
+            table.partitionOfPath
+              .map { case (column, value) => s"$column=${value.orNull}" }
+              .mkString("/"))
         }
       val column: Attribute = AttributeReference(field.name, field.dataType)()
       val value = Cast(

@@ -50,7 +50,8 @@ object ParquetReader {
   def parquetOptions(options: Map[String, String]): Map[String, String] = options.filter {
     case (key, value) =>
       val name = key.toLowerCase(Locale.ROOT)
-      value != null && (name.endsWith("rebasemode") || Seq("parquet.", "spark.sql.parquet.").exists(name.startsWith))
+      value != null && (name.endsWith("rebasemode") || Seq("parquet.", "spark.sql.parquet.").exists(
+        name.startsWith))
   }
 
   def apply(
@@ -63,11 +64,21 @@ object ParquetReader {
       isColumnar: Boolean = false): ParquetReader = {
     val (context, own) = (spark.sparkContext, parquetOptions(options))
     // The session itself writes this one after every commit.
-    val settings = spark.sessionState.conf.getAllConfs.filterNot(_._1.endsWith("lastCommitVersionInSession"))
+    val settings =
+      spark.sessionState.conf.getAllConfs.filterNot(_._1.endsWith("lastCommitVersionInSession"))
     val hadoopSettings = context.hadoopConfiguration.asScala.foldLeft(0L)((sum, entry) =>
       sum + (entry.getKey.hashCode.toLong << 32) * 31 + entry.getValue.hashCode * 1000003L * entry.getKey.hashCode)
     val key =
-      (context.applicationId, hadoopSettings, settings, store.options, own, schema.json, matchesById, filters, isColumnar)
+      (
+        context.applicationId,
+        hadoopSettings,
+        settings,
+        store.options,
+        own,
+        schema.json,
+        matchesById,
+        filters,
+        isColumnar)
     Option(made.getIfPresent(key)).getOrElse {
       val hadoopConf = store.hadoopConf(spark, own)
       hadoopConf.setBoolean(SQLConf.PARQUET_FIELD_ID_READ_ENABLED.key, matchesById)

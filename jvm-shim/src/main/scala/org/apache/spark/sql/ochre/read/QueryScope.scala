@@ -24,7 +24,8 @@ object QueryScope {
   }
 
   private object Run {
-    def summary(of: QueryPlanningTracker): AnyRef = of.phases.get(QueryPlanningTracker.OPTIMIZATION).orNull
+    def summary(of: QueryPlanningTracker): AnyRef =
+      of.phases.get(QueryPlanningTracker.OPTIMIZATION).orNull
   }
 
   /** The last of each tracker. A query can be optimized in the middle of another. */
@@ -38,7 +39,8 @@ object QueryScope {
   /** A query sees one version of each table: its transaction's, or else the latest. */
   def snapshot(store: Store): Snapshot = transactionOn(store).flatMap(_.base).getOrElse {
     QueryPlanningTracker.get.fold(Snapshot.latest(store)) { tracker =>
-      val run = Option(runs.getIfPresent(tracker)).filterNot(_.isOver(tracker)).getOrElse(new Run(tracker))
+      val run =
+        Option(runs.getIfPresent(tracker)).filterNot(_.isOver(tracker)).getOrElse(new Run(tracker))
       runs.put(tracker, run)
       run.snapshots.getOrElseUpdate(store, Snapshot.latest(store))
     }
@@ -49,7 +51,9 @@ object QueryScope {
     Option.when(OchreTable.isReadBy(execution.analyzed, store)) {
       execution.optimizedPlan
       // Cached data has no scan, and follows each commit of this process.
-      Option(runs.getIfPresent(execution.tracker)).flatMap(_.snapshots.get(store)).getOrElse(Snapshot.latest(store))
+      Option(runs.getIfPresent(execution.tracker))
+        .flatMap(_.snapshots.get(store))
+        .getOrElse(Snapshot.latest(store))
     }
 
   /** Plans a query so that what it reads of the transaction's table is recorded as read. */
@@ -66,7 +70,8 @@ object QueryScope {
         transaction.recordRead(FileFilter.All)
       }
       // After the cache was asked, since cached rows keep the time at which they were made.
-      val timed = Clock.stopped(execution.withCachedData, transaction.clock)
+      val timed = Clock
+        .stopped(execution.withCachedData, transaction.clock)
         .fold(execution)(transaction.spark.sessionState.executePlan(_))
       timed.optimizedPlan
       timed

@@ -69,7 +69,10 @@ final class ReadOptions(original: Map[String, String]) {
 
   private def illegal(name: String, value: String, expected: String) = Errors.invalid(
     "DELTA_ILLEGAL_OPTION",
-    s"Invalid value '$value' for option '$name', must be $expected", value, name, s"must be $expected")
+    s"Invalid value '$value' for option '$name', must be $expected",
+    value,
+    name,
+    s"must be $expected")
 }
 
 object ReadOptions {

@@ -31,9 +31,10 @@ private final class ReaderFactory(
   override def supportColumnarReads(partition: InputPartition): Boolean = parquet.isColumnar
 
   override def createReader(partition: InputPartition): PartitionReader[InternalRow] = {
-    val project = UnsafeProjection.create(outputs.map(_.transformUp {
-      case SplitValue(at, dataType) => BoundReference(parquet.schema.length + at, dataType, nullable = true)
-    }))
+    val project =
+      UnsafeProjection.create(outputs.map(_.transformUp { case SplitValue(at, dataType) =>
+        BoundReference(parquet.schema.length + at, dataType, nullable = true)
+      }))
     val joined = new JoinedRow
     new SplitsReader[InternalRow, InternalRow](partition)({ (split, values, rows) =>
       val kept = selection(split).fold(rows) { isKept =>

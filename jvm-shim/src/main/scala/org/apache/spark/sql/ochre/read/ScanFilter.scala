@@ -28,12 +28,13 @@ final class ScanFilter(table: Definition, val filters: Seq[Expression], conf: SQ
 
   /** Counts whether statistics can serve a scan with these filters. */
   def countSkipping(): Unit = if (onRows.nonEmpty && usesStatistics) {
-    FastPath.FileSkipping.isTaken(conf)(onRows.exists(predicates.translate(_) != CorePredicates.Unknown))
+    FastPath.FileSkipping.isTaken(conf)(
+      onRows.exists(predicates.translate(_) != CorePredicates.Unknown))
   }
 
   /** `known` are further predicates, already in the core's terms. */
   def forCore(known: Seq[Any] = Nil): FileFilter = {
-    
+
     val usable = (if (usesStatistics) filters else onPartitions).filter(_.deterministic)
     val parts = usable.map(predicates.translate) ++ known.filter(_ => usesStatistics)
     FileFilter(CorePredicates.all(parts.filter(_ != CorePredicates.Unknown)), partitionTest)

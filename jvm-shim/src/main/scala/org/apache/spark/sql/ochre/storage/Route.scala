@@ -17,7 +17,7 @@ sealed abstract class Route extends Encodable with Serializable
 
 object Route extends Logging {
   final case class Local(umask: Int) extends Route {
-override def encoded: Any = obj("local" -> obj("umask" -> umask))
+    override def encoded: Any = obj("local" -> obj("umask" -> umask))
   }
 
   case object Hadoop extends Route {

@@ -65,14 +65,17 @@ object Store {
     val (path, own, session) = (new Path(name), forHadoop(options), spark.sessionState.conf)
     val choice = Route.choice(session)
     def hadoopSetting(key: String) =
-      own.getOrElse(key, session.getConfString(key, spark.sparkContext.hadoopConfiguration.get(key)))
+      own.getOrElse(
+        key,
+        session.getConfString(key, spark.sparkContext.hadoopConfiguration.get(key)))
     def defaultStore = hadoopSetting("fs.defaultFS")
     val isLocal = Option(path.toUri.getScheme).fold(defaultStore.startsWith("file:"))(_ == "file")
     if (isLocal && choice != Route.ForceHadoop) {
       val file = new File(path.toUri.getPath).getAbsolutePath
       val hadoop = new FileSystems(onDemand(forHadoop(session.getAllConfs) ++ own), own.nonEmpty)
       if (!JvmSpellsNames && file.exists(_ > 127)) {
-        val message = s"This JVM cannot open $file, whose name is not ASCII. Start it in a UTF-8 locale."
+        val message =
+          s"This JVM cannot open $file, whose name is not ASCII. Start it in a UTF-8 locale."
         throw Errors.unsupported("OCHRE_UNSUPPORTED", message)
       }
       val route = Route.Local(umask(hadoopSetting(FsPermission.UMASK_LABEL)))

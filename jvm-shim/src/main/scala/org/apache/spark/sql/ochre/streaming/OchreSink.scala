@@ -23,7 +23,11 @@ final class OchreSink(
     case complete if complete == OutputMode.Complete => SaveMode.Overwrite
     case other =>
       val message = s"Data source delta does not support the output mode $other."
-      throw Errors.invalid("DELTA_UNSUPPORTED_OUTPUT_MODE", message, "org.apache.spark.sql.delta.sources.DeltaDataSource", other)
+      throw Errors.invalid(
+        "DELTA_UNSUPPORTED_OUTPUT_MODE",
+        message,
+        "org.apache.spark.sql.delta.sources.DeltaDataSource",
+        other)
   }
 
   override def addBatch(batchId: Long, data: DataFrame): Unit = {

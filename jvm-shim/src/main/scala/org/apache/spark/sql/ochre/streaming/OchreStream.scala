@@ -72,7 +72,11 @@ final class OchreStream(
       spark,
       table.store,
       table.planned.definition,
-      options.get(OchreStream.MetadataOption).foldLeft(table.schema)(_.add(_, ExtraColumns.metadataType(table.planned.definition), nullable = false)), options,
+      options
+        .get(OchreStream.MetadataOption)
+        .foldLeft(table.schema)(
+          _.add(_, ExtraColumns.metadataType(table.planned.definition), nullable = false)),
+      options,
       selectsRows = true)
 
   private def request(name: String, fields: (String, Any)*): Reply =

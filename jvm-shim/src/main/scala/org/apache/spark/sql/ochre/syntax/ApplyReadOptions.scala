@@ -22,13 +22,14 @@ object ApplyReadOptions extends Rule[LogicalPlan] {
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsUp {
     case relation: DataSourceV2Relation if relation.catalog.isDefined => toBatch(relation)
 // Not every line of Spark tells a stream's scan which columns it expects.
-  case relation: StreamingRelationV2
-  if relation.table.isInstanceOf[OchreTable] && metadataName(relation).isDefined &&
-  !relation.extraOptions.containsKey(OchreStream.MetadataOption) =>
-  
-  val options = relation.extraOptions.asCaseSensitiveMap.asScala.toMap ++ metadataName(relation).map(OchreStream.MetadataOption -> _)
-  relation.copy(extraOptions = new CaseInsensitiveStringMap(options.asJava))
-  case relation: StreamingRelationV2
+    case relation: StreamingRelationV2
+        if relation.table.isInstanceOf[OchreTable] && metadataName(relation).isDefined &&
+          !relation.extraOptions.containsKey(OchreStream.MetadataOption) =>
+      val options =
+        relation.extraOptions.asCaseSensitiveMap.asScala.toMap ++ metadataName(relation).map(
+          OchreStream.MetadataOption -> _)
+      relation.copy(extraOptions = new CaseInsensitiveStringMap(options.asJava))
+    case relation: StreamingRelationV2
         if relation.catalog.isDefined && relation.getTagValue(Applied).isEmpty =>
       relation.table match {
         case table: OchreTable if !table.readsChanges =>
@@ -44,12 +45,13 @@ object ApplyReadOptions extends Rule[LogicalPlan] {
       }
   }
 
-  private[syntax] def toBatch(relation: DataSourceV2Relation): DataSourceV2Relation = relation.table match {
-    case table: OchreTable if !table.readsChanges && parse(relation.options).readsChanges =>
-      val changes = table.forRead(SparkSession.active, parse(relation.options))
-      relation.copy(table = changes, output = outputOf(changes, relation.output))
-    case _ => relation
-  }
+  private[syntax] def toBatch(relation: DataSourceV2Relation): DataSourceV2Relation =
+    relation.table match {
+      case table: OchreTable if !table.readsChanges && parse(relation.options).readsChanges =>
+        val changes = table.forRead(SparkSession.active, parse(relation.options))
+        relation.copy(table = changes, output = outputOf(changes, relation.output))
+      case _ => relation
+    }
 
   private def metadataName(relation: StreamingRelationV2) =
     relation.output.collectFirst { case MetadataAttribute(column) => column.name }

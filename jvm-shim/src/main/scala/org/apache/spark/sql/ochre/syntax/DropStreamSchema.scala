@@ -11,7 +11,8 @@ import org.apache.spark.sql.ochre.catalog.Destination
 object DropStreamSchema extends Rule[LogicalPlan] {
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsUp {
     case source: UnresolvedDataSource
-        if source.isStreaming && source.userSpecifiedSchema.isDefined && Destination.isDelta(Some(source.format)) =>
+        if source.isStreaming && source.userSpecifiedSchema.isDefined && Destination.isDelta(
+          Some(source.format)) =>
       val plain = source.copy(userSpecifiedSchema = None)
       val own = Plans.analyze(SparkSession.active, plain).schema
       if (!source.userSpecifiedSchema.forall(DataTypeUtils.equalsIgnoreNullability(_, own))) {

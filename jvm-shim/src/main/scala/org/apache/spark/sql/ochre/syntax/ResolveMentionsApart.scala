@@ -14,7 +14,9 @@ import org.apache.spark.sql.ochre.catalog.OchreTable
 object ResolveMentionsApart extends Rule[LogicalPlan] {
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
     case insert: InsertIntoStatement =>
-      Apart.unapply(insert.table).fold(insert) { case (_, relation) => insert.copy(table = relation) }
+      Apart.unapply(insert.table).fold(insert) { case (_, relation) =>
+        insert.copy(table = relation)
+      }
     case mention @ Apart(alias, relation) =>
       // Without its name, neither a temporary view nor the cache looks it up again without the options.
       val read = ApplyReadOptions.toBatch(relation).copy(catalog = None, identifier = None)
@@ -25,9 +27,11 @@ object ResolveMentionsApart extends Rule[LogicalPlan] {
 
   private object Apart {
     def unapply(plan: LogicalPlan): Option[(SubqueryAlias, DataSourceV2Relation)] = plan match {
-      case mention: UnresolvedRelation if !mention.isStreaming && !mention.clearWritePrivileges.options.isEmpty =>
+      case mention: UnresolvedRelation
+          if !mention.isStreaming && !mention.clearWritePrivileges.options.isEmpty =>
         Some(resolved(mention)).collect {
-          case alias @ SubqueryAlias(_, relation: DataSourceV2Relation) if relation.table.isInstanceOf[OchreTable] =>
+          case alias @ SubqueryAlias(_, relation: DataSourceV2Relation)
+              if relation.table.isInstanceOf[OchreTable] =>
             (alias, relation)
         }
       case _ => None

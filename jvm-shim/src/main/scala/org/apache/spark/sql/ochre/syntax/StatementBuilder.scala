@@ -35,10 +35,13 @@ private final class StatementBuilder(spark: ParserInterface)
     val options = statement.vacuumOption.asScala.toSeq
     VacuumCommand(
       table(statement.tableOrPath),
-      retainHours =
-        options.findLast(_.hours != null).map(option => option.hours.getText.toDouble * (if (option.minus == null) 1 else -1)),
+      retainHours = options
+        .findLast(_.hours != null)
+        .map(option => option.hours.getText.toDouble * (if (option.minus == null) 1 else -1)),
       isDryRun = options.exists(_.DRY != null),
-      isLite = options.collectFirst { case mode if mode.LITE != null || mode.FULL != null => mode.LITE != null },
+      isLite = options.collectFirst {
+        case mode if mode.LITE != null || mode.FULL != null => mode.LITE != null
+      },
       inventoryQuery = options.find(_.INVENTORY != null).map { option =>
         Option(option.query).fold(s"SELECT * FROM ${text(option.name)}")(text)
       })
@@ -118,6 +121,10 @@ private final class StatementBuilder(spark: ParserInterface)
     case Some(version) =>
       AsOf.Version(
         version.toLongOption.getOrElse(
-          throw Errors.invalid("DELTA_ILLEGAL_OPTION", s"A version is a number, not '$version'.", version, "version")))
+          throw Errors.invalid(
+            "DELTA_ILLEGAL_OPTION",
+            s"A version is a number, not '$version'.",
+            version,
+            "version")))
   }
 }

@@ -33,27 +33,38 @@ object TableChanges {
           .zip(Seq("starting", "ending"))
           .map { case (bound, end) =>
             val unit = bound.dataType match {
-  case _: IntegralType => "Version"
-  case _: StringType | _: DatetimeType | NullType => "Timestamp"
-  case other =>
-  val message = s"The $end point of $name is a version or a time, not ${other.sql}."
-  throw Errors.invalid("DELTA_UNSUPPORTED_EXPRESSION", message, other, s"$end option", "IntegerType,LongType,StringType,TimestampType")
-  }
+              case _: IntegralType => "Version"
+              case _: StringType | _: DatetimeType | NullType => "Timestamp"
+              case other =>
+                val message = s"The $end point of $name is a version or a time, not ${other.sql}."
+                throw Errors.invalid(
+                  "DELTA_UNSUPPORTED_EXPRESSION",
+                  message,
+                  other,
+                  s"$end option",
+                  "IntegerType,LongType,StringType,TimestampType")
+            }
             s"$end$unit" -> text(spark, name, bound)
           }
           .toMap + ("readChangeFeed" -> "true")
         val changes = table(text(spark, name, first)).lookUp(spark) match {
-  case delta: OchreTable => delta.forRead(spark, new ReadOptions(options))
-  case V1Table(entry) => throw Errors.onlyForDelta(name, entry.identifier.quotedString)
-case other => throw Errors.onlyForDelta(name, other.name)
-  }
+          case delta: OchreTable => delta.forRead(spark, new ReadOptions(options))
+          case V1Table(entry) => throw Errors.onlyForDelta(name, entry.identifier.quotedString)
+          case other => throw Errors.onlyForDelta(name, other.name)
+        }
         DataSourceV2Relation.create(
           changes,
           None,
           None,
           new CaseInsensitiveStringMap(options.asJava))
-      case arguments => throw Errors.invalid( "INCORRECT_NUMBER_OF_ARGUMENTS",
-          s"$name takes a table, a start and perhaps an end.", if (arguments.length < 2) "not enough args" else "too many args", name, 2, 3)
+      case arguments =>
+        throw Errors.invalid(
+          "INCORRECT_NUMBER_OF_ARGUMENTS",
+          s"$name takes a table, a start and perhaps an end.",
+          if (arguments.length < 2) "not enough args" else "too many args",
+          name,
+          2,
+          3)
     }
     (FunctionIdentifier(name), new ExpressionInfo(getClass.getName, name), builder)
   }
@@ -65,10 +76,17 @@ case other => throw Errors.onlyForDelta(name, other.name)
     val constant = ComputeCurrentTime(ReplaceExpressions(query)).expressions.head.children.head
     if (!constant.foldable) {
       val message = s"The arguments of $function must be constants, unlike ${argument.sql}."
-      throw Errors.invalid("DELTA_CDC_NON_CONSTANT_ARGUMENT", message, "argument", "", function, argument.sql)
+      throw Errors.invalid(
+        "DELTA_CDC_NON_CONSTANT_ARGUMENT",
+        message,
+        "argument",
+        "",
+        function,
+        argument.sql)
     }
     Option(constant.eval()).map(_.toString).getOrElse {
-      throw Errors.invalid("DELTA_CDC_READ_NULL_RANGE_BOUNDARY", s"No argument of $function can be null.")
+      throw Errors
+        .invalid("DELTA_CDC_READ_NULL_RANGE_BOUNDARY", s"No argument of $function can be null.")
     }
   }
 }

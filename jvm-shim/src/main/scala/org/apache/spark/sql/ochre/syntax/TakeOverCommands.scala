@@ -20,10 +20,13 @@ object TakeOverCommands extends Rule[LogicalPlan] {
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
     case write: V2WriteCommand => InsertCommand.takeOver(write).getOrElse(write)
     // Spark refuses these itself, once the plan is whole.
- case statement @ (_: DeleteFromTable | _: UpdateTable) if PlanHelper.specialExpressionsInUnsupportedOperator(statement).nonEmpty => statement
- case directory: InsertIntoDir if Destination.isDelta(directory.provider) => throw Errors.notAllowed("INSERT OVERWRITE DIRECTORY")
- case delete @ DeleteFromTable(AsTarget(target), condition) if delete.resolved =>
- DeleteCommand(target.changeable("DELETE"), Some(Held(condition)))
+    case statement @ (_: DeleteFromTable | _: UpdateTable)
+        if PlanHelper.specialExpressionsInUnsupportedOperator(statement).nonEmpty =>
+      statement
+    case directory: InsertIntoDir if Destination.isDelta(directory.provider) =>
+      throw Errors.notAllowed("INSERT OVERWRITE DIRECTORY")
+    case delete @ DeleteFromTable(AsTarget(target), condition) if delete.resolved =>
+      DeleteCommand(target.changeable("DELETE"), Some(Held(condition)))
     case update @ UpdateTable(AsTarget(target), _, _) if update.resolved =>
       UpdateCommand.of(update, target.changeable("UPDATE"))
     case merge @ MergeIntoTable(AsTarget(target), source, _, _, _, _, _) if source.resolved =>
@@ -46,7 +49,8 @@ object TakeOverCommands extends Rule[LogicalPlan] {
       table.fold[LogicalPlan](add)(
         AddConstraintCommand(_, add.checkConstraint.name, add.checkConstraint.condition))
     case create: V2CreateTablePlan if needsCatalog(create) => throw Errors.notConfigured
-    case like: CreateTableLikeCommand if CreateLikeCommand.makesDeltaTable(like) => CreateLikeCommand(like)
+    case like: CreateTableLikeCommand if CreateLikeCommand.makesDeltaTable(like) =>
+      CreateLikeCommand(like)
   }
 
   private def needsCatalog(create: V2CreateTablePlan): Boolean = {

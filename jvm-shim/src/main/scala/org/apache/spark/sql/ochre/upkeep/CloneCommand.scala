@@ -36,17 +36,22 @@ final case class CloneCommand(
       case ResolvedIdentifier(_: OchreCatalog, identifier) => identifier
       case _ => throw Errors.notConfigured
     }
-    for (path <- Destination.pathOf(name); other <- location if Store(spark, path) != Store(spark, other)) {
-  val message = s"The clone is named by the path ${Store(spark, path)}, so it can have no other location."
-  throw Errors.invalid("DELTA_CLONE_AMBIGUOUS_TARGET", message, other, Destination.quoted(name))
-  }
-  val destination = Destination(spark, name, location)
+    for (path <- Destination.pathOf(name); other <- location
+      if Store(spark, path) != Store(spark, other)) {
+      val message =
+        s"The clone is named by the path ${Store(spark, path)}, so it can have no other location."
+      throw Errors.invalid("DELTA_CLONE_AMBIGUOUS_TARGET", message, other, Destination.quoted(name))
+    }
+    val destination = Destination(spark, name, location)
     val isPath = Destination.pathOf(name).isDefined
     val hadLog = Snapshot.tryLatest(destination.store).isDefined
     val exists = destination.isRegistered || (isPath && hadLog)
     if (exists && ifNotExists) Nil
     else if (exists && !mayReplace && !isPath)
-      throw Errors.invalid("DELTA_TABLE_ALREADY_EXISTS", s"Table $name already exists.", s"`spark_catalog`.${Destination.quoted(name)}")
+      throw Errors.invalid(
+        "DELTA_TABLE_ALREADY_EXISTS",
+        s"Table $name already exists.",
+        s"`spark_catalog`.${Destination.quoted(name)}")
     else if (!exists && !mayCreate)
       throw QueryCompilationErrors.cannotReplaceMissingTableError(name)
     else {
@@ -57,7 +62,8 @@ final case class CloneCommand(
         "mayReplace" -> mayReplace,
         "properties" -> properties)
       val upkeep = new Upkeep(spark, destination.store, Some(store))
-      val counts = Errors.naming(Destination.quoted(name))(upkeep.run("clone", "source" -> described, "request" -> request))
+      val counts = Errors.naming(Destination.quoted(name))(
+        upkeep.run("clone", "source" -> described, "request" -> request))
       destination.register(isNew = !hadLog)
       Counts.rows(counts)
     }
@@ -66,7 +72,11 @@ final case class CloneCommand(
   /** Its place, its name and the core's `Source`. */
   private def describeSource(spark: SparkSession): (Store, String, Any) = {
     def refusal(name: String, format: String) =
-  Errors.invalid("DELTA_CLONE_UNSUPPORTED_SOURCE", s"Cannot clone $name: only Delta tables, and Parquet tables as they are now.", name, format)
+      Errors.invalid(
+        "DELTA_CLONE_UNSUPPORTED_SOURCE",
+        s"Cannot clone $name: only Delta tables, and Parquet tables as they are now.",
+        name,
+        format)
     def plain(table: ParquetTable) = {
       if (asOf.isDefined) throw refusal(summary, "Parquet")
       val described = table.describe(spark, table.partitionSchema(spark))
@@ -83,12 +93,16 @@ final case class CloneCommand(
           try source.lookUp(spark)
           catch {
             case IsView(name) => throw refusal(name, "View")
-}
+          }
         found match {
           case delta: OchreTable =>
             val table = asOf.fold(delta)(point => delta.asOf(point.evaluate(spark)._1))
             (table.store, table.name, obj("delta" -> table.planned))
-          case V1Table(entry) => plain(ParquetTable.of(spark, entry).getOrElse(throw refusal(entry.qualifiedName, "Unknown")))
+          case V1Table(entry) =>
+            plain(
+              ParquetTable
+                .of(spark, entry)
+                .getOrElse(throw refusal(entry.qualifiedName, "Unknown")))
           case other => throw refusal(other.name, "Unknown")
         }
     }

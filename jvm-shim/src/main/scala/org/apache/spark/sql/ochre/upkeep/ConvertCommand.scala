@@ -23,7 +23,11 @@ final case class ConvertCommand(
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     def refusal(format: String) =
-  Errors.invalid("DELTA_CONVERT_NON_PARQUET_TABLE", s"$summary is neither a Parquet nor a Delta table.", format, source.map(part => s"`${TableRef.ByPath(part)}`").mkString("."))
+      Errors.invalid(
+        "DELTA_CONVERT_NON_PARQUET_TABLE",
+        s"$summary is neither a Parquet nor a Delta table.",
+        format,
+        source.map(part => s"`${TableRef.ByPath(part)}`").mkString("."))
     source match {
       case ParquetTable.AtPath("parquet" | "delta", path) =>
         convert(spark, ParquetTable(Store(spark, path), None))
@@ -32,7 +36,9 @@ final case class ConvertCommand(
         TableRef.ByName(name).lookUp(spark) match {
           case _: OchreTable =>
           case V1Table(entry) =>
-            convert(spark, ParquetTable.of(spark, entry).getOrElse(throw refusal(entry.provider.orNull)))
+            convert(
+              spark,
+              ParquetTable.of(spark, entry).getOrElse(throw refusal(entry.provider.orNull)))
             markAsDelta(spark, entry)
           case _ => throw refusal("Unknown")
         }
@@ -47,7 +53,9 @@ final case class ConvertCommand(
     for (stated <- partitionSchema; own <- known if outline(stated) != outline(own)) {
       throw Errors.invalid(
         "DELTA_UNEXPECTED_PARTITION_SCHEMA_FROM_USER",
-        s"The catalog partitions the table by (${own.toDDL}), not by (${stated.toDDL}).", own.treeString, stated.treeString)
+        s"The catalog partitions the table by (${own.toDDL}), not by (${stated.toDDL}).",
+        own.treeString,
+        stated.treeString)
     }
     new Upkeep(spark, table.store).run(
       "convert",

@@ -13,7 +13,10 @@ import org.apache.parquet.hadoop.util.HadoopInputFile
 import org.apache.spark.sql.catalyst.expressions.{Cast, EvalMode, Literal}
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.errors.QueryExecutionErrors
-import org.apache.spark.sql.execution.datasources.parquet.{ParquetFileFormat, ParquetToSparkSchemaConverter}
+import org.apache.spark.sql.execution.datasources.parquet.{
+  ParquetFileFormat,
+  ParquetToSparkSchemaConverter
+}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.write.Jobs
@@ -30,25 +33,39 @@ private object ParquetDirectory {
     val hadoopConf = new SerializableConfiguration(store.hadoopConf(spark))
     val share = (paths.length - 1) / context.defaultParallelism + 1
     val shares = Jobs.spread(context, paths.grouped(share).map(_.mkString("\u0000")).toSeq)
-    Jobs.onEachPartition(shares) { share =>
-      val converter = new ParquetToSparkSchemaConverter(SQLConf.get)
-      val own = share.next().split('\u0000').toSeq.map(new Path(_))
-      val footers = ThreadUtils.parmap(own, "ochre-footers", ThreadsPerTask)(footer(_, hadoopConf))
-      footers.map(ParquetFileFormat.readSchemaFromFooter(_, converter).json).distinct
-    }.flatten.distinct
+    Jobs
+      .onEachPartition(shares) { share =>
+        val converter = new ParquetToSparkSchemaConverter(SQLConf.get)
+        val own = share.next().split('\u0000').toSeq.map(new Path(_))
+        val footers =
+          ThreadUtils.parmap(own, "ochre-footers", ThreadsPerTask)(footer(_, hadoopConf))
+        footers.map(ParquetFileFormat.readSchemaFromFooter(_, converter).json).distinct
+      }
+      .flatten
+      .distinct
   }
 
   private def footer(path: Path, hadoopConf: SerializableConfiguration): Footer = {
-    val options = HadoopReadOptions.builder(hadoopConf.value, path).withMetadataFilter(ParquetMetadataConverter.SKIP_ROW_GROUPS)
+    val options = HadoopReadOptions
+      .builder(hadoopConf.value, path)
+      .withMetadataFilter(ParquetMetadataConverter.SKIP_ROW_GROUPS)
     try {
-      val reader = ParquetFileReader.open(HadoopInputFile.fromPath(path, hadoopConf.value), options.build())
+      val reader =
+        ParquetFileReader.open(HadoopInputFile.fromPath(path, hadoopConf.value), options.build())
       Using.resource(reader)(reader => new Footer(path, reader.getFooter))
-    } catch { case cause: RuntimeException => throw QueryExecutionErrors.cannotReadFooterForFileError(path, cause) }
+    } catch {
+      case cause: RuntimeException =>
+        throw QueryExecutionErrors.cannotReadFooterForFileError(path, cause)
+    }
   }
 
   /** A directory's value, spelled as the core reads it. None if the text is no value of the type. */
   def cast(spark: SparkSession, text: String, dataType: DataType): Option[String] = {
-    val value = Cast(Literal(text), dataType, Some(spark.sessionState.conf.sessionLocalTimeZone), EvalMode.LEGACY)
+    val value = Cast(
+      Literal(text),
+      dataType,
+      Some(spark.sessionState.conf.sessionLocalTimeZone),
+      EvalMode.LEGACY)
     val spelled = Option(Cast(value, StringType, Some("UTC"), EvalMode.ANSI).eval()).map(_.toString)
     spelled.map(_ + (if (dataType == TimestampType) "Z" else ""))
   }

@@ -23,7 +23,7 @@ private final case class ParquetTable(store: Store, entry: Option[CatalogTable])
     "contents" -> ofStream(spark).orElse(ofCatalog(spark)).getOrElse("directory"),
     "properties" -> entry.fold(Map.empty[String, String])(_.properties - "transient_lastDdlTime"),
     "options" -> entry.fold(Map.empty[String, String])(_.storage.properties),
-"description" -> entry.flatMap(_.comment))
+    "description" -> entry.flatMap(_.comment))
 
   /** The catalog's partition columns, or else those that Spark finds in the directories' names. */
   def partitionSchema(spark: SparkSession): StructType = entry
@@ -73,6 +73,7 @@ private object ParquetTable {
   /** None for a table of another format. */
   def of(spark: SparkSession, entry: CatalogTable): Option[ParquetTable] = {
     val format = entry.provider.filterNot(_.equalsIgnoreCase("hive")).orElse(entry.storage.serde)
-    Option.when(format.exists(_.toLowerCase(Locale.ROOT).contains("parquet")))(ParquetTable(Destination.storeOf(spark, entry), Some(entry)))
+    Option.when(format.exists(_.toLowerCase(Locale.ROOT).contains("parquet")))(
+      ParquetTable(Destination.storeOf(spark, entry), Some(entry)))
   }
 }

@@ -25,7 +25,7 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
 
   private val files = new SparkFiles(spark, store, Map.empty)
 
-/** The core's `Command`. */
+  /** The core's `Command`. */
   def run(command: String, fields: (String, Any)*): Reply = spark.withActive {
     Core.call(
       "upkeep",
@@ -33,7 +33,7 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
       "store" -> store,
       "settings" -> Settings.forCore(spark, store),
       "engine" -> this,
-"files" -> files,
+      "files" -> files,
       "parallelism" -> spark.sparkContext.defaultParallelism,
       "command" -> Map(command -> fields.toMap))
   }
@@ -50,10 +50,15 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
           runJob(request.get("shared").asText(), tasks))
       case "schemas" =>
         val from = source.getOrElse(store)
-        described(s"Reading Parquet schemas ($from)")(ParquetDirectory.schemas(spark, from, request.get("files")))
+        described(s"Reading Parquet schemas ($from)")(
+          ParquetDirectory.schemas(spark, from, request.get("files")))
       case "cast" =>
         val dataType = Definition.parse(request.get("column").asText()).head.dataType
-        request.get("texts").asScala.toSeq.map(text => ParquetDirectory.cast(spark, text.asText(), dataType))
+        request
+          .get("texts")
+          .asScala
+          .toSeq
+          .map(text => ParquetDirectory.cast(spark, text.asText(), dataType))
       case _ =>
         val commit = Json.read[Commit](Json.write(request.get("commit"))._1)
         Transaction.announce(spark, store, commit, request.get("id").asText())
@@ -86,9 +91,13 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
     finally if (!job.isCompleted) job.cancel()
   }
 
-  }
+}
 
-private final case class UpkeepTask(store: Store, source: Option[Store], shared: Packed, files: SparkFiles)
+private final case class UpkeepTask(
+    store: Store,
+    source: Option[Store],
+    shared: Packed,
+    files: SparkFiles)
     extends (Iterator[String] => String) {
 
   override def apply(task: Iterator[String]): String = {
@@ -98,7 +107,7 @@ private final case class UpkeepTask(store: Store, source: Option[Store], shared:
       "store" -> store,
       "source" -> source,
       "shared" -> shared,
-"files" -> files,
+      "files" -> files,
       "task" -> Packed(task.next()),
       "number" -> TaskContext.getPartitionId())
     reply.packed.json

@@ -15,8 +15,8 @@ import org.apache.spark.sql.types.{BooleanType, LongType, StringType}
 trait UpkeepCommand extends OchreCommand {
   def table: TableRef
 
-/** What errors call it. */
-protected def operation: String
+  /** What errors call it. */
+  protected def operation: String
 
   override protected def summary: String = table.toString
 
@@ -43,20 +43,25 @@ final case class VacuumCommand(
     isLite: Option[Boolean],
     inventoryQuery: Option[String])
     extends UpkeepCommand {
- override protected def operation: String = "VACUUM"
+  override protected def operation: String = "VACUUM"
 
   override val output: Seq[Attribute] = OchreCommand.columns("path string")
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val target = latest(spark)
-if (retainHours.exists(_.isNaN)) {
-      throw Errors.invalid("DELTA_ILLEGAL_OPTION", "The retention period is not a number.", "NaN", "retentionHours")
+    if (retainHours.exists(_.isNaN)) {
+      throw Errors.invalid(
+        "DELTA_ILLEGAL_OPTION",
+        "The retention period is not a number.",
+        "NaN",
+        "retentionHours")
     }
     val reply = new Upkeep(spark, target.store).run(
       "vacuum",
       "retainHours" -> retainHours.map(_.min(Double.MaxValue).max(Double.MinValue)),
       "dryRun" -> isDryRun,
-      "lite" -> isLite.getOrElse(Settings.deltaFlag(spark.sessionState.conf, "vacuum.lite.enabled", default = false)),
+      "lite" -> isLite.getOrElse(
+        Settings.deltaFlag(spark.sessionState.conf, "vacuum.lite.enabled", default = false)),
       "inventory" -> inventoryQuery.map(inventory(spark, _)))
     if (isDryRun) reply.as[Seq[String]].map(Row(_)) else Seq(Row(target.store.toString))
   }
@@ -75,14 +80,15 @@ if (retainHours.exists(_.isNaN)) {
       val columns = needed.map { case (name, dataType) => s"$name ${dataType.sql}" }.mkString(", ")
       throw Errors.invalid(
         "DELTA_INVALID_INVENTORY_SCHEMA",
-        s"An inventory needs the columns $columns.", columns)
+        s"An inventory needs the columns $columns.",
+        columns)
     }
     files.where("path IS NOT NULL AND NOT isDir").select("path").collect().toSeq.map(_.getString(0))
   }
 }
 
 final case class RestoreCommand(table: TableRef, asOf: AsOf) extends UpkeepCommand {
- override protected def operation: String = "RESTORE"
+  override protected def operation: String = "RESTORE"
 
   override val output: Seq[Attribute] = OchreCommand.columns(
     """table_size_after_restore long, num_of_files_after_restore long, num_removed_files long,
@@ -90,8 +96,11 @@ final case class RestoreCommand(table: TableRef, asOf: AsOf) extends UpkeepComma
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val (point, time) = asOf.evaluate(spark)
- val target = try upkeep(spark) catch { case IsView(_) => throw Errors.onlyForDelta(operation) }
-    Counts.rows(target.run(
+    val target =
+      try upkeep(spark)
+      catch { case IsView(_) => throw Errors.onlyForDelta(operation) }
+    Counts.rows(
+      target.run(
         "restore",
         "point" -> point,
         "timestamp" -> time,
@@ -101,7 +110,7 @@ final case class RestoreCommand(table: TableRef, asOf: AsOf) extends UpkeepComma
 
 final case class DropFeatureCommand(table: TableRef, feature: String, truncatesHistory: Boolean)
     extends UpkeepCommand {
- override protected def operation: String = "DROP FEATURE"
+  override protected def operation: String = "DROP FEATURE"
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     upkeep(spark).run("dropFeature", "feature" -> feature, "truncatesHistory" -> truncatesHistory)
@@ -110,7 +119,7 @@ final case class DropFeatureCommand(table: TableRef, feature: String, truncatesH
 }
 
 final case class GenerateCommand(table: TableRef, mode: String) extends UpkeepCommand {
- override protected def operation: String = "GENERATE"
+  override protected def operation: String = "GENERATE"
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     upkeep(spark).run("generate", "mode" -> mode)
@@ -119,7 +128,7 @@ final case class GenerateCommand(table: TableRef, mode: String) extends UpkeepCo
 }
 
 final case class FsckCommand(table: TableRef, isDryRun: Boolean) extends UpkeepCommand {
- override protected def operation: String = "FSCK"
+  override protected def operation: String = "FSCK"
 
   override val output: Seq[Attribute] =
     OchreCommand.columns("""dataFilePath string, dataFileMissing boolean, deletionVectorPath string,

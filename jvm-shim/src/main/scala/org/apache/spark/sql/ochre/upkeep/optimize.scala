@@ -13,7 +13,7 @@ import org.apache.spark.sql.ochre.read.PartitionTest
 
 /** A command that rewrites the files of some partitions. */
 sealed trait RewriteCommand extends UpkeepCommand {
- override protected def operation: String = "OPTIMIZE"
+  override protected def operation: String = "OPTIMIZE"
 
   /** SQL conditions that must all hold. */
   def where: Seq[String]
@@ -48,10 +48,16 @@ sealed trait RewriteCommand extends UpkeepCommand {
     val target = latest(spark)
     val conditions = where.map(spark.sessionState.sqlParser.parseExpression)
     // The core refuses any condition on a clustered table.
- val isClustered = target.planned.info.clusteringColumns.nonEmpty
- val test = conditions.reduceOption(And).filterNot(_ => isClustered).map(partitionTest(spark, target.planned.definition, _))
+    val isClustered = target.planned.info.clusteringColumns.nonEmpty
+    val test = conditions
+      .reduceOption(And)
+      .filterNot(_ => isClustered)
+      .map(partitionTest(spark, target.planned.definition, _))
     val filter = FileFilter.All.copy(partitions = test)
-    val metrics = rewrite(new Upkeep(spark, target.store), filter, if (isClustered) where else conditions.map(_.toString))
+    val metrics = rewrite(
+      new Upkeep(spark, target.store),
+      filter,
+      if (isClustered) where else conditions.map(_.toString))
     val result = obj("path" -> target.store.toString, "metrics" -> metrics.packed)
     Seq(JsonRows.row(Json.tree(Json.write(result)._1), output))
   }
@@ -73,7 +79,9 @@ sealed trait RewriteCommand extends UpkeepCommand {
         throw Errors.invalid(
           "DELTA_NON_PARTITION_COLUMN_REFERENCE",
           s"Predicate references non-partition column '${column.name}'. Only the partition " +
-            s"columns may be referenced: [${table.partitionColumns.mkString(", ")}]", column.name, table.partitionColumns.mkString(", "))
+            s"columns may be referenced: [${table.partitionColumns.mkString(", ")}]",
+          column.name,
+          table.partitionColumns.mkString(", "))
       }
     new PartitionTest(table, condition, spark.sessionState.conf)
   }

@@ -30,7 +30,8 @@ final class Casts private (conf: SQLConf, isInsert: Boolean, fields: Casts.Field
       case (NullType, _) if value.isInstanceOf[Literal] => Literal(null, target.asNullable)
       // It has no value, but must run: it may be there to raise an error.
       case (NullType, _) => Cast(value, target.asNullable, Some(conf.sessionLocalTimeZone))
-      case (_: StructType, _: StructType) if fields == Fields.ByPosition => cast(value, target.asNullable, column)
+      case (_: StructType, _: StructType) if fields == Fields.ByPosition =>
+        cast(value, target.asNullable, column)
       case (_: StructType | _: MapType, _: StructType | _: MapType) if !value.deterministic =>
         // Each part would evaluate it anew. As an array's element it is evaluated once.
         val variable = NamedLambdaVariable("value", value.dataType, nullable = true)
@@ -62,7 +63,11 @@ final class Casts private (conf: SQLConf, isInsert: Boolean, fields: Casts.Field
     if ((lacksSome && fields == Fields.Same) || (hasOthers && fields != Fields.Any)) {
       val message =
         s"Cannot cast ${from.simpleString} to ${target.simpleString}. All nested columns must match."
-      throw Errors.invalid("DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION", message, from.catalogString, target.catalogString)
+      throw Errors.invalid(
+        "DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION",
+        message,
+        from.catalogString,
+        target.catalogString)
     }
     val parts = target.zip(positions).zipWithIndex.flatMap { case ((field, position), at) =>
       val before = old.map(GetStructField(_, at))
@@ -86,9 +91,11 @@ final class Casts private (conf: SQLConf, isInsert: Boolean, fields: Casts.Field
 
   private def cast(value: Expression, target: DataType, column: String): Expression = {
     val zone = Some(conf.sessionLocalTimeZone)
-    def followsAnsiMode = Settings.deltaFlag(conf, "updateAndMergeCastingFollowsAnsiEnabledFlag", default = false)
+    def followsAnsiMode =
+      Settings.deltaFlag(conf, "updateAndMergeCastingFollowsAnsiEnabledFlag", default = false)
     conf.storeAssignmentPolicy match {
-      case _ if !isInsert && followsAnsiMode => Cast(value, target, zone, EvalMode.fromSQLConf(conf))
+      case _ if !isInsert && followsAnsiMode =>
+        Cast(value, target, zone, EvalMode.fromSQLConf(conf))
       case StoreAssignmentPolicy.LEGACY => Cast(value, target, zone, EvalMode.LEGACY)
       case StoreAssignmentPolicy.STRICT => UpCast(value, target)
       case _ =>
@@ -98,9 +105,12 @@ final class Casts private (conf: SQLConf, isInsert: Boolean, fields: Casts.Field
             !Cast.canUpCast(value.dataType, target)
         if (!mayOverflow) cast
         else if (isInsert) CheckOverflowInTableInsert(cast, column)
-        else OnOverflow(cast, Seq(s""""${value.dataType.sql}"""", s""""${target.sql}"""", s"`$column`"))
-}
-}
+        else
+          OnOverflow(
+            cast,
+            Seq(s""""${value.dataType.sql}"""", s""""${target.sql}"""", s"`$column`"))
+    }
+  }
 }
 
 object Casts {
@@ -117,8 +127,12 @@ object Casts {
   def ofInserts(conf: SQLConf): Casts = new Casts(conf, isInsert = true, Fields.Any)
 
   def ofAssignments(conf: SQLConf, evolves: Boolean): Casts = {
-    val isByName = Settings.deltaFlag(conf, "resolveMergeUpdateStructsByName.enabled", default = true)
-    new Casts(conf, isInsert = false, if (evolves) Fields.Fewer else if (isByName) Fields.Same else Fields.ByPosition)
+    val isByName =
+      Settings.deltaFlag(conf, "resolveMergeUpdateStructsByName.enabled", default = true)
+    new Casts(
+      conf,
+      isInsert = false,
+      if (evolves) Fields.Fewer else if (isByName) Fields.Same else Fields.ByPosition)
   }
 
   /** For a column whose struct has gained fields since a statement was planned. */
@@ -128,7 +142,8 @@ object Casts {
   def hasTableNames(from: StructType, target: StructType): Boolean = {
     def holds(from: DataType, target: DataType): Boolean = (from, target) match {
       case (from: StructType, target: StructType) =>
-        target.forall(field => from.getFieldIndex(field.name).exists(at => holds(from(at).dataType, field.dataType)))
+        target.forall(field =>
+          from.getFieldIndex(field.name).exists(at => holds(from(at).dataType, field.dataType)))
       case (from: ArrayType, target: ArrayType) => holds(from.elementType, target.elementType)
       case (from: MapType, target: MapType) =>
         holds(from.keyType, target.keyType) && holds(from.valueType, target.valueType)
@@ -157,7 +172,11 @@ object Casts {
     if (from.length < target.length) {
       throw Errors.invalid(
         "DELTA_INSERT_COLUMN_ARITY_MISMATCH",
-        s"Cannot write to '$table', not enough data columns: ${target.simpleString} has ${target.length}, and the data has ${from.length}.", table, "not enough data columns", target.length, from.length)
+        s"Cannot write to '$table', not enough data columns: ${target.simpleString} has ${target.length}, and the data has ${from.length}.",
+        table,
+        "not enough data columns",
+        target.length,
+        from.length)
     }
     StructType(from.zip(target).map { case (field, named) =>
       field.copy(name = named.name, dataType = inside(field.dataType, named.dataType))

@@ -1,7 +1,11 @@
 package org.apache.spark.sql.ochre.write
 
 import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
-import org.apache.spark.sql.catalyst.expressions.{Expression, LambdaFunction, UnresolvedNamedLambdaVariable}
+import org.apache.spark.sql.catalyst.expressions.{
+  Expression,
+  LambdaFunction,
+  UnresolvedNamedLambdaVariable
+}
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.core.Transaction
 
@@ -16,7 +20,8 @@ object Dependencies {
     }
     val rules = transaction.stage("rules").as[RowRules]
     rules.checks.map(check => dependency(check.name, check.sql, isGenerated = false)) ++
-      rules.fills.flatMap(fill => fill.generated.map(dependency(fill.column, _, isGenerated = true)))
+      rules.fills.flatMap(fill =>
+        fill.generated.map(dependency(fill.column, _, isGenerated = true)))
   }
 
   /** Inside a lambda, a column and a parameter look alike until they are resolved. */

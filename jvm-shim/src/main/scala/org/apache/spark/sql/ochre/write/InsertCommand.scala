@@ -37,7 +37,9 @@ object InsertCommand {
       PartialFunction.condOpt(relation.table) {
         case table: OchreTable =>
           table.checkIsLatest()
-          InsertCommand(write(command, table.store, relation).copy(tableName = Some(table.name)), None)
+          InsertCommand(
+            write(command, table.store, relation).copy(tableName = Some(table.name)),
+            None)
         case staged: StagedOchreTable =>
           InsertCommand(write(command, staged.store, relation), Some(staged))
       }
@@ -66,7 +68,8 @@ object InsertCommand {
         val stated = write(SaveMode.Overwrite, all.writeOptions)
         val isOpen = Seq(StagedOchreTable.FromSaveAsTable, "partitionOverwriteMode")
           .exists(CaseInsensitiveMap(stated.options).get(_).exists(_ != null))
-        if (isOpen) stated else write(SaveMode.Overwrite, all.writeOptions, "partitionOverwriteMode" -> "static")
+        if (isOpen) stated
+        else write(SaveMode.Overwrite, all.writeOptions, "partitionOverwriteMode" -> "static")
       case some: OverwriteByExpression =>
         val byName = Plans.inlined(some.deleteExpr).transform {
           case column: Attribute if column.resolved =>

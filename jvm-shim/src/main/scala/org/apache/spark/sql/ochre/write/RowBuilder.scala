@@ -24,7 +24,10 @@ object RowCheck {
   /** `about` gives the error's parameters, from the row's values. */
   final case class Refusal(errorClass: String, description: String)(about: String => Seq[String]) {
     def error(values: String): Throwable =
-      Errors.invalid(errorClass, s"$description violated by row with values:$values", about(values.stripPrefix("\n")): _*)
+      Errors.invalid(
+        errorClass,
+        s"$description violated by row with values:$values",
+        about(values.stripPrefix("\n")): _*)
   }
 }
 
@@ -55,7 +58,8 @@ final class RowBuilder(spark: SparkSession, target: Target) {
       case (Some(_), Some(identity)) if !identity.allowsExplicit =>
         throw Errors.invalid(
           "DELTA_IDENTITY_COLUMNS_EXPLICIT_INSERT_NOT_SUPPORTED",
-          s"Providing values for GENERATED ALWAYS AS IDENTITY column ${field.name} is not supported.", field.name)
+          s"Providing values for GENERATED ALWAYS AS IDENTITY column ${field.name} is not supported.",
+          field.name)
       case (Some(value), _) => ColumnValue(value)
       case (None, Some(identity)) =>
         generatedIdentities += field.name
@@ -85,7 +89,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
     val formulas = schema.map(field => target.fill(field.name).flatMap(_.generated))
     val named = schema.zip(values).map { case (field, column) => Alias(column.value, field.name)() }
     val checks = lengthChecks ++ constraintChecks(formulas)
-if (checks.isEmpty && overwrite.isEmpty) {
+    if (checks.isEmpty && overwrite.isEmpty) {
       Project(named ++ carried, child)
     } else {
       val written = Alias(isWritten, "__ochre_is_written")()
@@ -103,32 +107,39 @@ if (checks.isEmpty && overwrite.isEmpty) {
       val complete =
         Plans.analyze(spark, Project(computed ++ carried :+ written.toAttribute, asGiven))
       val columns = complete.output.take(schema.length)
-Project(
-checked(columns, checks ++ overwrite.map(asRead(_, columns)), written.toAttribute) ++ carried,
+      Project(
+        checked(
+          columns,
+          checks ++ overwrite.map(asRead(_, columns)),
+          written.toAttribute) ++ carried,
         complete)
     }
   }
 
   /** New rows meet the condition as old ones would: with the CHAR columns padded, as a read pads them. */
   private def asRead(overwrite: OverwriteCheck, columns: Seq[Attribute]): RowCheck = {
-    val row: LogicalPlan = LocalRelation(columns.zip(schema).map { case (column, field) => column.withMetadata(field.metadata) })
-    val (condition, scope) = (overwrite.check.condition, overwrite.alias.fold(row)(SubqueryAlias(_, row)))
+    val row: LogicalPlan = LocalRelation(
+      columns.zip(schema).map { case (column, field) => column.withMetadata(field.metadata) })
+    val (condition, scope) =
+      (overwrite.check.condition, overwrite.alias.fold(row)(SubqueryAlias(_, row)))
     val resolved = Plans.resolve(spark, Seq(condition), scope).head
     overwrite.check.copy(condition = resolved.transformUp {
-      case column: AttributeReference if column.resolved => CharVarcharUtils.addPaddingForScan(column)
+      case column: AttributeReference if column.resolved =>
+        CharVarcharUtils.addPaddingForScan(column)
     })
   }
 
   /** The checks ride on the first column: a filter could be pushed to rows that are never written. */
   private def checked(columns: Seq[Attribute], checks: Seq[RowCheck], isWritten: Expression) = {
     val refusals = checks.map { check =>
-      val used = check.condition.collect { case column: Attribute => column }.distinct.sortBy(_.name)
- val values = used.flatMap { column =>
+      val used =
+        check.condition.collect { case column: Attribute => column }.distinct.sortBy(_.name)
+      val values = used.flatMap { column =>
         Seq(
           Literal(s"\n - ${column.name} : "),
           Coalesce(Seq(Cast(column, StringType), Literal("null"))))
       }
-      
+
       val isViolated = And(isWritten, Not(EqualNullSafe(check.condition, TrueLiteral)))
       isViolated -> Refuse(check.refusal, Concat(values), columns.head.dataType)
     }
@@ -137,11 +148,16 @@ checked(columns, checks ++ overwrite.map(asRead(_, columns)), written.toAttribut
 
   private def constraintChecks(formulas: Seq[Option[String]]): Seq[RowCheck] = {
     def violated(name: String, sql: String) =
-RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $name $sql")(Seq(name, sql, _))
+      RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $name $sql")(
+        Seq(name, sql, _))
     val ofFormulas = schema.zip(formulas).collect { case (field, Some(sql)) =>
       val formula = Cast(parser.parseExpression(sql), field.dataType.asNullable)
       val agrees = EqualNullSafe(UnresolvedAttribute.quoted(field.name), formula)
-      RowCheck(agrees, violated("Generated Column", s"(${field.name} <=> ${toPrettySQL(parser.parseExpression(sql))})"))
+      RowCheck(
+        agrees,
+        violated(
+          "Generated Column",
+          s"(${field.name} <=> ${toPrettySQL(parser.parseExpression(sql))})"))
     }
     ofFormulas ++ target.rules.checks.map { check =>
       RowCheck(
@@ -157,7 +173,10 @@ RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $nam
   } yield {
     val description = s"The char/varchar length limit of ${field.name} (${declared.simpleString})"
     val (sql, label) = (toPrettySQL(fits), s" - ${field.name} : ")
-  RowCheck(fits, RowCheck.Refusal("DELTA_EXCEED_CHAR_VARCHAR_LIMIT", description)(values => Seq(values.stripPrefix(label), sql)))
+    RowCheck(
+      fits,
+      RowCheck.Refusal("DELTA_EXCEED_CHAR_VARCHAR_LIMIT", description)(values =>
+        Seq(values.stripPrefix(label), sql)))
   }
 
   private def fitsLength(value: Expression, declared: DataType): Option[Expression] = {

@@ -16,7 +16,11 @@ import org.apache.spark.paths.SparkPath
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.PartitionedFile
-import org.apache.spark.sql.execution.datasources.parquet.{ParquetFileFormat, ParquetOutputWriter, ParquetWriteSupport}
+import org.apache.spark.sql.execution.datasources.parquet.{
+  ParquetFileFormat,
+  ParquetOutputWriter,
+  ParquetWriteSupport
+}
 import org.apache.spark.sql.execution.datasources.v2.FileDataSourceV2
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.core.{Definition, Json, JsonUpcall}
@@ -35,7 +39,10 @@ final case class EngineNeeds(reads: FileColumns, writes: Boolean)
  * Spark's own Parquet reader and writer, for the files that the core leaves to them. Both are set up
  * by the driver, so tasks get only what it has prepared.
  */
-final class SparkFiles(@transient private val spark: SparkSession, store: Store, options: Map[String, String])
+final class SparkFiles(
+    @transient private val spark: SparkSession,
+    store: Store,
+    options: Map[String, String])
     extends JsonUpcall
     with Serializable {
   private var readers = Map.empty[FileColumns, ParquetReader]
@@ -57,7 +64,8 @@ final class SparkFiles(@transient private val spark: SparkSession, store: Store,
     new ParquetFileFormat().prepareWrite(spark, job, Map.empty, new StructType)
     // A table that maps its columns needs their ids, and no other has any.
     job.getConfiguration.setBoolean(SQLConf.PARQUET_FIELD_ID_WRITE_ENABLED.key, true)
-    writerConf = Some(spark.sparkContext.broadcast(new SerializableConfiguration(job.getConfiguration)))
+    writerConf =
+      Some(spark.sparkContext.broadcast(new SerializableConfiguration(job.getConfiguration)))
     writerConf.get
   }
 
@@ -71,7 +79,11 @@ final class SparkFiles(@transient private val spark: SparkSession, store: Store,
     request.get("op").asText() match {
       case "open" =>
         val columns = Json.read[FileColumns](Json.write(request.get("columns"))._1)
-        register(new Reading(prepareReader(columns), request.get("file").asText(), request.get("size").asLong()))
+        register(
+          new Reading(
+            prepareReader(columns),
+            request.get("file").asText(),
+            request.get("size").asLong()))
       case "create" =>
         val schema = Definition.parse(request.get("schema").asText())
         register(new Writing(request.get("file").asText(), schema, request.get("format")))
@@ -81,7 +93,8 @@ final class SparkFiles(@transient private val spark: SparkSession, store: Store,
     }
   }
 
-  private final class Reading(reader: ParquetReader, file: String, size: Long) extends AutoCloseable {
+  private final class Reading(reader: ParquetReader, file: String, size: Long)
+      extends AutoCloseable {
     private val path = SparkPath.fromPathString(file)
     private val raw =
       naming(reader.read(PartitionedFile(InternalRow.empty, path, 0, size, fileSize = size)))
@@ -97,17 +110,23 @@ final class SparkFiles(@transient private val spark: SparkSession, store: Store,
     /** A query fails with the same error. */
     private def naming[T](step: => T): T =
       try step
-      catch { case NonFatal(cause) => throw FileDataSourceV2.attachFilePath(path.urlEncoded, cause) }
+      catch {
+        case NonFatal(cause) => throw FileDataSourceV2.attachFilePath(path.urlEncoded, cause)
+      }
 
-    override def close(): Unit = Some(raw).collect { case closeable: AutoCloseable => closeable.close() }
+    override def close(): Unit = Some(raw).collect { case closeable: AutoCloseable =>
+      closeable.close()
+    }
   }
 
-  private final class Writing(file: String, schema: StructType, format: JsonNode) extends AutoCloseable {
+  private final class Writing(file: String, schema: StructType, format: JsonNode)
+      extends AutoCloseable {
     private val writer = {
       val conf = new Configuration(prepareWriter().value.value)
       ParquetWriteSupport.setSchema(schema, conf)
       conf.set(ParquetOutputFormat.COMPRESSION, format.get("codec").asText())
-      if (format.get("version2Pages").asBoolean()) conf.set(ParquetOutputFormat.WRITER_VERSION, "v2")
+      if (format.get("version2Pages").asBoolean())
+        conf.set(ParquetOutputFormat.WRITER_VERSION, "v2")
       new ParquetOutputWriter(file, new TaskAttemptContextImpl(conf, new TaskAttemptID))
     }
 

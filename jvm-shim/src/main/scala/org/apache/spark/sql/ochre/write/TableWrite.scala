@@ -54,8 +54,8 @@ final case class TableWrite(
     clusterBy: Seq[Seq[String]] = Nil,
     replaceWhere: Option[Expression] = None,
     batch: Option[(String, Long)] = None,
-hasRead: Option[Snapshot] = None,
- tableName: Option[String] = None) {
+    hasRead: Option[Snapshot] = None,
+    tableName: Option[String] = None) {
 
   def run(spark: SparkSession): Unit = {
     val commit = Transaction.run(spark, store, options, hasRead) { transaction =>
@@ -88,8 +88,8 @@ hasRead: Option[Snapshot] = None,
       "options" -> options,
       "casts" -> matching.casts,
       "batch" -> batch,
-"dependencies" -> Dependencies.of(transaction),
-"conditionColumns" -> conditionColumns)
+      "dependencies" -> Dependencies.of(transaction),
+      "conditionColumns" -> conditionColumns)
     val plan = transaction.stage("planWrite", "request" -> request).optional.map(_.tree)
     plan.foreach { plan =>
       val replaces = plan.get("replaces")
@@ -106,22 +106,30 @@ hasRead: Option[Snapshot] = None,
   }
 
   private def overwriteCondition(spark: SparkSession): Option[Expression] = replaceWhere.orElse {
-    CaseInsensitiveMap(options).get("replaceWhere").filter(_ != null && mode == SaveMode.Overwrite).map { sql =>
-      try spark.sessionState.sqlParser.parseExpression(sql)
-      catch {
-        case cause: ParseException =>
-          val message = s"Cannot recognize the predicate '$sql'. ${cause.getSimpleMessage}"
-          throw Errors.invalid("DELTA_FAILED_RECOGNIZE_PREDICATE", message, sql)
+    CaseInsensitiveMap(options)
+      .get("replaceWhere")
+      .filter(_ != null && mode == SaveMode.Overwrite)
+      .map { sql =>
+        try spark.sessionState.sqlParser.parseExpression(sql)
+        catch {
+          case cause: ParseException =>
+            val message = s"Cannot recognize the predicate '$sql'. ${cause.getSimpleMessage}"
+            throw Errors.invalid("DELTA_FAILED_RECOGNIZE_PREDICATE", message, sql)
+        }
       }
-    }
   }
 
   private def withTableNames(transaction: Transaction): LogicalPlan = {
     val analyzed = Plans.analyze(transaction.spark, query)
     val isRenamedFor = (base: Snapshot) =>
- matching == ColumnMatching.ByPosition && !Casts.hasTableNames(analyzed.schema, base.definition.schema)
-transaction.base.filter(isRenamedFor).fold(analyzed) { base =>
-      val renamed = Casts.renamedByPosition(analyzed.schema, base.definition.schema, tableName.getOrElse(store.toString))
+      matching == ColumnMatching.ByPosition && !Casts.hasTableNames(
+        analyzed.schema,
+        base.definition.schema)
+    transaction.base.filter(isRenamedFor).fold(analyzed) { base =>
+      val renamed = Casts.renamedByPosition(
+        analyzed.schema,
+        base.definition.schema,
+        tableName.getOrElse(store.toString))
       val columns = analyzed.output.zip(renamed).map { case (column, field) =>
         val zone = Some(transaction.spark.sessionState.conf.sessionLocalTimeZone)
         val value =
@@ -132,14 +140,21 @@ transaction.base.filter(isRenamedFor).fold(analyzed) { base =>
     }
   }
 
-  private def byPredicate(transaction: Transaction, replaces: JsonNode, parsed: Option[Expression]): Replacement =
-    Option(replaces.get("sql")).map(_.asText()).zip(parsed).fold(Replacement.None) { case (sql, condition) =>
-      val description = s"Written data does not conform to the overwrite condition '$sql',"
-      val alias = Option(replaces.get("alias").textValue())
-      val check = RowCheck(condition, RowCheck.Refusal("DELTA_REPLACE_WHERE_MISMATCH", description)(_ => Seq(sql)))
-      Replacement
-        .where(transaction, condition, alias)
-        .copy(check = Option.when(replaces.get("checksRows").asBoolean())(OverwriteCheck(check, alias)))
+  private def byPredicate(
+      transaction: Transaction,
+      replaces: JsonNode,
+      parsed: Option[Expression]): Replacement =
+    Option(replaces.get("sql")).map(_.asText()).zip(parsed).fold(Replacement.None) {
+      case (sql, condition) =>
+        val description = s"Written data does not conform to the overwrite condition '$sql',"
+        val alias = Option(replaces.get("alias").textValue())
+        val check = RowCheck(
+          condition,
+          RowCheck.Refusal("DELTA_REPLACE_WHERE_MISMATCH", description)(_ => Seq(sql)))
+        Replacement
+          .where(transaction, condition, alias)
+          .copy(check =
+            Option.when(replaces.get("checksRows").asBoolean())(OverwriteCheck(check, alias)))
     }
 
   private def byRows(transaction: Transaction, replaces: JsonNode, source: MaterializedSource) =

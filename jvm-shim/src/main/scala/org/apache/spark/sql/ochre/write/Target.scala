@@ -19,7 +19,11 @@ final case class Fill(
 final case class RowRules(checks: Seq[Check], fills: Seq[Fill])
 
 /** The table as a transaction will leave it, and the rules for its rows. */
-final case class Target(definition: Definition, rules: RowRules, needs: EngineNeeds, packed: String) {
+final case class Target(
+    definition: Definition,
+    rules: RowRules,
+    needs: EngineNeeds,
+    packed: String) {
   def fill(column: String): Option[Fill] = rules.fills.find(_.column == column)
 
   /** `readsRows` is for tasks that copy rows out of the table's files. */

@@ -33,7 +33,8 @@ private final case class OnOverflow(child: Expression, about: Seq[String]) exten
   override def dataType: DataType = child.dataType
 
   def fail(): Unit = {
-    val message = s"Failed to write a value of ${about(0)} type into the ${about(1)} type column ${about(2)} due to an overflow."
+    val message =
+      s"Failed to write a value of ${about(0)} type into the ${about(1)} type column ${about(2)} due to an overflow."
     throw Errors.invalid("DELTA_CAST_OVERFLOW_IN_TABLE_WRITE", message, about: _*)
   }
 
