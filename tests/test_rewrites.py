@@ -92,6 +92,13 @@ def test_a_rewrite_keeps_what_a_query_showed(spark, path, kind, statement):
     assert sum(text is not None for _, text in before) == 3
 
 
+def test_sparks_reader_takes_files_from_before_column_mapping(spark, path):
+    table = adopt(spark, path, "SMALLINT", pyarrow.array([200], pyarrow.uint8()))
+    table.sql("ALTER TABLE $t SET TBLPROPERTIES (delta.columnMapping.mode = 'name')")
+    table.sql("OPTIMIZE $t")
+    assert table.rows() == [(0, 200), (1, 200)]
+
+
 def test_a_file_that_a_query_refuses_is_not_copied(spark, path):
     table = adopt(spark, path, "DATE", pyarrow.array([OLD_DAY] * 2))
     with conf(spark, {PARQUET + "datetimeRebaseModeInRead": "EXCEPTION"}):

@@ -85,6 +85,16 @@ def test_a_value_that_raises_stops_the_statement(spark, path, statement):
     assert table.rows() == [(1, "a")]
 
 
+def test_statements_see_the_sessions_variables(spark, path):
+    table = Table(spark, path).create("SELECT id FROM range(4)")
+    spark.sql("DECLARE OR REPLACE chosen = 2")
+    table.sql("UPDATE $t SET id = chosen * 10 WHERE id = chosen")
+    table.sql("DELETE FROM $t WHERE id < chosen")
+    table.sql("MERGE INTO $t USING (SELECT 1) ON id = chosen + 1 WHEN MATCHED THEN DELETE")
+    spark.sql("DROP TEMPORARY VARIABLE chosen")
+    assert table.ids() == [20]
+
+
 def test_a_random_struct_is_drawn_once(spark, path):
     table = Table(spark, path).create("SELECT id, struct(0L a, 0L b) s FROM range(50)")
     table.sql("UPDATE $t SET s = if(rand() < 0.5, struct(1 b, 1 a), struct(2 b, 2 a))")

@@ -7,7 +7,7 @@ use super::codec::Codec;
 use super::layout::stored_schema;
 use super::options::FileOptions;
 use crate::Result;
-use crate::protocol::column_mapping::Mode;
+use crate::protocol::column_mapping::{Mode, PARQUET_FIELD_ID};
 use crate::protocol::schema::{DataType, Field, StructType};
 use crate::protocol::{Definition, Location};
 
@@ -51,7 +51,12 @@ impl FileColumns {
         schema.fields.retain(|field| field.data_type != DataType::Void && !is_partition(field));
         let hidden = table.row_tracking_columns().into_iter().flatten();
         schema.fields.extend(hidden.map(|name| Field::new(name, DataType::Long)));
-        Self { schema, maps_by_id: table.mapping == Mode::Id }
+        let maps_by_id = table.mapping == Mode::Id;
+ if !maps_by_id {
+ // Spark refuses a file without ids if the schema has any, and older files of such a table have none.
+ schema.visit_mut(&mut |field| drop(field.metadata.remove(PARQUET_FIELD_ID)));
+ }
+ Self { schema, maps_by_id }
     }
 }
 

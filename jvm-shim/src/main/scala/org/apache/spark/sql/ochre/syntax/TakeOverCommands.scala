@@ -29,6 +29,7 @@ object TakeOverCommands extends Rule[LogicalPlan] {
       DeleteCommand(target.changeable("DELETE"), Some(Held(condition)))
     case update @ UpdateTable(AsTarget(target), _, _) if update.resolved =>
       UpdateCommand.of(update, target.changeable("UPDATE"))
+    case update @ UpdateTable(AsTarget(target), _, _) => UpdateCommand.withVariables(update, target)
     case merge @ MergeIntoTable(AsTarget(target), source, _, _, _, _, _) if source.resolved =>
       MergeCommand(target.changeable("MERGE"), HeldMerge(merge))
     case TruncateTable(Named(table)) =>
