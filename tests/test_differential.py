@@ -30,6 +30,7 @@ PROSE = {"advice", "details", "message", "reason", "schemaDifferences"}
 # So may those that hold one of these in the recording.
 NOT_PLAIN_VALUES = {
     "a path, an id, a time or a link": r"\$dir|<id>|<time>|https://",
+    "a time to which delta-spark has added the zone's offset twice": r"^2[01]01-01-01 16:00",
     "a printed schema": r"^root\n|^\{\n",
     "a printed plan": r"Relation spark_catalog",
     "the bytes of a row": r"^\[0(,[0-9a-f]+)+\]$",

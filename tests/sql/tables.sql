@@ -50,7 +50,7 @@ DESCRIBE HISTORY absent;
 CREATE TEMPORARY VIEW nowhere USING delta OPTIONS (path '$dir/absent');
 
 -- Refusals
-CREATE TABLE g (id INT, ID INT) USING delta;
+CREATE TABLE g (v INT, V INT) USING delta;
 CREATE TABLE g (`a b` INT) USING delta;
 CREATE TABLE g (id INT) USING delta PARTITIONED BY (id);
 CREATE TABLE g (id INT, s STRUCT<a: INT>) USING delta PARTITIONED BY (s);
