@@ -72,13 +72,21 @@ def outcome(spark, statement, directory):
 def failure(error, directory):
     """The JVM's error as a program can tell it from others. Its wording is only a "remark"."""
     thrown = jvm_exception(error)
-    answer = {**identity(thrown, directory), "remark": (thrown.getMessage() or "")[:1500]}
+    answer = {**identity(thrown, directory), "remark": wording(thrown)}
     cause = thrown
     while is_task_failure(cause) and cause.getCause() is not None:
         cause = cause.getCause()
     if cause is not thrown:
         answer["cause"] = identity(cause, directory)
     return answer
+
+
+def wording(thrown):
+    root = thrown
+    while root.getCause() is not None:
+        root = root.getCause()
+    because = "" if root is thrown else f" Caused by {root.toString()[:300]}"
+    return (thrown.getMessage() or "")[:300] + because
 
 
 def thrown_by_task(answer):

@@ -62,7 +62,7 @@ def difference(ours, theirs):
     if not keys:
         return None
     lines = [f"  {key}: {own.get(key)}\n    expected: {other.get(key)}" for key in keys]
-    remark = [f"  ({ours['remark'][:200]})"] if "remark" in ours else []
+    remark = [f"  ({ours['remark']})"] if "remark" in ours else []
     return "\n".join([ours["of"], *lines, *remark])
 
 

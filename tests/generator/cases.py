@@ -1,7 +1,7 @@
 """The steps of one case."""
 
 from . import queries
-from .changes import CHANGES, delete_partitions
+from .changes import CHANGES, delete_partitions, merge_without_key
 from .foreign import foreign_table
 from .schemas import large_table, own_table
 from .settings import change_setting, initial_settings
@@ -10,7 +10,7 @@ from .writes import WRITES
 
 ROUNDS = 20
 STATEMENTS = {**WRITES, **CHANGES, **UPKEEP, **queries.QUERIES, change_setting: 5}
-# Queries are cheap, and by the end the table's files have the most varied past.
+# By the end the files have the most varied past. These meet each fast path, and each way around it.
 CLOSING = [
     *[queries.aggregate] * 4,
     *[queries.filtered] * 2,
@@ -18,6 +18,7 @@ CLOSING = [
     queries.limited_with_tolerance,
     queries.joined,
     queries.joined_without_statistics,
+    merge_without_key,
     delete_partitions,
 ]
 # Seeds take turns, so that a short run has each kind of table.
@@ -29,6 +30,8 @@ def steps(draw, seed):
     table = TABLES[seed % len(TABLES)]
     yield from initial_settings(draw)
     yield from table(draw)
+    if table is large_table:
+        yield from queries.filtered_by_key(draw)
     weights = {**STATEMENTS, widen: 12} if table is large_table else STATEMENTS
     for _ in range(ROUNDS):
         yield from draw.weighted(weights)(draw)

@@ -143,6 +143,11 @@ def merge(draw):
         yield Step(" ".join([head, *(clause_in_sql(*clause) for clause in clauses)]))
 
 
+def merge_without_key(draw):
+    source = f"(SELECT {draw.old_id()} AS id) s"
+    yield Step(f"MERGE INTO t USING {source} ON abs(t.id - s.id) < 2 WHEN MATCHED THEN DELETE")
+
+
 def merge_from_itself(draw):
     source = f"SELECT DISTINCT id + 1 AS id FROM t WHERE id < 1000 AND {few_rows(draw)}"
     yield Step(

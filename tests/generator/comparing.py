@@ -71,7 +71,7 @@ def describe(seed, transcript, found, parts):
 def unshared(one, other):
     """What one outcome has and the other lacks."""
     if "error" in one:
-        return f"{one['error']} ({one['type']}): {one['remark'][:400]}"
+        return f"{one['error']} ({one['type']}): {one['remark']}"
     if "rows" not in one or "rows" not in other:
         return one or "no error"
     rows = [row for row in one["rows"] if one["rows"].count(row) > other["rows"].count(row)]

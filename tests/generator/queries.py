@@ -27,6 +27,12 @@ def filtered(draw):
         yield query(f"SELECT id, {shown} FROM t WHERE {where}")
 
 
+def filtered_by_key(draw):
+    """One filter that statistics and Parquet can judge, and one that they cannot."""
+    yield query("SELECT id FROM t WHERE id IN (3, 1234)")
+    yield query("SELECT id FROM t WHERE id % 500 = 3")
+
+
 def aggregate(draw):
     """Counts and bounds, which the log may be able to answer."""
     field = ordered_field(draw)
