@@ -30,7 +30,7 @@ def filtered(draw):
 def filtered_by_key(draw):
     """One filter that statistics and Parquet can judge, and one that they cannot."""
     yield query("SELECT id FROM t WHERE id IN (3, 1234)")
-    yield query("SELECT id FROM t WHERE id % 500 = 3")
+    yield query("SELECT id FROM t WHERE id % 500 <=> 3")
 
 
 def aggregate(draw):
