@@ -9,7 +9,7 @@ from differential import SCRIPTS, observe, recording, thrown_by_task, without_re
 
 each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 
-# The differences that docs/moving.md lists, each with the class of the error that Ochre throws.
+# The differences that docs/moving.md lists, each with the class of the error that Ochre throws, if any.
 MALFORMED_PROPERTIES = [
     "'delta.appendOnly' = 'perhaps'",
     "'delta.checkpointInterval' = '0'",
@@ -23,6 +23,9 @@ OWN_ERRORS = {
         for pair in MALFORMED_PROPERTIES
     },
     "INSERT INTO t (v, p) VALUES ('a', 1)": "DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
+    "ALTER TABLE plain ADD CONSTRAINT positive CHECK (id > 0)": "UNSUPPORTED_FEATURE.TABLE_OPERATION",
+    "RESTORE plain TO VERSION AS OF 0": "DELTA_ONLY_OPERATION",
+    "DELETE FROM t WHERE rand() > 2": None,
 }
 
 # The wording of errors differs, so these parameters must be there but may say anything.
@@ -33,10 +36,13 @@ NOT_PLAIN_VALUES = {
     "a time to which delta-spark has added the zone's offset twice": r"^2[01]01-01-01 16:00",
     "a printed schema": r"^root\n|^\{\n",
     "a printed plan": r"Relation spark_catalog",
+    "a type as Scala prints it": r"[a-z]Type\b(?!,)",
+    "a nested field's limit": r"^\(\(\w+\.`",
     "the bytes of a row": r"^\[0(,[0-9a-f]+)+\]$",
     "prose in place of a column's name": r"^not enough ",
 }
 NOT_A_PLAIN_VALUE = re.compile("|".join(NOT_PLAIN_VALUES.values()))
+WITH_PLAN = "org.apache.spark.sql.catalyst.ExtendedAnalysisException"
 
 
 def free_parameters(answer):
@@ -54,10 +60,13 @@ def comparable(answer, free):
 
 def difference(ours, theirs):
     """Words what differs, or returns None."""
-    if own_error := OWN_ERRORS.get(ours["of"]):
-        own, other = {"error": ours.get("error")}, {"error": own_error}
+    if ours["of"] in OWN_ERRORS:
+        own, other = {"error": ours.get("error")}, {"error": OWN_ERRORS[ours["of"]]}
     else:
         own, other = (comparable(it, free_parameters(theirs)) for it in (ours, theirs))
+    if other.get("type") == WITH_PLAN and own.get("type", "").endswith("AnalysisException"):
+        # Spark's wrapper hides the type, and knows the SQLSTATE of its own classes only.
+        other |= {"type": own["type"], "sqlState": other["sqlState"] or own["sqlState"]}
     keys = [key for key in {**own, **other} if own.get(key) != other.get(key)]
     if not keys:
         return None

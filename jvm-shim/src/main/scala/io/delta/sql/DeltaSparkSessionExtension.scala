@@ -9,6 +9,7 @@ import org.apache.spark.sql.ochre.syntax.{
   DropStreamSchema,
   OchreParser,
   ResolveMentionsApart,
+  ResolveUpdateVariables,
   TableChanges,
   TakeOverCommands
 }
@@ -25,6 +26,7 @@ class DeltaSparkSessionExtension extends (SparkSessionExtensions => Unit) {
       LateRules.install(session.asInstanceOf[SparkSession])
       ApplyReadOptions
     }
+    extensions.injectResolutionRule(_ => ResolveUpdateVariables)
     extensions.injectPostHocResolutionRule(_ => TakeOverCommands)
     extensions.injectPreCBORule(_ => AllowLogAggregates)
     TableChanges.functions.foreach(extensions.injectTableFunction)

@@ -1,11 +1,10 @@
 package org.apache.spark.sql.ochre.dml
 
 import org.apache.spark.sql.Row
-import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, Literal}
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, OneRowRelation, UpdateTable}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, UpdateTable}
 import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.{Errors, Plans}
+import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.commands.OchreCommand
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.write.{RowBuilder, Target}
@@ -41,18 +40,6 @@ final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condi
 }
 
 object UpdateCommand {
-
-  /** Spark looks for the session's variables in every statement but UPDATE. */
-  def withVariables(update: UpdateTable, target: DmlTarget): UpdateTable = {
-    def resolved(expression: Expression) = expression.transformUp {
-      case name: UnresolvedAttribute
-          if !Assigned.isDefaultKeyword(name) && target.plan.resolve(name.nameParts, update.conf.resolver).isEmpty =>
-        Plans.resolve(SparkSession.active, Seq(name), OneRowRelation()).find(_.resolved).getOrElse(name)
-    }
-    update.copy(
-      assignments = update.assignments.map(one => one.copy(value = resolved(one.value))),
-      condition = update.condition.map(resolved))
-  }
 
   def of(update: UpdateTable, target: DmlTarget): UpdateCommand = {
     val assigned = update.assignments.map { assignment =>
