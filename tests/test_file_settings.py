@@ -11,7 +11,7 @@ import pytest
 
 from sessions import NATIVE, SPARK_HOME
 from support import conf, finish, raises, rows, run_script, start
-from tables import actions, append_ids, data_files, ids, read, write
+from tables import actions, append_ids, data_files, ids, log_file, read, write
 from upkeep_support import DELTA, VECTORS, Table
 
 PARQUET = "spark.sql.parquet."
@@ -143,6 +143,16 @@ def test_vectors_can_be_switched_off_for_a_session(spark, path):
     with conf(spark, {DELTA + "delete.deletionVectors.persistent": "false"}):
         table.sql("DELETE FROM $t WHERE id = 1")
     assert ["deletionVector" in add for add in actions(path, "add")] == [False]
+
+
+def test_a_background_checkpoint_is_written_before_an_orderly_exit(path):
+    settings = {
+        "spark.ochre.checkpoint.background": "true",
+        DELTA + "properties.defaults.checkpointInterval": "1",
+    }
+    append = "spark.range(1).write.format('delta').mode('append').save(sys.argv[1])"
+    run_script(f"{append}; {append}; spark.stop()", path, conf=settings)
+    assert log_file(path, 1, "checkpoint.parquet").exists()
 
 
 def test_long_lz4_pages_can_be_read(spark, path):

@@ -31,7 +31,6 @@ def cloud(relay):
     """Ochre with Hadoop's cloud clients, whose S3 is the relay."""
     settings = servers.s3_settings(relay.port, "spark.hadoop.fs.s3a.")
     settings["spark.driver.extraClassPath"] = servers.class_path(servers.S3_CLIENT)
-    settings["spark.ochre.checkpoint.background"] = "false"
     with closing(Peer(OCHRE, settings)) as process:
         yield process
 

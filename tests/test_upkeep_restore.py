@@ -219,7 +219,7 @@ def test_convert_and_clone_partitioned_parquet(spark, table, clone):
         for columns, condition in [
             ("shop string", "DELTA_UNEXPECTED_NUM_PARTITION_COLUMNS_FROM_FILE_NAME"),
             ("shop string, other int", "DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME"),
-            ("shop int, at timestamp", "DELTA_PARTITION_COLUMN_CAST_FAILED"),
+            ("shop int, at timestamp", "DELTA_FAILED_CAST_PARTITION_VALUE"),
         ]:
             with raises(condition):
                 spark.sql(f"{statement} PARTITIONED BY ({columns})")

@@ -133,9 +133,9 @@ def test_nothing_hidden_foreign_or_outside_is_deleted(spark, tmp_path, table):
     assert all(file.exists() for file in kept)
     assert not any(file.exists() for file in [*litter, empty])
     assert Table(spark, f"{table.path}/inner").ids() == [2]
-    with raises("DELTA_UNSUPPORTED_VACUUM_SPECIFIC_PARTITION"):
+    with raises("DELTA_TABLE_ONLY_OPERATION"):
         spark.sql(f"VACUUM '{table.path}/_p=1'")
-    with raises("DELTA_MISSING_DELTA_TABLE"):
+    with raises("DELTA_TABLE_ONLY_OPERATION"):
         spark.sql(f"VACUUM '{tmp_path}/outside'")
 
 

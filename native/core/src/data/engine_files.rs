@@ -52,11 +52,11 @@ impl FileColumns {
         let hidden = table.row_tracking_columns().into_iter().flatten();
         schema.fields.extend(hidden.map(|name| Field::new(name, DataType::Long)));
         let maps_by_id = table.mapping == Mode::Id;
- if !maps_by_id {
- // Spark refuses a file without ids if the schema has any, and older files of such a table have none.
- schema.visit_mut(&mut |field| drop(field.metadata.remove(PARQUET_FIELD_ID)));
- }
- Self { schema, maps_by_id }
+        if !maps_by_id {
+            // Spark refuses a file without ids if the schema has any, and older files of such a table have none.
+            schema.visit_mut(&mut |field| drop(field.metadata.remove(PARQUET_FIELD_ID)));
+        }
+        Self { schema, maps_by_id }
     }
 }
 

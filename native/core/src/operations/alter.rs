@@ -10,11 +10,10 @@ use super::{alter_columns, clustering};
 use crate::protocol::actions::Properties;
 use crate::protocol::features::Feature;
 use crate::protocol::properties as property;
-use crate::protocol::properties::{CONSTRAINT_PREFIX, canonical_key, strip_prefix};
-use crate::protocol::to_json;
+use crate::protocol::properties::{CONSTRAINT_PREFIX, FEATURE_PREFIX, canonical_key, strip_prefix};
+use crate::protocol::{Definition, to_json};
 use crate::skipping::Filter;
-use crate::transaction::Statements;
-use crate::transaction::Transaction;
+use crate::transaction::{Statements, Transaction};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -74,7 +73,7 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
                     "Please use ALTER TABLE ADD CONSTRAINT to add CHECK constraints.",
                 ));
             }
-            check_may_be_set(&properties)?;
+            check_may_be_set(&properties, transaction.definition()?)?;
             transaction.describe("SET TBLPROPERTIES", json!({"properties": to_json(&properties)}));
             draft.metadata.description = properties.shift_remove(COMMENT).or(draft.metadata.description);
             configuration.extend(properties);
@@ -136,18 +135,17 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
             range.map(|range| Sequence::cover(field, range)).transpose()?;
         }
     }
-    let clustered_by = clustering::columns(transaction)?;
     transaction.define(draft)?;
-    let table = transaction.definition()?;
-    if clustered_by.is_none() && table.supports(Feature::Clustering) {
+    clustering::check_statistics_stay(transaction)
+}
+
+fn check_may_be_set(properties: &Properties, table: &Definition) -> Result<()> {
+    let mut features = properties.keys().filter_map(|key| Feature::from_name(strip_prefix(key, FEATURE_PREFIX)?));
+    if features.any(|feature| feature == Feature::Clustering) && !table.supports(Feature::Clustering) {
         let message = "A table takes the clustering feature through ALTER TABLE … CLUSTER BY.";
         return Err(Error::invalid("DELTA_ALTER_TABLE_SET_CLUSTERING_TABLE_FEATURE_NOT_ALLOWED", message)
             .about(&[&"clustering"]));
     }
-    clustering::check_statistics_stay(transaction)
-}
-
-fn check_may_be_set(properties: &Properties) -> Result<()> {
     let key = property::COLUMN_MAPPING_MAX_ID.key;
     match properties.contains_key(key) {
         true => {

@@ -21,8 +21,7 @@ use crate::protocol::actions::{Add, DeletionVector, Metadata, Properties};
 use crate::protocol::{Definition, Location, encode_path, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{Snapshot, Table};
-use crate::transaction::Statements;
-use crate::transaction::Transaction;
+use crate::transaction::{Statements, Transaction};
 use crate::{Error, Result};
 
 pub enum CloneSource {

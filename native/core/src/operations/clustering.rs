@@ -2,10 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::protocol::Column;
-use crate::protocol::Definition;
 use crate::protocol::features::Feature;
 use crate::protocol::schema::quote_path;
+use crate::protocol::{Column, Definition};
 use crate::skipping::statistics::has_bounds;
 use crate::snapshot::Snapshot;
 use crate::transaction::Transaction;
@@ -93,7 +92,10 @@ pub(super) fn check_statistics_stay(transaction: &Transaction) -> Result<()> {
     let table = transaction.definition()?;
     let has_statistics =
         |table: &Definition, column: &Column| table.stats_columns().iter().any(|own| own.physical == column.physical);
-    let loses_them = |column: &Column| has_statistics(base.definition(), column) && !has_statistics(table, column);
+    let leaves = table.data_leaves();
+    let stays = |column: &Column| leaves.iter().any(|leaf| leaf.physical == column.physical);
+    let loses_them =
+        |column: &Column| stays(column) && has_statistics(base.definition(), column) && !has_statistics(table, column);
     let loser = base.clustering_columns()?.into_iter().flatten().find(loses_them);
     loser.map_or(Ok(()), |column| Err(lacks_statistics(&column.logical, table)))
 }

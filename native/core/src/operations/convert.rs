@@ -17,9 +17,7 @@ use crate::protocol::features::marker;
 use crate::protocol::schema::{Field, StructType, same_name};
 use crate::protocol::{Location, Options, encode_path, partition, properties as property, to_json};
 use crate::storage::FileInfo;
-use crate::transaction::Statements;
-use crate::transaction::Transaction;
-use crate::transaction::unique_names;
+use crate::transaction::{Statements, Transaction, unique_names};
 use crate::{Error, Result};
 
 /// A table of plain Parquet files, as far as the engine knows it.

@@ -13,8 +13,7 @@ use crate::protocol::properties::{self as property, CONSTRAINT_PREFIX, FEATURE_P
 use crate::protocol::schema::{StructType, same_names};
 use crate::protocol::{Definition, column_mapping, to_json};
 use crate::skipping::Filter;
-use crate::transaction::Statements;
-use crate::transaction::{Transaction, unique_names};
+use crate::transaction::{Statements, Transaction, unique_names};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -11,12 +11,10 @@ use super::row_rules::without_table_metadata;
 use super::write_schema::widening;
 use crate::Result;
 use crate::data::Written;
-use crate::protocol::evolution::Casting;
-use crate::protocol::evolution::{self, MergeRules};
+use crate::protocol::evolution::{self, Casting, MergeRules};
 use crate::protocol::schema::StructType;
 use crate::protocol::{Options, to_json};
-use crate::transaction::Statements;
-use crate::transaction::{Draft, Settings, Transaction};
+use crate::transaction::{Draft, Settings, Statements, Transaction};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]

@@ -16,8 +16,7 @@ use crate::protocol::properties::{self as property, Property};
 use crate::protocol::{Definition, encode_path};
 use crate::skipping::Filter;
 use crate::snapshot::Snapshot;
-use crate::transaction::Statements;
-use crate::transaction::{ROW_TRACKING_DOMAIN, Transaction};
+use crate::transaction::{ROW_TRACKING_DOMAIN, Statements, Transaction};
 use crate::{Error, Result};
 
 use Feature::*;

@@ -15,8 +15,7 @@ use crate::protocol::features::Feature;
 use crate::protocol::{Definition, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{AsOf, Snapshot};
-use crate::transaction::Statements;
-use crate::transaction::Transaction;
+use crate::transaction::{Statements, Transaction};
 use crate::{Error, ErrorKind, Result};
 
 /// By name, in the order of delta-spark's result columns.

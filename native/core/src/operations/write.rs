@@ -12,8 +12,7 @@ use crate::data::Written;
 use crate::protocol::schema::StructType;
 use crate::protocol::{Options, properties as property, to_json};
 use crate::skipping::{Filter, Predicate};
-use crate::transaction::Statements;
-use crate::transaction::Transaction;
+use crate::transaction::{Statements, Transaction};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::ScanFile;
-use super::Snapshot;
+use super::{ScanFile, Snapshot};
 use crate::Result;
 use crate::protocol::Column;
 use crate::protocol::schema::DataType;

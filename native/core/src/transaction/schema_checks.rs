@@ -8,8 +8,7 @@ use crate::protocol::Definition;
 use crate::protocol::column_mapping::Mode;
 use crate::protocol::features::marker;
 use crate::protocol::properties::{self as property, TableProperties, parse_column_list};
-use crate::protocol::schema::same_name;
-use crate::protocol::schema::{DataType, Field, StructType, quote_path};
+use crate::protocol::schema::{DataType, Field, StructType, quote_path, same_name};
 use crate::{Error, Result};
 
 const CLASHES_WITH_FEED: &str = "DELTA_TABLE_ALREADY_CONTAINS_CDC_COLUMNS";

@@ -8,8 +8,7 @@ import org.apache.spark.sql.{Column, DataFrame, Dataset, Row, SparkSession}
 import org.apache.spark.sql.catalyst.expressions.Literal
 import org.apache.spark.sql.catalyst.plans.logical.{DeleteFromTable, UpdateTable}
 import org.apache.spark.sql.functions.{expr, lit}
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.TableApi
+import org.apache.spark.sql.ochre.{Errors, TableApi}
 import org.apache.spark.sql.ochre.commands.{DescribeDetailCommand, DescribeHistoryCommand, TableRef}
 import org.apache.spark.sql.ochre.upkeep._
 import org.apache.spark.sql.types.StructType

@@ -8,10 +8,8 @@ import org.apache.spark.sql.catalyst.analysis.{
   UnresolvedAttribute,
   UnresolvedIdentifier
 }
-import org.apache.spark.sql.catalyst.expressions.AttributeReference
-import org.apache.spark.sql.catalyst.expressions.Expression
-import org.apache.spark.sql.catalyst.plans.logical.MergeIntoTable
-import org.apache.spark.sql.catalyst.plans.logical.{Assignment, LogicalPlan}
+import org.apache.spark.sql.catalyst.expressions.{AttributeReference, Expression}
+import org.apache.spark.sql.catalyst.plans.logical.{Assignment, LogicalPlan, MergeIntoTable}
 import org.apache.spark.sql.classic.{ColumnNodeToExpressionConverter, SparkSession}
 import org.apache.spark.sql.connector.catalog.{CatalogV2Util, TableChange, TableInfo}
 import org.apache.spark.sql.connector.expressions.{

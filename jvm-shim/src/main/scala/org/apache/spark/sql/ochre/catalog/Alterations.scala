@@ -4,9 +4,8 @@ import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.{TableCatalog, TableChange}
 import org.apache.spark.sql.connector.catalog.TableChange._
 import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.{Snapshot, Transaction}
+import org.apache.spark.sql.ochre.core.{Settings, Snapshot, Transaction}
 import org.apache.spark.sql.ochre.core.Json.obj
-import org.apache.spark.sql.ochre.core.Settings
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.upkeep.{AfterCommit, BeforeAlter}
 import org.apache.spark.sql.ochre.write.Dependencies

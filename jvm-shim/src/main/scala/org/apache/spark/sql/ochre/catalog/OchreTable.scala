@@ -28,8 +28,7 @@ import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.core._
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.dml.Changing
-import org.apache.spark.sql.ochre.read.LateRules
-import org.apache.spark.sql.ochre.read.{ExtraColumns, OchreScanBuilder, ReadOptions}
+import org.apache.spark.sql.ochre.read.{ExtraColumns, LateRules, OchreScanBuilder, ReadOptions}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, StructType}
 import org.apache.spark.sql.util.CaseInsensitiveStringMap

@@ -20,8 +20,7 @@ import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.core.{FileFilter, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.ochre.write.Jobs
-import org.apache.spark.sql.types.DataType
-import org.apache.spark.sql.types.{BooleanType, StructType}
+import org.apache.spark.sql.types.{BooleanType, DataType, StructType}
 
 object Constraints {
   private val DoubleQuoted = "\"(.*)\"".r

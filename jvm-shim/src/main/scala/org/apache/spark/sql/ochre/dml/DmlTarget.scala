@@ -6,8 +6,7 @@ import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, Subque
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.Plans
+import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.core.Transaction
 import org.apache.spark.sql.ochre.read.ExtraColumns

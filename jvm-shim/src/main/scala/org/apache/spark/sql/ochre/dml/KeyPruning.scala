@@ -4,12 +4,10 @@ import scala.collection.mutable.ArrayBuilder
 import scala.util.Using
 
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, Project}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.ochre.Plans
-import org.apache.spark.sql.ochre.core.FastPath
-import org.apache.spark.sql.ochre.core.{Core, Packed, Transaction}
+import org.apache.spark.sql.ochre.core.{Core, FastPath, Packed, Transaction}
 import org.apache.spark.sql.ochre.read.{CorePredicates, QueryScope}
 import org.apache.spark.sql.ochre.write.{Jobs, RowSink}
 import org.apache.spark.sql.types._

@@ -17,8 +17,7 @@ import org.apache.spark.sql.catalyst.plans.JoinType
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.execution.{LogicalRDD, SQLExecution}
 import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.FastPath
-import org.apache.spark.sql.ochre.core.{Settings, Transaction}
+import org.apache.spark.sql.ochre.core.{FastPath, Settings, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.ochre.write.Jobs
 

@@ -12,7 +12,6 @@ import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.commands.OchreCommand
 import org.apache.spark.sql.ochre.core.{Packed, Settings, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
-import org.apache.spark.sql.ochre.write.Dependencies
 import org.apache.spark.sql.ochre.write._
 
 /** A statement that Spark's analyzer is to leave alone until its command runs. */

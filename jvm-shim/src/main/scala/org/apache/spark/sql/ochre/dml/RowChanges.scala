@@ -9,8 +9,7 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project
 import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
 import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.FastPath
-import org.apache.spark.sql.ochre.core.{Core, FileFilter, Packed, Transaction}
+import org.apache.spark.sql.ochre.core.{Core, FastPath, FileFilter, Packed, Transaction}
 import org.apache.spark.sql.ochre.read.{OchreScan, QueryScope}
 import org.apache.spark.sql.ochre.write._
 import org.apache.spark.sql.types.LongType

@@ -9,8 +9,7 @@ import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.read.{InputPartition, PartitionReaderFactory}
 import org.apache.spark.sql.execution.datasources._
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
-import org.apache.spark.sql.ochre.core.FastPath
-import org.apache.spark.sql.ochre.core.{DataFile, Definition}
+import org.apache.spark.sql.ochre.core.{DataFile, Definition, FastPath}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types._

@@ -18,7 +18,6 @@ import org.apache.spark.sql.connector.metric.{CustomMetric, CustomTaskMetric}
 import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.connector.read.streaming.MicroBatchStream
 import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core.FastPath
 import org.apache.spark.sql.ochre.core._
 import org.apache.spark.sql.ochre.streaming.OchreStream
 import org.apache.spark.sql.types.{AtomicType, BinaryType, BooleanType, DataType, StructType}

@@ -1,7 +1,6 @@
 package org.apache.spark.sql.ochre.read
 
-import org.apache.spark.sql.catalyst.FileSourceOptions
-import org.apache.spark.sql.catalyst.QueryPlanningTracker
+import org.apache.spark.sql.catalyst.{FileSourceOptions, QueryPlanningTracker}
 import org.apache.spark.sql.catalyst.expressions.{
   Attribute,
   AttributeReference,
@@ -17,8 +16,7 @@ import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.internal.connector.SupportsPushDownCatalystFilters
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core.FastPath
-import org.apache.spark.sql.ochre.core.{Settings, Snapshot}
+import org.apache.spark.sql.ochre.core.{FastPath, Settings, Snapshot}
 import org.apache.spark.sql.types.{StringType, StructType}
 
 /** Collects what the optimizer pushes down. A stream's scan is built with nothing pushed. */

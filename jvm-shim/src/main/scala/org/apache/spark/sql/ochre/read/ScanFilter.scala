@@ -2,8 +2,7 @@ package org.apache.spark.sql.ochre.read
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.ochre.core.FastPath
-import org.apache.spark.sql.ochre.core.{Definition, FileFilter, Settings}
+import org.apache.spark.sql.ochre.core.{Definition, FastPath, FileFilter, Settings}
 
 /** Optimized Catalyst filters on a table, divided by who applies them. */
 final class ScanFilter(table: Definition, val filters: Seq[Expression], conf: SQLConf) {

@@ -14,8 +14,13 @@ object ResolveUpdateVariables extends Rule[LogicalPlan] {
     case update: UpdateTable if !update.resolved && DmlTarget.find(update.table).isDefined =>
       def resolved(expression: Expression) = expression.transformUp {
         case name: UnresolvedAttribute
-            if !Assigned.isDefaultKeyword(name) && update.table.resolve(name.nameParts, conf.resolver).isEmpty =>
-          Plans.resolve(SparkSession.active, Seq(name), OneRowRelation()).find(_.resolved).getOrElse(name)
+            if !Assigned.isDefaultKeyword(name) && update.table
+              .resolve(name.nameParts, conf.resolver)
+              .isEmpty =>
+          Plans
+            .resolve(SparkSession.active, Seq(name), OneRowRelation())
+            .find(_.resolved)
+            .getOrElse(name)
       }
       update.copy(
         assignments = update.assignments.map(one => one.copy(value = resolved(one.value))),

@@ -7,7 +7,10 @@ import org.apache.spark.sql.catalyst.analysis.{
 }
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.execution.command.{CreateTableLikeCommand, InsertIntoDataSourceDirCommand}
+import org.apache.spark.sql.execution.command.{
+  CreateTableLikeCommand,
+  InsertIntoDataSourceDirCommand
+}
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.catalog.{Destination, OchreCatalog, OchreTable}
@@ -23,13 +26,14 @@ object TakeOverCommands extends Rule[LogicalPlan] {
     case statement @ (_: DeleteFromTable | _: UpdateTable)
         if PlanHelper.specialExpressionsInUnsupportedOperator(statement).nonEmpty =>
       statement
-    case directory: InsertIntoDataSourceDirCommand if Destination.isDelta(Some(directory.provider)) =>
+    case directory: InsertIntoDataSourceDirCommand
+        if Destination.isDelta(Some(directory.provider)) =>
       throw Errors.notAllowed("INSERT OVERWRITE DIRECTORY")
     case delete @ DeleteFromTable(AsTarget(target), condition) if delete.resolved =>
       DeleteCommand(target.changeable("DELETE"), Some(Held(condition)))
     case update @ UpdateTable(AsTarget(target), _, _) if update.resolved =>
       UpdateCommand.of(update, target.changeable("UPDATE"))
-    
+
     case merge @ MergeIntoTable(AsTarget(target), source, _, _, _, _, _) if source.resolved =>
       MergeCommand(target.changeable("MERGE"), HeldMerge(merge))
     case TruncateTable(Named(table)) =>

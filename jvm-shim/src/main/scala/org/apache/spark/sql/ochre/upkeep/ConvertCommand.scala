@@ -30,9 +30,9 @@ final case class ConvertCommand(
         source.map(part => s"`${TableRef.ByPath(part)}`").mkString("."))
     source match {
       case ParquetTable.AtPath("parquet" | "delta", path) =>
- val store = Store(spark, path)
- // Fails if there is no such directory.
- store.path.getFileSystem(store.hadoopConf(spark)).getFileStatus(store.path)
+        val store = Store(spark, path)
+        // Fails if there is no such directory.
+        store.path.getFileSystem(store.hadoopConf(spark)).getFileStatus(store.path)
         convert(spark, ParquetTable(store, None))
       case ParquetTable.AtPath(format, _) => throw refusal(format)
       case name =>

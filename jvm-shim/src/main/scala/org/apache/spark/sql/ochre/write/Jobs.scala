@@ -2,20 +2,17 @@ package org.apache.spark.sql.ochre.write
 
 import scala.util.Using
 
-import org.apache.spark.TaskContext
+import org.apache.spark.{Partition, SparkContext, TaskContext}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{UnsafeProjection, UnsafeRow}
 import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan}
-import org.apache.spark.sql.execution.LogicalRDD
-import org.apache.spark.sql.execution.{QueryExecution, SQLExecution}
+import org.apache.spark.sql.execution.{LogicalRDD, QueryExecution, SQLExecution}
 import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.FastPath
-import org.apache.spark.sql.ochre.core.{Packed, Transaction}
+import org.apache.spark.sql.ochre.core.{FastPath, Packed, Transaction}
 import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.util.Utils
-import org.apache.spark.{Partition, SparkContext}
 
 /** Runs a transaction's queries. */
 object Jobs {

@@ -10,16 +10,18 @@ import org.apache.spark.sql.SaveMode
 import org.apache.spark.sql.catalyst.expressions.{Alias, Cast, Expression}
 import org.apache.spark.sql.catalyst.parser.ParseException
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, RebalancePartitions}
-import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
-import org.apache.spark.sql.catalyst.util.INTERNAL_METADATA_KEYS
+import org.apache.spark.sql.catalyst.util.{CaseInsensitiveMap, INTERNAL_METADATA_KEYS}
 import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.Plans
-import org.apache.spark.sql.ochre.core.Commit
-import org.apache.spark.sql.ochre.core.FileFilter
-import org.apache.spark.sql.ochre.core.{Definition, Settings, Transaction}
+import org.apache.spark.sql.ochre.{Errors, Plans}
+import org.apache.spark.sql.ochre.core.{
+  Commit,
+  Definition,
+  FileFilter,
+  Settings,
+  Snapshot,
+  Transaction
+}
 import org.apache.spark.sql.ochre.core.Json.obj
-import org.apache.spark.sql.ochre.core.Snapshot
 import org.apache.spark.sql.ochre.dml.{MaterializedSource, Replacement}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.upkeep.AfterCommit
