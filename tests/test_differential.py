@@ -9,7 +9,7 @@ from differential import SCRIPTS, observe, recording, thrown_by_task, without_re
 
 each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 
-# The differences that docs/moving.md lists, each with the class of the error that Ochre throws, if any.
+# The differences that docs/moving.md lists, each with the class of Ochre's error, if any.
 MALFORMED_PROPERTIES = [
     "'delta.appendOnly' = 'perhaps'",
     "'delta.checkpointInterval' = '0'",
@@ -23,7 +23,9 @@ OWN_ERRORS = {
         for pair in MALFORMED_PROPERTIES
     },
     "INSERT INTO t (v, p) VALUES ('a', 1)": "DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
-    "ALTER TABLE plain ADD CONSTRAINT positive CHECK (id > 0)": "UNSUPPORTED_FEATURE.TABLE_OPERATION",
+    "ALTER TABLE plain ADD CONSTRAINT positive CHECK (id > 0)": (
+        "UNSUPPORTED_FEATURE.TABLE_OPERATION"
+    ),
     "RESTORE plain TO VERSION AS OF 0": "DELTA_ONLY_OPERATION",
     "DELETE FROM t WHERE rand() > 2": None,
 }

@@ -80,31 +80,38 @@ def test_inserts_and_rewrites_follow_a_setting(spark, path, key, value, holds):
 
 
 def test_the_calendar_can_refuse_old_dates(spark, path):
-    with conf(spark, {PARQUET + "datetimeRebaseModeInWrite": "EXCEPTION"}):
-        with raises("INCONSISTENT_BEHAVIOR_CROSS_VERSION"):
-            Table(spark, path).create(ROWS)
+    with (
+        conf(spark, {PARQUET + "datetimeRebaseModeInWrite": "EXCEPTION"}),
+        raises("INCONSISTENT_BEHAVIOR_CROSS_VERSION"),
+    ):
+        Table(spark, path).create(ROWS)
 
 
 def test_encrypted_values_reach_neither_files_nor_the_log(spark, path, tmp_path):
     kms = tmp_path / "PlainKeys.java"
-    kms.write_text("""public class PlainKeys implements org.apache.parquet.crypto.EncryptionPropertiesFactory,
-            org.apache.parquet.crypto.DecryptionPropertiesFactory {
-        public org.apache.parquet.crypto.FileEncryptionProperties getFileEncryptionProperties(
-                org.apache.hadoop.conf.Configuration conf, org.apache.hadoop.fs.Path file,
-                org.apache.parquet.hadoop.api.WriteSupport.WriteContext context) {
-            return org.apache.parquet.crypto.FileEncryptionProperties.builder("0123456789abcdef".getBytes()).build();
+    kms.write_text("""
+    import org.apache.hadoop.conf.Configuration;
+    import org.apache.hadoop.fs.Path;
+    import org.apache.parquet.crypto.*;
+    import org.apache.parquet.hadoop.api.WriteSupport.WriteContext;
+
+    public class PlainKeys implements EncryptionPropertiesFactory, DecryptionPropertiesFactory {
+        static final byte[] KEY = "0123456789abcdef".getBytes();
+
+        public FileEncryptionProperties getFileEncryptionProperties(
+                Configuration conf, Path file, WriteContext context) {
+            return FileEncryptionProperties.builder(KEY.clone()).build();
         }
-        public org.apache.parquet.crypto.FileDecryptionProperties getFileDecryptionProperties(
-                org.apache.hadoop.conf.Configuration conf, org.apache.hadoop.fs.Path file) {
-            return org.apache.parquet.crypto.FileDecryptionProperties.builder()
-                .withFooterKey("0123456789abcdef".getBytes()).build();
+
+        public FileDecryptionProperties getFileDecryptionProperties(Configuration conf, Path file) {
+            return FileDecryptionProperties.builder().withFooterKey(KEY.clone()).build();
         }
     }""")
     finish(start(["javac", "-proc:none", "-cp", SPARK_HOME / "jars" / "*", "-d", tmp_path, kms]))
     printed = run_script(
         """
         t = f"delta.`{sys.argv[1]}`"
-        spark.sql(f"CREATE TABLE {t} USING delta SELECT id, 'confidential' v FROM range(0, 6, 1, 2)")
+        spark.sql(f"CREATE TABLE {t} USING delta SELECT id, 'confidential' v FROM range(6)")
         spark.sql(f"DELETE FROM {t} WHERE id = 1")
         spark.sql(f"UPDATE {t} SET id = 10 WHERE id = 5")
         spark.sql(f"OPTIMIZE {t}")
@@ -133,9 +140,11 @@ def test_hadoops_umask_applies_to_all_that_is_written(spark, path):
 
 
 def test_a_setting_that_ochre_lacks_is_refused_by_name(spark, path):
-    with conf(spark, {DELTA + "write.dataFilesToSubdir": "true"}):
-        with pytest.raises(Exception, match="OCHRE_UNSUPPORTED_SETTING.*write.dataFilesToSubdir"):
-            append_ids(spark, path, 0, 1)
+    with (
+        conf(spark, {DELTA + "write.dataFilesToSubdir": "true"}),
+        pytest.raises(Exception, match="OCHRE_UNSUPPORTED_SETTING.*write.dataFilesToSubdir"),
+    ):
+        append_ids(spark, path, 0, 1)
 
 
 def test_vectors_can_be_switched_off_for_a_session(spark, path):

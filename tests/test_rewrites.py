@@ -23,7 +23,7 @@ REWRITES = [
     "OPTIMIZE $t ZORDER BY (id)",
 ]
 
-# The table's type, a file's value and its type, how the file is written, and the session's settings.
+# The table's type, a file's value and its type, how the file is written, and the settings.
 FOREIGN = {
     "old dates": (
         "DATE",
@@ -101,9 +101,11 @@ def test_sparks_reader_takes_files_from_before_column_mapping(spark, path):
 
 def test_a_file_that_a_query_refuses_is_not_copied(spark, path):
     table = adopt(spark, path, "DATE", pyarrow.array([OLD_DAY] * 2))
-    with conf(spark, {PARQUET + "datetimeRebaseModeInRead": "EXCEPTION"}):
-        with raises("INCONSISTENT_BEHAVIOR_CROSS_VERSION"):
-            table.sql("OPTIMIZE $t")
+    with (
+        conf(spark, {PARQUET + "datetimeRebaseModeInRead": "EXCEPTION"}),
+        raises("INCONSISTENT_BEHAVIOR_CROSS_VERSION"),
+    ):
+        table.sql("OPTIMIZE $t")
     assert table.operations() == ["CREATE TABLE"]
 
 

@@ -14,10 +14,12 @@ import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.util.{ShutdownHookManager, ThreadUtils}
 
 /**
- * Writes checkpoints. By default that is done before a write returns, since its caller may delete the
- * table next. Otherwise a daemon does it, which an orderly exit waits for.
+ * Writes checkpoints. That of a small table is done before a write returns, since test suites delete
+ * the table next. That of a large one takes seconds, so a daemon does it, which an orderly exit waits for.
  */
 object Checkpoints extends Logging {
+
+  private val SmallTableFiles = 10000
 
   /** By table. One that has not started when the next falls due is superseded by it. */
   private val pending = new ConcurrentHashMap[String, Runnable]
@@ -30,7 +32,12 @@ object Checkpoints extends Logging {
 
   @volatile private var wasUsed = false
 
-  def request(spark: SparkSession, store: Store, version: Long, tableId: String): Unit = {
+  def request(
+      spark: SparkSession,
+      store: Store,
+      version: Long,
+      tableId: String,
+      files: Long): Unit = {
     val user = UserGroupInformation.getCurrentUser
     val classLoader = Thread.currentThread().getContextClassLoader
     val action: PrivilegedExceptionAction[Unit] = () => write(store, version, tableId)
@@ -38,7 +45,9 @@ object Checkpoints extends Logging {
       Thread.currentThread().setContextClassLoader(classLoader)
       user.doAs(action)
     }
-    if (Settings.checkpointsInBackground(spark.sessionState.conf) && !isExiting) {
+    if (Settings.checkpointsInBackground(
+        spark.sessionState.conf,
+        files > SmallTableFiles) && !isExiting) {
       wasUsed = true
       pending.put(store.location, task)
       executor.execute(() => Option(pending.remove(store.location)).foreach(_.run()))

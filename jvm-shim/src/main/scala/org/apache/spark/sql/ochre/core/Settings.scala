@@ -38,8 +38,8 @@ object Settings {
   def bytes(conf: SQLConf, key: String, default: String): Long =
     JavaUtils.byteStringAsBytes(conf.getConfString(key, default))
 
-  def checkpointsInBackground(conf: SQLConf): Boolean =
-    flag(conf, "spark.ochre.checkpoint.background", default = false)
+  def checkpointsInBackground(conf: SQLConf, default: Boolean): Boolean =
+    flag(conf, "spark.ochre.checkpoint.background", default)
 
   /** The core's `Settings`. */
   def forCore(spark: SparkSession, store: Store): Any = {

@@ -43,7 +43,12 @@ final class Transaction private (
     val reply =
       Core.call("transaction", "commit", "transaction" -> this, "evenIfEmpty" -> evenIfEmpty)
     reply.optional.map(_.as[Transaction.Committed]).map { committed =>
-      Transaction.announce(spark, store, committed.commit, committed.id)
+      Transaction.announce(
+        spark,
+        store,
+        committed.commit,
+        committed.id,
+        base.fold(0L)(_.info.estimatedFiles))
       committed.commit
     }
   }
@@ -55,13 +60,18 @@ object Transaction extends Logging {
   private[core] final case class Begun(base: Option[SnapshotInfo], handle: Long)
   private[core] final case class Committed(commit: Commit, id: String)
 
-  /** Tells the session of a commit, and has its checkpoint written if one is due. */
-  def announce(spark: SparkSession, store: Store, commit: Commit, tableId: String): Unit = {
+  /** Tells the session of a commit, and has its checkpoint written if one is due. `files` is an estimate. */
+  def announce(
+      spark: SparkSession,
+      store: Store,
+      commit: Commit,
+      tableId: String,
+      files: Long = 0): Unit = {
     ProcessMetrics.commits.inc()
     ProcessMetrics.commitRetries.inc(commit.retries)
     val conf = spark.sessionState.conf
     conf.setConfString(s"${Settings.DeltaPrefix}lastCommitVersionInSession", s"${commit.version}")
-    if (commit.isCheckpointDue) Checkpoints.request(spark, store, commit.version, tableId)
+    if (commit.isCheckpointDue) Checkpoints.request(spark, store, commit.version, tableId, files)
     CachedData.refresh(spark, store)
   }
 
