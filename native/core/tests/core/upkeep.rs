@@ -123,7 +123,7 @@ fn a_rewrite_that_loses_rows_commits_nothing() {
     let mut losing = on_cluster(upkeep(&table, &[]), None, |_| Ok(()));
     losing.settings.reading.by_engine = true;
     let error = losing.optimize(&Filter::all(), &zorder_by(&["id"])).err().unwrap();
-    assert_eq!(error.class, "OCHRE_ROW_COUNT_MISMATCH");
+    assert!(error.message.contains("does not hold the rows that its footer"), "{error}");
     assert_eq!((table.latest().unwrap().version(), ids(&table)), (2, vec![1, 2, 3]));
 }
 
