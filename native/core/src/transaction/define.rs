@@ -66,6 +66,9 @@ impl Transaction {
     pub fn define(&mut self, mut draft: Draft) -> Result<()> {
         let previous = self.try_definition().cloned();
         let previous = previous.as_deref();
+        if self.settings.flag("constraints.allowUnenforcedNotNull.enabled", false)? {
+            schema_checks::drop_nested_not_null(&mut draft.schema);
+        }
         let protocol = protocol_for(&mut draft, previous)?;
         if protocol.feature_names().contains("typeWidening-preview") {
             date_type_changes(&mut draft.schema, self.base.as_ref().map_or(0, |base| base.version() + 1));

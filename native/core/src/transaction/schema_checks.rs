@@ -154,13 +154,25 @@ fn partitioning(table: &Definition, _: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn nested_not_null(table: &Definition, settings: &Settings) -> Result<()> {
+fn has_nested_not_null(field: &Field) -> bool {
     let has_not_null =
         |inner: &DataType| matches!(inner, DataType::Struct(inner) if inner.fields.iter().any(|field| !field.nullable));
-    let is_allowed = settings.flag("constraints.allowUnenforcedNotNull.enabled", false)?;
+    !field.data_type.elements().is_empty() && field.data_type.contains(&has_not_null)
+}
+
+/// Takes NOT NULL off the fields inside arrays and maps, for a session that accepts its going unenforced.
+pub(super) fn drop_nested_not_null(schema: &mut StructType) {
+    schema.visit_mut(&mut |field| {
+        if has_nested_not_null(field) {
+            field.data_type.elements_mut().into_iter().for_each(|(_, element)| element.make_nullable());
+        }
+    });
+}
+
+fn nested_not_null(table: &Definition, _: &Settings) -> Result<()> {
     refuse_field(
         &table.schema,
-        |field| !is_allowed && !field.data_type.elements().is_empty() && field.data_type.contains(&has_not_null),
+        has_nested_not_null,
         "DELTA_NESTED_NOT_NULL_CONSTRAINT",
         "has NOT NULL inside an array or map, which other Delta writers do not enforce.",
         |column, data_type| {

@@ -90,6 +90,21 @@ class DeltaUnsupportedOperationException(message: String)
     extends UnsupportedOperationException(message)
     with DeltaThrowable
 
+class DeltaStreamingNonAdditiveSchemaIncompatibleException(message: String)
+    extends DeltaUnsupportedOperationException(message)
+
+class DeltaCommandUnsupportedWithDeletionVectorsException(message: String)
+    extends UnsupportedOperationException(message)
+    with DeltaThrowable
+
+class DeltaChecksumException(message: String)
+    extends org.apache.hadoop.fs.ChecksumException(message, 0)
+    with DeltaThrowable
+
+class InvalidProtocolVersionException(message: String)
+    extends RuntimeException(message)
+    with DeltaThrowable
+
 class DeltaTableFeatureException(message: String)
     extends RuntimeException(message)
     with DeltaThrowable

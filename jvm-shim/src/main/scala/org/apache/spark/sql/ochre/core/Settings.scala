@@ -28,15 +28,22 @@ object Settings {
 
   def flag(conf: SQLConf, key: String, default: Boolean): Boolean = {
     val text = conf.getConfString(key, default.toString)
-    text.trim.toBooleanOption.getOrElse {
-      throw Errors.illegalArgument(
-        "OCHRE_INVALID_SETTING",
-        s"$key is '$text', and must be true or false.")
-    }
+    text.trim.toBooleanOption.getOrElse(throw invalid(key, text, "true or false"))
   }
 
-  def bytes(conf: SQLConf, key: String, default: String): Long =
-    JavaUtils.byteStringAsBytes(conf.getConfString(key, default))
+  private def count(conf: SQLConf, key: String): Option[Int] =
+    Option(conf.getConfString(key, null)).map { text =>
+      text.trim.toIntOption.filter(_ >= 0).getOrElse(throw invalid(key, text, "0 or more"))
+    }
+
+  private def invalid(key: String, text: String, expected: String): Throwable =
+    Errors.illegalArgument("OCHRE_INVALID_SETTING", s"$key is '$text', and must be $expected.")
+
+  def bytes(conf: SQLConf, key: String, default: String): Long = {
+    val text = conf.getConfString(key, default)
+    try JavaUtils.byteStringAsBytes(text)
+    catch { case _: NumberFormatException => throw invalid(key, text, "a size such as 64m") }
+  }
 
   def checkpointsInBackground(conf: SQLConf, default: Boolean): Boolean =
     flag(conf, "spark.ochre.checkpoint.background", default)
@@ -62,7 +69,7 @@ object Settings {
       },
       "engine" -> s"Apache-Spark/$SPARK_VERSION",
       "timeZone" -> conf.sessionLocalTimeZone,
-      "maxReruns" -> all.get("spark.ochre.conflicts.maxReruns").map(_.trim.toInt.max(0)))
+      "maxReruns" -> count(conf, "spark.ochre.conflicts.maxReruns"))
   }
 
   private def doubts(conf: SQLConf, mode: ConfigEntry[_]): Boolean =
