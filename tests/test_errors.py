@@ -14,8 +14,9 @@ from upkeep_support import DELTA
 
 # Those that delta-spark makes public only because Scala has no other way to compile them.
 INTERNAL = re.compile(
-    r"\$|catalyst|sql\.delta\.|internal\.|slf4j|Function0| (execute[A-Z]|log)\w*\(|"
-    r"(df|sparkSession|toStrColumnMap|isTraceEnabled|initialize\w+|withLogContext)\("
+    r"\$|catalyst|sql\.delta\.|internal\.|slf4j|Function0|^DeltaTable: .* execute[A-Z]|"
+    r" (log\w*|df|sparkSession|toStrColumnMap|isTraceEnabled|initialize\w+|withLogContext|"
+    r"tryResolveReferences\w*)\("
 )
 API = [
     "DeltaColumnBuilder",

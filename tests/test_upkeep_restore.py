@@ -254,5 +254,6 @@ def test_convert_a_catalog_table_with_a_partition_elsewhere(spark, tmp_path):
         spark.sql("DROP TABLE plain")
     with raises("DELTA_CONVERT_NON_PARQUET_TABLE"):
         spark.sql(f"CONVERT TO DELTA json.`{tmp_path}`")
+    (tmp_path / "empty").mkdir()
     with raises("DELTA_EMPTY_DIRECTORY"):
-        spark.sql(f"CONVERT TO DELTA parquet.`{tmp_path}/absent`")
+        spark.sql(f"CONVERT TO DELTA parquet.`{tmp_path}/empty`")

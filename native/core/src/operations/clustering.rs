@@ -17,11 +17,10 @@ impl Snapshot {
     /// `None` unless this is a clustered table, which may still have no columns.
     pub fn clustering_columns(&self) -> Result<Option<Vec<Column>>> {
         let table = self.definition();
-        if !table.supports(Feature::Clustering) {
-            return Ok(None);
-        }
+        // The feature without the domain is a table that was never clustered.
+        let Some(domain) = self.domain(DOMAIN).filter(|_| table.supports(Feature::Clustering)) else { return Ok(None) };
         let domain: Json =
-            self.domain(DOMAIN).and_then(|domain| serde_json::from_str(&domain.configuration).ok()).unwrap_or_default();
+            serde_json::from_str(&domain.configuration).map_err(|cause| Error::corrupt(DOMAIN, cause))?;
         let leaves = table.data_leaves();
         let resolve = |name: &Json| {
             let path = serde_json::from_value(name.clone())
