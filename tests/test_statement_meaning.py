@@ -67,6 +67,25 @@ def test_a_statement_has_one_time(spark, path):
         WHEN NOT MATCHED THEN INSERT *
         WHEN NOT MATCHED BY SOURCE THEN UPDATE SET at = now()""")
     assert table.rows("count(at), count(DISTINCT at)") == [(9, 1)]
+    table.sql("""MERGE INTO $t t USING (SELECT id, timestamp('now') at FROM range(3, 12)) s
+        ON t.id = s.id
+        WHEN MATCHED THEN UPDATE SET at = CAST(' Now' AS TIMESTAMP)
+        WHEN NOT MATCHED THEN INSERT *
+        WHEN NOT MATCHED BY SOURCE THEN UPDATE SET at = now()""")
+    assert table.rows("count(at), count(DISTINCT at)") == [(12, 1)]
+
+
+def test_words_for_days_mean_what_they_do_in_a_query(spark, path):
+    days = ", ".join(
+        f"CAST('{day}' AS {kind}) {day}_{kind}"
+        for day in ("yesterday", "today", "tomorrow")
+        for kind in ("date", "timestamp", "timestamp_ntz")
+    )
+    with conf(spark, {"spark.sql.session.timeZone": "Pacific/Kiritimati"}):
+        before = rows(spark.sql(f"SELECT {days}"))
+        written = Table(spark, path).create(f"SELECT {days}").rows()
+        # Midnight may pass.
+        assert written in (before, rows(spark.sql(f"SELECT {days}")))
 
 
 @pytest.mark.parametrize(

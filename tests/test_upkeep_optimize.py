@@ -8,6 +8,7 @@ import pytest
 from delta.tables import DeltaTable
 
 from support import conf, raises
+from tables import edit_commit, reopened
 from upkeep_support import DELTA, VECTORS, Table, job_descriptions
 
 SCATTERED = """SELECT id, abs(hash(id, 1)) % 10000 x,
@@ -53,6 +54,8 @@ def test_where_chooses_partitions(spark, table):
     table.create("SELECT id, id % 4 p FROM range(0, 40, 1, 2)", layout="PARTITIONED BY (p)")
     assert table.sql("OPTIMIZE $t WHERE p + 1 BETWEEN 1 AND 2")[0].metrics.partitionsOptimized == 2
     assert table.sql("OPTIMIZE $t WHERE false")[0].metrics.partitionsOptimized == 0
+    never = "date_add(date('today'), int(p) + 9) < current_date() OR current_user() = string(p)"
+    assert table.sql(f"OPTIMIZE $t WHERE {never}")[0].metrics.partitionsOptimized == 0
     DeltaTable.forPath(spark, table.path).optimize().where("P = 3").executeCompaction()
     partitions = sorted(add["partitionValues"]["p"] for add in table.live().values())
     assert partitions == ["0", "1", "2", "2", "3"]
@@ -128,6 +131,17 @@ def test_clustering_is_incremental_until_it_is_full(table):
     assert table.ids() == list(range(-1, 40000))
     with raises("DELTA_CLUSTERING_WITH_ZORDER_BY"):
         table.sql("OPTIMIZE $t ZORDER BY x")
+
+
+def test_the_clustering_feature_alone_does_not_rule_out_z_order(spark, table):
+    def without_domain(action):
+        action.get("domainMetadata", {}).update(domain="another")
+
+    table.create("SELECT id FROM range(0, 6, 1, 2)", layout="CLUSTER BY (id)")
+    edit_commit(table.path, 0, without_domain)
+    table = Table(spark, reopened(table.path))
+    assert table.sql("OPTIMIZE $t ZORDER BY id")[0].metrics.numFilesRemoved == 2
+    assert table.ids() == list(range(6))
 
 
 def test_rewrites_keep_row_ids_and_add_nothing_to_the_change_feed(spark, table):

@@ -22,6 +22,10 @@ object Plans {
   def analyze(spark: SparkSession, plan: LogicalPlan): LogicalPlan =
     spark.sessionState.executePlan(plan).analyzed
 
+  /** With values for what only the optimizer can work out, such as `current_date()` and `current_user()`. */
+  def evaluable(spark: SparkSession, analyzed: LogicalPlan): LogicalPlan =
+    spark.sessionState.optimizer.FinishAnalysis(analyzed)
+
   /** Resolves what can be. Whatever cannot comes back unresolved, for the caller to report. */
   def resolve(
       spark: SparkSession,

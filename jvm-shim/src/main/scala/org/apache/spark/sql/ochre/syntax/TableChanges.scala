@@ -4,7 +4,6 @@ import scala.jdk.CollectionConverters._
 
 import org.apache.spark.sql.catalyst.FunctionIdentifier
 import org.apache.spark.sql.catalyst.expressions.{Alias, Cast, Expression, ExpressionInfo}
-import org.apache.spark.sql.catalyst.optimizer.{ComputeCurrentTime, ReplaceExpressions}
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, OneRowRelation, Project}
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.V1Table
@@ -73,7 +72,7 @@ object TableChanges {
     val query = Plans.analyze(
       spark,
       Project(Seq(Alias(Cast(argument, StringType), "text")()), OneRowRelation()))
-    val constant = ComputeCurrentTime(ReplaceExpressions(query)).expressions.head.children.head
+    val constant = Plans.evaluable(spark, query).expressions.head.children.head
     if (!constant.foldable) {
       val message = s"The arguments of $function must be constants, unlike ${argument.sql}."
       throw Errors.invalid(

@@ -2,7 +2,6 @@ package org.apache.spark.sql.ochre.upkeep
 
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.optimizer.{ComputeCurrentTime, ReplaceExpressions}
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation}
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.{Errors, Plans}
@@ -69,7 +68,7 @@ sealed trait RewriteCommand extends UpkeepCommand {
         "WHERE takes no subquery here.")
     }
     val analyzed = Plans.analyze(spark, Filter(parsed, LocalRelation(table.schema)))
-    val filters = ComputeCurrentTime(ReplaceExpressions(analyzed)).collect { case filter: Filter =>
+    val filters = Plans.evaluable(spark, analyzed).collect { case filter: Filter =>
       filter.condition
     }
     val condition = Plans.inlined(filters.head)
