@@ -87,6 +87,8 @@ def test_long_and_unusual_strings(spark, path):
     assert_finds(spark, path, {f"tag = {value}": [id] for id, value in enumerate(values)})
 
 
+# In a zone west of it, the last time here would be past the last instant.
+@pytest.mark.settings({"spark.sql.session.timeZone": "UTC"})
 @pytest.mark.parametrize("kind", ["TIMESTAMP", "TIMESTAMP_NTZ"])
 def test_a_timestamp_maximum_cut_to_milliseconds(spark, path, kind):
     table = create(spark, path, f"id INT, seen {kind}")
@@ -149,7 +151,7 @@ def test_an_unknown_null_count_is_not_zero(spark, path):
 def test_a_generated_date_partition_from_another_zone(spark, path):
     columns = "id INT, ts TIMESTAMP, day DATE GENERATED ALWAYS AS (CAST(ts AS DATE))"
     table = create(spark, path, columns, "PARTITIONED BY (day)", dataSkippingNumIndexedCols=0)
-    spark.sql(f"INSERT INTO {table} (id, ts) VALUES (0, '2031-03-09 20:00'), (1, '2031-04-01')")
+    spark.sql(f"INSERT INTO {table} (id, ts) VALUES (0, '2031-03-09 20:00:00Z'), (1, '2031-04-01')")
     with conf(spark, {"spark.sql.session.timeZone": "Asia/Tokyo"}):
         condition = "ts = TIMESTAMP '2031-03-10 05:00:00'"
         assert files_read(read(spark, path).where(condition)) == 1
@@ -163,7 +165,7 @@ def test_a_generated_year_partition_is_pruned_by_any_filter_on_its_date(spark, p
     spark.sql(f"INSERT INTO {table} (id, day) VALUES {days}")
     expected = {
         "day < '2031-01-01'": [0],
-        "day IN ('2030-12-31', '2032-01-01')": [0, 2],
+        "day IN (DATE '2030-12-31', DATE '2032-01-01')": [0, 2],
         "day = '2031-01-01' OR day IS NULL AND year IS NULL": [1, 3],
     }
     for condition, found in expected.items():

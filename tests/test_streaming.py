@@ -44,7 +44,7 @@ def test_where_to_start_and_how_much_to_take(spark, path, tmp_path):
     last = datetime.fromtimestamp(log_file(path, 3).stat().st_mtime // 0.001 / 1000, UTC)
     cases = [
         ({"startingVersion": 2}, [2, 3], [2]),
-        ({"startingTimestamp": f"{last:%F %T.%f}"}, [3], [1]),
+        ({"startingTimestamp": f"{last:%F %T.%f}Z"}, [3], [1]),
         ({"maxBytesPerTrigger": "1b"}, [0, 1, 2, 3], [1, 1, 1, 1]),
         ({"excludeRegex": actions(path, "add", 1)[0]["path"][:30]}, [0, 2, 3], [3]),
     ]

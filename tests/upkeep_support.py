@@ -59,9 +59,10 @@ class Table:
         return files
 
     def on_disk(self):
-        """Every file outside the log."""
+        """Every file outside the log, but for the checksum that Hadoop puts beside a file."""
         found = Path(self.path).rglob("*")
-        return {file for file in found if file.is_file() and "_delta_log" not in file.parts}
+        files = {file for file in found if file.is_file() and "_delta_log" not in file.parts}
+        return files - {file.with_name(f".{file.name}.crc") for file in files}
 
     def vacuum_now(self, options=""):
         time.sleep(0.01)
