@@ -1,8 +1,10 @@
 """What Ochre tells Spark's logger and metrics."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+from peer import Peer
+from sessions import OCHRE
 from support import raises
 from tables import actions, append_ids, process_metric, read, scan_metrics, write_commit
 
@@ -44,16 +46,23 @@ def test_planning_time_and_native_memory_are_metrics(spark, path):
     assert metrics["planningTime"] > 0 and metrics["nativeBytes"] > least
     for name, earlier in before.items():
         assert process_metric(spark, name) > earlier + least
-    # Finding the table gone frees its cache entry, whose estimated size is above its real one.
+    # Finding the table gone frees its cache entry.
     shutil.rmtree(path)
     with raises("PATH_NOT_FOUND"):
         read(spark, path).collect()
+    assert process_metric(spark, "nativeCacheBytes") < before["nativeCacheBytes"] + least
 
 
-def test_the_cache_is_a_part_of_native_memory(spark, path):
-    append_ids(spark, path, 0, 4)
-    read(spark, path).collect()
-    assert 0 < process_metric(spark, "nativeCacheBytes") < process_metric(spark, "nativeBytes")
+def test_the_cache_is_a_part_of_native_memory(path):
+    def sizes(spark):
+        append_ids(spark, path, 0, 4)
+        read(spark, path).collect()
+        return process_metric(spark, "nativeCacheBytes"), process_metric(spark, "nativeBytes")
+
+    # In a new process, since the cache's estimates err on the high side for each table it has seen.
+    with closing(Peer(OCHRE)) as process:
+        cached, held = process.run(sizes)
+    assert 0 < cached < held
 
 
 def test_commits_are_counted(spark, path):

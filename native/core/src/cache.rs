@@ -46,6 +46,17 @@ impl Cache {
         drop((replaced, evicted));
     }
 
+    /// Notes that a value has grown or shrunk in place. A key that has left the cache stays out.
+    pub fn resize(&self, key: &Key, bytes: usize) {
+        let mut state = self.0.lock();
+        let Some(entry) = state.entries.get_mut(key) else { return };
+        let before = std::mem::replace(&mut entry.bytes, bytes);
+        state.used = state.used - before + bytes;
+        let evicted = state.evict();
+        drop(state);
+        drop(evicted);
+    }
+
     pub fn remove(&self, key: &Key) {
         let removed = self.0.lock().take(key);
         drop(removed);
@@ -99,5 +110,9 @@ mod tests {
         let kept: Vec<bool> = (1..=4).map(|n| cache.get::<i32>(&key(n)).is_some()).collect();
         assert_eq!(kept, [true, false, true, false]);
         assert_eq!(cache.used_bytes(), 80);
+        cache.resize(&key(2), 10);
+        cache.resize(&key(1), 70);
+        assert!(cache.get::<i32>(&key(2)).is_none() && cache.get::<i32>(&key(3)).is_none());
+        assert_eq!(cache.used_bytes(), 70);
     }
 }

@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// Writers race for the newest versions, so only those are watched. Each makes a listing longer.
 pub(super) const WATCHED_VERSIONS: i64 = 16;
-const WITNESS_BYTES: usize = 512 * WATCHED_VERSIONS as usize;
+const BYTES_PER_COMMIT: usize = 512;
 const OVERWRITTEN: &str = "OCHRE_COMMIT_OVERWRITTEN";
 
 pub(super) struct SeenCommit {
@@ -47,11 +47,6 @@ impl Witness {
         self.own_totals = None;
         self.untold = Some(self.untold.map_or(version, |earlier| earlier.min(version)));
     }
-
-    fn drop_old_commits(&mut self) {
-        let newest = self.commits.keys().next_back().copied().unwrap_or(0);
-        self.commits.retain(|version, _| *version > newest - WATCHED_VERSIONS);
-    }
 }
 
 impl Table {
@@ -69,9 +64,16 @@ impl Table {
         let _one_at_a_time = CREATION.lock();
         self.witness().unwrap_or_else(|| {
             let witness = Arc::<Mutex<Witness>>::default();
-            self.log.environment.cache.insert(self.witness_key(), witness.clone(), WITNESS_BYTES);
+            self.log.environment.cache.insert(self.witness_key(), witness.clone(), BYTES_PER_COMMIT);
             witness
         })
+    }
+
+    /// Also tells the cache what the rest takes.
+    fn drop_old_commits(&self, witness: &mut Witness) {
+        let newest = witness.commits.keys().next_back().copied().unwrap_or(0);
+        witness.commits.retain(|version, _| *version > newest - WATCHED_VERSIONS);
+        self.log.environment.cache.resize(&self.witness_key(), witness.commits.len().max(1) * BYTES_PER_COMMIT);
     }
 
     pub(super) fn seen_commits(&self) -> SeenCommits {
@@ -90,7 +92,7 @@ impl Table {
         if commit.is_replaced_by(&witness.commits.entry(version).or_insert(own).fingerprint) {
             witness.note_replaced(version);
         }
-        witness.drop_old_commits();
+        self.drop_old_commits(&mut witness);
     }
 
     /// Compares what was `seen` before `listing` was taken with what is there now, and watches the
@@ -129,7 +131,7 @@ impl Table {
         for (version, commit) in &latest.commits {
             witness.commits.entry(*version).or_insert_with(|| commit.clone());
         }
-        witness.drop_old_commits();
+        self.drop_old_commits(&mut witness);
         Ok(())
     }
 
