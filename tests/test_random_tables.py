@@ -4,9 +4,12 @@ import random
 
 import pytest
 
+from sessions import PROFILE
 from support import rows
 from tables import checkpoint, read, reopened, write
 
+# The legacy calendar lacks ten days, which Spark's Parquet writer then stores as the 15th.
+DAY_OF_THE_REFORM = "'1582-10-10'" if PROFILE == "default" else "'1582-10-04'"
 VALUES = {
     "BOOLEAN": ["true", "false"],
     "TINYINT": ["-128", "0", "127"],
@@ -20,7 +23,7 @@ VALUES = {
     "DECIMAL(38, 10)": ["-1e-10BD", "0", "9999999999999999999999999999.9999999999"],
     "STRING": ["' '", "'a'", "'ab/%'", "'é'", "'🚀'", "repeat('k', 40)", "repeat('k', 40) || 'z'"],
     "BINARY": ["'a'", "'é'"],
-    "DATE": ["'0001-01-01'", "'1582-10-10'", "'1970-01-01'", "'9999-12-31'"],
+    "DATE": ["'0001-01-01'", DAY_OF_THE_REFORM, "'1970-01-01'", "'9999-12-31'"],
     "TIMESTAMP": ["'1001-01-01'", "'1969-12-31 23:59:59.999999'", "'2031-05-04 10:00:00.250900'"],
     "TIMESTAMP_NTZ": ["'1899-12-31 01:02:03'", "'2031-05-04 10:00:00.000001'"],
 }

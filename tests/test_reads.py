@@ -3,6 +3,7 @@
 import os
 import shutil
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from pyspark.sql import functions
@@ -33,12 +34,13 @@ def test_time_travel(spark, path):
         append_ids(spark, path, version, version + 1)
         moment = (start + timedelta(hours=version)).timestamp()
         os.utime(log_file(path, version), (moment, moment))
-    path, between = reopened(path), start + timedelta(minutes=90)
+    zone = ZoneInfo(spark.conf.get("spark.sql.session.timeZone"))
+    path, between = reopened(path), (start + timedelta(minutes=90)).astimezone(zone)
     assert ids(read(spark, path, versionAsOf=0)) == [0]
     assert ids(read(spark, f"{path}@v1")) == [0, 1]
     assert ids(read(spark, path, timestampAsOf=f"{between:%F %T}")) == [0, 1]
     assert ids(read(spark, f"{path}@{between:%Y%m%d%H%M%S}000")) == [0, 1]
-    assert ids(spark.sql(f"SELECT * FROM delta.`{path}` TIMESTAMP AS OF '{start:%F %T}'")) == [0]
+    assert ids(spark.sql(f"SELECT * FROM delta.`{path}` TIMESTAMP AS OF '{start:%F %T}Z'")) == [0]
     for options, condition in [
         ({"versionAsOf": 3}, "DELTA_VERSION_NOT_FOUND"),
         ({"timestampAsOf": "2001-01-01"}, "DELTA_TIMESTAMP_EARLIER_THAN_COMMIT_RETENTION"),
