@@ -260,6 +260,68 @@ def test_an_overwrite_compares_char_columns_padded(spark, path):
     assert table_rows(spark, path) == [(3, "a  "), (4, "b  ")]
 
 
+@pytest.mark.parametrize("code", ["STRING", "CHAR(3)"])
+def test_structs_go_by_name_however_the_target_is_given(spark, path, code):
+    name = create(spark, path, f"id INT, s STRUCT<a: INT, b: INT>, code {code}")
+    spark.sql(f"INSERT INTO {name} VALUES (1, (0, 0), 'x'), (2, (0, 0), 'y')")
+    spark.sql(f"CREATE OR REPLACE TEMPORARY VIEW indirect AS SELECT * FROM {name}")
+    handle, one = DeltaTable.forPath(spark, path).alias("t"), spark.sql("SELECT 1 id").alias("u")
+    merge = "MERGE INTO indirect t USING (SELECT 1 id) u ON t.id = u.id WHEN MATCHED THEN"
+    lenient = [
+        lambda value: handle.update("code = 'x'", {"s": value}),
+        lambda value: spark.sql(f"UPDATE indirect SET s = {value} WHERE code = 'x'"),
+        lambda value: spark.sql(f"{merge} UPDATE SET s = {value}"),
+    ]
+    strict = [
+        lambda value: (
+            handle.merge(one, "t.id = u.id").whenMatchedUpdate(set={"s": value}).execute()
+        ),
+        lambda value: spark.sql(f"UPDATE {name} SET s = {value} WHERE id = 1"),
+    ]
+    for number, assign in enumerate(lenient + strict, 1):
+        assign(f"named_struct('b', {number}, 'a', -1)")
+        assert rows(read(spark, path).select("s.*")) == [(-1, number), (0, 0)]
+    for number, assign in enumerate(lenient, 1):
+        assign(f"struct({number}, 9)")
+        assert rows(read(spark, path).select("s.*")) == [(0, 0), (number, 9)]
+    for assign in strict:
+        with raises("DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION"):
+            assign("struct(1, 9)")
+    handle.delete("code = 'y'")
+    assert ids(read(spark, path)) == [1]
+    spark.sql("DROP VIEW indirect")
+
+
+def test_a_merge_evolves_a_table_behind_padding_or_a_view(spark, path):
+    name = create(spark, path, "id INT, code CHAR(3)")
+    spark.sql(f"INSERT INTO {name} VALUES (1, 'x')")
+    target = DeltaTable.forPath(spark, path).alias("t")
+    merge = target.merge(spark.sql("SELECT 1 id, 5 v").alias("u"), "t.id = u.id")
+    merge.whenMatchedUpdateAll().withSchemaEvolution().execute()
+    spark.table(name).createOrReplaceTempView("indirect")
+    spark.sql(
+        "MERGE WITH SCHEMA EVOLUTION INTO indirect t USING (SELECT 2 id, 6 w) u ON t.id = u.id"
+        " WHEN NOT MATCHED THEN INSERT *"
+    )
+    spark.sql("DROP VIEW indirect")
+    assert table_rows(spark, path) == [(1, "x  ", 5, None), (2, None, None, 6)]
+
+
+def test_a_star_stands_for_the_columns_that_a_view_shows(spark, path):
+    name = create(spark, path, "id INT, a INT, b INT, hidden INT")
+    spark.sql(f"INSERT INTO {name} VALUES (1, 0, 0, 7)")
+    spark.sql(f"CREATE OR REPLACE TEMPORARY VIEW indirect AS SELECT id, a b, b a FROM {name}")
+    rest = (
+        "INTO indirect t USING (FROM VALUES (1, 10, 20), (2, 30, 40) v(id, a, b)) u ON t.id = u.id"
+        " WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+    )
+    with raises("DELTA_UNSUPPORTED_SOURCE"):
+        spark.sql(f"MERGE WITH SCHEMA EVOLUTION {rest}")
+    spark.sql(f"MERGE {rest}")
+    spark.sql("DROP VIEW indirect")
+    assert table_rows(spark, path) == [(1, 20, 10, 7), (2, 40, 30, None)]
+
+
 def test_a_stream_tells_the_file_of_each_row(spark, path):
     append_ids(spark, path, 0, 2, files=2)
     columns = ["id", "_metadata.file_name"]

@@ -51,7 +51,8 @@ def set_list(assigned):
 
 def update(draw):
     where, assigned = few_rows(draw), assignments(draw)
-    if draw.chance(0.3):
+    # docs/moving.md lists that delta-spark's DeltaTable.update takes a struct's fields by position.
+    if draw.chance(0.3) and "named_struct" not in set_list(assigned):
         yield Step(f"{draw.choice(HANDLES)}.update({where!r}, {assigned})", python=True)
     else:
         yield Step(f"UPDATE t SET {set_list(assigned)} WHERE {where}")
@@ -131,8 +132,8 @@ def merge(draw):
     clauses = merge_clauses(draw, fields, stars)
     if guarded:
         source, on = with_raw_key, "s.numeric AND t.id = CAST(s.raw AS INT)"
-        # With a clause for unmatched source rows, delta-spark casts the excluded rows' keys too.
-        clauses = [it for it in clauses if it[0] != "NOT MATCHED"] or [("MATCHED", None, "DELETE")]
+        # With a clause for unmatched rows, delta-spark casts the excluded rows' keys too.
+        clauses = [it for it in clauses if it[0] == "MATCHED"] or [("MATCHED", None, "DELETE")]
     if draw.chance(0.3):
         builder = f"{draw.choice(HANDLES)}.alias('t')"
         builder += f".merge(spark.sql({source!r}).alias('s'), {on!r})"

@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 from itertools import count
 
+from .draws import command
 from .running import runner
+
+# docs/moving.md lists the statements that delta-spark refuses with these and Ochre carries out.
+REFUSED_BY_DELTA_SPARK = ("DELTA_UNSUPPORTED_SOURCE", "DELTA_ROW_ID_ASSIGNMENT_WITHOUT_STATS")
 
 
 @dataclass
@@ -33,6 +37,10 @@ def compare(spark, reference, statements, first_seed=0, on_difference=lambda tex
 def repeat(spark, seed, transcript, report):
     with runner(spark, {}) as run:
         for number, (step, expected) in enumerate(transcript):
+            if expected["result"].get("error") in REFUSED_BY_DELTA_SPARK:
+                # The table must stay as it is, and later steps refer to earlier ones by number.
+                run(command("SELECT 1"))
+                continue
             found = run(step)
             report.statements += not step.sets
             parts = [part for part in expected if not agree(expected[part], found[part])]

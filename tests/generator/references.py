@@ -25,6 +25,7 @@ FAST_PATHS = [
 PEER_SETTINGS = {
     # The right answer is that of a scan of whole files.
     "spark.sql.parquet.filterPushdown": "false",
+    "spark.databricks.delta.optimizeMetadataQuery.enabled": "false",
     # On a few rows, compiling and replanning take most of its time.
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
@@ -42,8 +43,8 @@ def without_fast_paths(spark):
 def delta_spark(peer):
     """Keeps each transcript until the tests' code changes, since delta-spark is the slow side."""
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "differential.py"]
-    sources.append(here.parent / "sessions.py")
+    sources = sorted(set(here.glob("*.py")) - {here / "comparing.py", here / "__main__.py"})
+    sources += [here.parent / "differential.py", here.parent / "sessions.py"]
     code = b"".join(file.read_bytes() for file in sources)
     key = hashlib.sha256(f"{DELTA_SPARK_PACKAGE} {PROFILE}".encode() + code).hexdigest()[:16]
 

@@ -10,6 +10,7 @@ import org.apache.spark.sql.ochre.syntax.{
   OchreParser,
   ResolveMentionsApart,
   ResolveUpdateVariables,
+  ShieldIndirectTargets,
   TableChanges,
   TakeOverCommands
 }
@@ -20,6 +21,7 @@ class DeltaSparkSessionExtension extends (SparkSessionExtensions => Unit) {
     extensions.injectParser((_, delegate) => new OchreParser(delegate))
     extensions.injectHintResolutionRule(_ => DropStreamSchema)
     extensions.injectHintResolutionRule(_ => ResolveMentionsApart)
+    extensions.injectHintResolutionRule(_ => ShieldIndirectTargets)
     extensions.injectResolutionRule { session =>
       // At the first query. Any earlier, Spark would log this error or hide it in one of its own.
       NativeLibrary.checkClassPath()

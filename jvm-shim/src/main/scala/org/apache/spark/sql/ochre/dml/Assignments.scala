@@ -34,10 +34,11 @@ final class Assignments(
     spark: SparkSession,
     target: Target,
     val builder: RowBuilder,
-    evolves: Boolean) {
+    evolves: Boolean,
+    acceptsOtherNames: Boolean) {
   private val schema = target.definition.schema
   private val casts =
-    Casts.ofAssignments(spark.sessionState.conf, evolves)
+    Casts.ofAssignments(spark.sessionState.conf, evolves, acceptsOtherNames)
   private val widening =
     Casts.betweenVersions(spark.sessionState.conf)
 

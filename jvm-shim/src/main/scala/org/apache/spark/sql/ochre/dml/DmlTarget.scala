@@ -1,8 +1,9 @@
 package org.apache.spark.sql.ochre.dml
 
+import org.apache.spark.sql.catalyst.analysis.NamedRelation
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.objects.StaticInvoke
-import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, SubqueryAlias, View}
+import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
@@ -16,8 +17,17 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap
 /** Marks a scan as that of the rows which a transaction may change. `keys` narrow it further. */
 final case class Changing(transaction: Transaction, keys: Option[Any])
 
+/** A target that is a DataFrame or a temporary view. Spark leaves the assignments to it alone. */
+final case class IndirectTarget(child: LogicalPlan) extends UnaryNode with NamedRelation {
+  override def name: String = "target"
+  override def output: Seq[Attribute] = child.output
+  override def skipSchemaResolution: Boolean = true
+  override protected def withNewChildInternal(plan: LogicalPlan): IndirectTarget = copy(plan)
+}
+
 /** What a statement changes: a table, perhaps under aliases and views that only pass columns on. */
-final case class DmlTarget(plan: LogicalPlan, table: OchreTable) {
+final case class DmlTarget(plan: LogicalPlan, table: OchreTable, isIndirect: Boolean = false) {
+  def isView: Boolean = plan.exists(_.isInstanceOf[View])
 
   /** Fails for a permanent view, whose users may have no right to the table behind it. */
   def changeable(operation: String): DmlTarget = {
@@ -34,6 +44,10 @@ final case class DmlTarget(plan: LogicalPlan, table: OchreTable) {
 
   /** The table's column that an attribute of `plan` is. */
   def columnOf(attribute: Attribute): Option[String] = DmlTarget.trace(plan, attribute)
+
+  /** Each column of the table that `plan` shows: its name there, and its name in the table. */
+  def shownColumns: Seq[(String, String)] =
+    plan.output.flatMap(shown => columnOf(shown).map(shown.name -> _))
 
   /** The target as of a transaction's version, with each row's place and its whole old value. */
   def bind(transaction: Transaction, keys: Option[Any] = None): BoundTarget = {
@@ -88,15 +102,17 @@ final case class BoundTarget(
     rowId: Option[Attribute])
 
 object DmlTarget {
-  def find(plan: LogicalPlan): Option[DmlTarget] =
-    Option.when(plan.resolved)(plan).flatMap(tableOf).map(DmlTarget(plan, _))
+  def find(plan: LogicalPlan): Option[DmlTarget] = plan match {
+    case IndirectTarget(child) => find(child).map(_.copy(isIndirect = true))
+    case _ => Option.when(plan.resolved)(plan).flatMap(tableOf).map(DmlTarget(plan, _))
+  }
 
   /** The table itself, as of a transaction's version. */
   def of(transaction: Transaction, alias: Option[String]): Option[DmlTarget] =
     transaction.base.map { base =>
       val table = OchreTable.at(base)
       val relation: LogicalPlan = DataSourceV2Relation.create(table, None, None)
-// The analyzer pads CHAR columns, and gives them new attributes in doing so.
+      // The analyzer pads CHAR columns, and gives them new attributes in doing so.
       DmlTarget(
         Plans.analyze(transaction.spark, alias.fold(relation)(SubqueryAlias(_, relation))),
         table)

@@ -39,6 +39,15 @@ private final class MergeClauses(
       "There must be at least one WHEN clause in a MERGE statement.")
   }
 
+  // The source's names would be the view's for some columns and the table's for others.
+  if (evolves && target.shownColumns.exists { case (shown, column) => !resolver(shown, column) }) {
+    throw Errors.invalid(
+      "DELTA_UNSUPPORTED_SOURCE",
+      s"A MERGE cannot evolve ${target.table.name} through a view that renames its columns.",
+      "MERGE",
+      target.table.name)
+  }
+
   // ON goes through the analyzer with the first clauses, since each pass has its price.
   private val search = DeleteAction(Some(merge.mergeCondition))
   private val withOn = resolve(search +: merge.matchedActions, target.plan, source)
@@ -111,12 +120,11 @@ private final class MergeClauses(
   private def star(site: Site): Seq[Assigned] =
     if (evolves) source.output.map(column => Assigned(Seq(column.name), Some(column)))
     else {
-      schema.flatMap { field =>
-        source.resolve(Seq(field.name), resolver) match {
-          case None if target.table.planned.definition.computedColumns.contains(field.name) => None
-          case None =>
-            throw unresolved(UnresolvedAttribute.quoted(field.name), Seq(source), site.clause)
-          case value => Some(Assigned(Seq(field.name), value))
+      target.shownColumns.flatMap { case (shown, column) =>
+        source.resolve(Seq(shown), resolver) match {
+          case None if target.table.planned.definition.computedColumns.contains(column) => None
+          case None => throw unresolved(UnresolvedAttribute.quoted(shown), Seq(source), site.clause)
+          case value => Some(Assigned(Seq(column), value))
         }
       }
     }

@@ -63,7 +63,8 @@ private final class MergeRun(
     evolves: Boolean) {
   private val table = Target.of(transaction)
   private val builder = new RowBuilder(transaction.spark, table)
-  private val assignments = new Assignments(transaction.spark, table, builder, evolves)
+  private val assignments =
+    new Assignments(transaction.spark, table, builder, evolves, acceptsOtherNames = target.isView)
   private val changing = clauses.matched ++ clauses.bySource
 
   def run(watch: Stopwatch): Outcome = {

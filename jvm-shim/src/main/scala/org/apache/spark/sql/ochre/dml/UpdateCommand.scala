@@ -21,7 +21,14 @@ final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condi
     val counts = Statements.run(spark, target, statement) { (transaction, watch) =>
       val (table, bound) = (Target.of(transaction), target.bind(transaction))
       val builder = new RowBuilder(spark, table)
-      val values = new Assignments(spark, table, builder, evolves = false).updated(assigned, bound)
+      val values =
+        new Assignments(
+          spark,
+          table,
+          builder,
+          evolves = false,
+          acceptsOtherNames = target.isIndirect)
+          .updated(assigned, bound)
       val changes = new RowChanges(transaction, table, bound)
       val rows = Filter(condition.fold[Expression](Literal.TrueLiteral)(_.expression), bound.plan)
       val marks =

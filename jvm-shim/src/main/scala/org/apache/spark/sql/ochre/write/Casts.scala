@@ -58,9 +58,14 @@ final class Casts private (conf: SQLConf, isInsert: Boolean, fields: Casts.Field
       target: StructType,
       column: String,
       old: Option[Expression]): Expression = {
-    val positions = target.map(field => Casts.position(from, field.name))
+    val byName = target.map(field => Casts.position(from, field.name))
+    val positions =
+      if (fields == Fields.AsMany && from.length == target.length && byName.contains(None))
+        target.indices.map(Some(_))
+      else byName
     val (lacksSome, hasOthers) = (positions.contains(None), positions.flatten.length < from.length)
-    if ((lacksSome && fields == Fields.Same) || (hasOthers && fields != Fields.Any)) {
+    val needsAll = fields == Fields.Same || fields == Fields.AsMany
+    if ((lacksSome && needsAll) || (hasOthers && fields != Fields.Any)) {
       val message =
         s"Cannot cast ${from.simpleString} to ${target.simpleString}. All nested columns must match."
       throw Errors.invalid(
@@ -118,6 +123,9 @@ object Casts {
 
   private object Fields {
     case object Same extends Fields
+
+    /** By name if the names are the same, and otherwise by position. */
+    case object AsMany extends Fields
     case object Fewer extends Fields
     case object Any extends Fields
     case object ByPosition extends Fields
@@ -126,13 +134,16 @@ object Casts {
   /** The table has already taken on the fields that it lacked. */
   def ofInserts(conf: SQLConf): Casts = new Casts(conf, isInsert = true, Fields.Any)
 
-  def ofAssignments(conf: SQLConf, evolves: Boolean): Casts = {
+  /** With `acceptsOtherNames`, a struct whose names are not the column's goes by position. */
+  def ofAssignments(conf: SQLConf, evolves: Boolean, acceptsOtherNames: Boolean): Casts = {
     val isByName =
       Settings.deltaFlag(conf, "resolveMergeUpdateStructsByName.enabled", default = true)
-    new Casts(
-      conf,
-      isInsert = false,
-      if (evolves) Fields.Fewer else if (isByName) Fields.Same else Fields.ByPosition)
+    val fields =
+      if (evolves) Fields.Fewer
+      else if (!isByName) Fields.ByPosition
+      else if (acceptsOtherNames) Fields.AsMany
+      else Fields.Same
+    new Casts(conf, isInsert = false, fields)
   }
 
   /** For a column whose struct has gained fields since a statement was planned. */

@@ -1,0 +1,34 @@
+package org.apache.spark.sql.ochre.syntax
+
+import org.apache.spark.sql.catalyst.analysis.UnresolvedRelation
+import org.apache.spark.sql.catalyst.plans.logical._
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.ochre.Plans
+import org.apache.spark.sql.ochre.dml.{DmlTarget, IndirectTarget}
+
+/**
+ * Spark leaves assignments to Ochre only if their target is the bare table. Behind a temporary view
+ * or a DataFrame's padding of CHAR columns, it would cast structs by position and expand `*` itself.
+ */
+object ShieldIndirectTargets extends Rule[LogicalPlan] {
+  override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
+    case update @ UpdateTable(Indirect(target), _, _) => update.copy(table = target)
+    case merge @ MergeIntoTable(Indirect(target), _, _, _, _, _, _) =>
+      merge.copy(targetTable = target)
+  }
+
+  private object Indirect {
+    def unapply(plan: LogicalPlan): Option[IndirectTarget] = {
+      val known = if (namesTemporaryView(plan)) Plans.analyze(SparkSession.active, plan) else plan
+      DmlTarget.find(known).map(target => IndirectTarget(target.plan))
+    }
+
+    private def namesTemporaryView(plan: LogicalPlan): Boolean = plan match {
+      case SubqueryAlias(_, child) => namesTemporaryView(child)
+      case mention: UnresolvedRelation =>
+        SparkSession.active.sessionState.catalog.isTempView(mention.multipartIdentifier)
+      case _ => false
+    }
+  }
+}
