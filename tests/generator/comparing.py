@@ -7,7 +7,11 @@ from .draws import command
 from .running import runner
 
 # docs/moving.md lists the statements that delta-spark refuses with these and Ochre carries out.
-REFUSED_BY_DELTA_SPARK = ("DELTA_UNSUPPORTED_SOURCE", "DELTA_ROW_ID_ASSIGNMENT_WITHOUT_STATS")
+REFUSED_BY_DELTA_SPARK = (
+    "DELTA_MERGE_RESOLVED_ATTRIBUTE_MISSING_FROM_INPUT",
+    "DELTA_ROW_ID_ASSIGNMENT_WITHOUT_STATS",
+    "DELTA_UNSUPPORTED_SOURCE",
+)
 
 
 @dataclass
