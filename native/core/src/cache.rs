@@ -22,7 +22,6 @@ struct State {
 
 pub(crate) struct Cache(Mutex<State>);
 
-// Dropping a value may call back into the cache, so values always outlive the lock.
 impl Cache {
     pub fn new(capacity: usize) -> Self {
         Self(Mutex::new(State { entries: LruCache::unbounded(), used: 0, capacity }))
@@ -34,40 +33,40 @@ impl Cache {
     }
 
     pub fn insert<T: Any + Send + Sync>(&self, key: Key, value: Arc<T>, bytes: usize) {
-        let mut state = self.0.lock();
-        let replaced = state.take(&key);
-        let entry = Entry { value, bytes };
-        if bytes <= state.capacity {
-            state.used += bytes;
-            state.entries.put(key, entry);
-        }
-        let evicted = state.evict();
-        drop(state);
-        drop((replaced, evicted));
+        self.change(|state| {
+            let replaced = state.take(&key);
+            if bytes <= state.capacity {
+                state.used += bytes;
+                state.entries.put(key, Entry { value: value.clone(), bytes });
+            }
+            replaced
+        });
     }
 
     /// Notes that a value has grown or shrunk in place. A key that has left the cache stays out.
     pub fn resize(&self, key: &Key, bytes: usize) {
-        let mut state = self.0.lock();
-        let Some(entry) = state.entries.get_mut(key) else { return };
-        let before = std::mem::replace(&mut entry.bytes, bytes);
-        state.used = state.used - before + bytes;
-        let evicted = state.evict();
-        drop(state);
-        drop(evicted);
+        self.change(|state| {
+            if let Some(entry) = state.entries.get_mut(key) {
+                state.used = state.used - std::mem::replace(&mut entry.bytes, bytes) + bytes;
+            }
+        });
     }
 
     pub fn remove(&self, key: &Key) {
-        let removed = self.0.lock().take(key);
-        drop(removed);
+        self.change(|state| state.take(key));
     }
 
     pub fn set_capacity(&self, capacity: usize) {
+        self.change(|state| state.capacity = capacity);
+    }
+
+    /// Applies `change`, then evicts what no longer fits. Dropping a value may call back into the
+    /// cache, so the evicted entries and whatever `change` returns outlive the lock.
+    fn change<Taken>(&self, change: impl FnOnce(&mut State) -> Taken) {
         let mut state = self.0.lock();
-        state.capacity = capacity;
-        let evicted = state.evict();
+        let gone = (change(&mut state), state.evict());
         drop(state);
-        drop(evicted);
+        drop(gone);
     }
 
     pub fn used_bytes(&self) -> usize {
