@@ -266,11 +266,14 @@ def test_structs_go_by_name_however_the_target_is_given(spark, path, code):
     spark.sql(f"INSERT INTO {name} VALUES (1, (0, 0), 'x'), (2, (0, 0), 'y')")
     spark.sql(f"CREATE OR REPLACE TEMPORARY VIEW indirect AS SELECT * FROM {name}")
     handle, one = DeltaTable.forPath(spark, path).alias("t"), spark.sql("SELECT 1 id").alias("u")
-    merge = "MERGE INTO indirect t USING (SELECT 1 id) u ON t.id = u.id WHEN MATCHED THEN"
+    merge = "MERGE INTO {} t USING (SELECT 1 id) u ON t.id = u.id WHEN MATCHED THEN UPDATE".format
+    computed = "IDENTIFIER('in' || 'direct')"
     lenient = [
         lambda value: handle.update("code = 'x'", {"s": value}),
         lambda value: spark.sql(f"UPDATE indirect SET s = {value} WHERE code = 'x'"),
-        lambda value: spark.sql(f"{merge} UPDATE SET s = {value}"),
+        lambda value: spark.sql(f"UPDATE {computed} SET s = {value} WHERE code = 'x'"),
+        lambda value: spark.sql(f"{merge('indirect')} SET s = {value}"),
+        lambda value: spark.sql(f"{merge(computed)} SET s = {value}"),
     ]
     strict = [
         lambda value: (

@@ -10,7 +10,8 @@ import org.apache.spark.sql.ochre.syntax.{
   OchreParser,
   ResolveMentionsApart,
   ResolveUpdateVariables,
-  ShieldIndirectTargets,
+  ShieldDataFrameTargets,
+  ShieldViewTargets,
   TableChanges,
   TakeOverCommands
 }
@@ -21,13 +22,15 @@ class DeltaSparkSessionExtension extends (SparkSessionExtensions => Unit) {
     extensions.injectParser((_, delegate) => new OchreParser(delegate))
     extensions.injectHintResolutionRule(_ => DropStreamSchema)
     extensions.injectHintResolutionRule(_ => ResolveMentionsApart)
-    extensions.injectHintResolutionRule(_ => ShieldIndirectTargets)
+    extensions.injectHintResolutionRule(_ => ShieldDataFrameTargets)
+    extensions.injectHintResolutionRule(_ => ShieldViewTargets)
     extensions.injectResolutionRule { session =>
       // At the first query. Any earlier, Spark would log this error or hide it in one of its own.
       NativeLibrary.checkClassPath()
       LateRules.install(session.asInstanceOf[SparkSession])
       ApplyReadOptions
     }
+    extensions.injectResolutionRule(_ => ShieldViewTargets)
     extensions.injectResolutionRule(_ => ResolveUpdateVariables)
     extensions.injectPostHocResolutionRule(_ => TakeOverCommands)
     extensions.injectPreCBORule(_ => AllowLogAggregates)

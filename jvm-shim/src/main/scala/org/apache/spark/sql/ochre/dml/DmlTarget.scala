@@ -43,7 +43,9 @@ final case class DmlTarget(plan: LogicalPlan, table: OchreTable, isIndirect: Boo
   }
 
   /** The table's column that an attribute of `plan` is. */
-  def columnOf(attribute: Attribute): Option[String] = DmlTarget.trace(plan, attribute)
+  def columnOf(attribute: Attribute): Option[String] = columns.get(attribute)
+
+  @transient private lazy val columns = DmlTarget.columnsOf(plan)
 
   /** Each column of the table that `plan` shows: its name there, and its name in the table. */
   def shownColumns: Seq[(String, String)] =
@@ -140,13 +142,13 @@ object DmlTarget {
     case _ => None
   }
 
-  private def trace(plan: LogicalPlan, attribute: Attribute): Option[String] = plan match {
+  private def columnsOf(plan: LogicalPlan): AttributeMap[String] = plan match {
     case relation: DataSourceV2Relation =>
-      relation.output
-        .find(c => c.exprId == attribute.exprId && !c.metadata.contains("__metadata_col"))
-        .map(_.name)
-    case Project(columns, child) =>
-      columns.find(_.exprId == attribute.exprId).flatMap(passedOn).flatMap(trace(child, _))
-    case other => trace(other.children.head, attribute)
+      val own = relation.output.filterNot(_.metadata.contains("__metadata_col"))
+      AttributeMap(own.map(column => column -> column.name))
+    case Project(shown, child) =>
+      val below = columnsOf(child)
+      AttributeMap(shown.flatMap(it => passedOn(it).flatMap(below.get).map(it.toAttribute -> _)))
+    case other => columnsOf(other.children.head)
   }
 }

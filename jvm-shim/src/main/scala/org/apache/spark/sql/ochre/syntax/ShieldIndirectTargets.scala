@@ -11,7 +11,11 @@ import org.apache.spark.sql.ochre.dml.{DmlTarget, IndirectTarget}
  * Spark leaves assignments to Ochre only if their target is the bare table. Behind a temporary view
  * or a DataFrame's padding of CHAR columns, it would cast structs by position and expand `*` itself.
  */
-object ShieldIndirectTargets extends Rule[LogicalPlan] {
+sealed abstract class ShieldIndirectTargets extends Rule[LogicalPlan] {
+
+  /** The analyzed target, if this rule is to shield it. */
+  protected def analyzed(target: LogicalPlan): Option[LogicalPlan]
+
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
     case update @ UpdateTable(Indirect(target), _, _) => update.copy(table = target)
     case merge @ MergeIntoTable(Indirect(target), _, _, _, _, _, _) =>
@@ -19,16 +23,25 @@ object ShieldIndirectTargets extends Rule[LogicalPlan] {
   }
 
   private object Indirect {
-    def unapply(plan: LogicalPlan): Option[IndirectTarget] = {
-      val known = if (namesTemporaryView(plan)) Plans.analyze(SparkSession.active, plan) else plan
-      DmlTarget.find(known).map(target => IndirectTarget(target.plan))
-    }
+    def unapply(plan: LogicalPlan): Option[IndirectTarget] =
+      analyzed(plan).flatMap(DmlTarget.find).map(target => IndirectTarget(target.plan))
+  }
+}
 
-    private def namesTemporaryView(plan: LogicalPlan): Boolean = plan match {
-      case SubqueryAlias(_, child) => namesTemporaryView(child)
-      case mention: UnresolvedRelation =>
-        SparkSession.active.sessionState.catalog.isTempView(mention.multipartIdentifier)
-      case _ => false
-    }
+/** Runs before resolution, when only a DataFrame's plan is analyzed. */
+object ShieldDataFrameTargets extends ShieldIndirectTargets {
+  override protected def analyzed(target: LogicalPlan): Option[LogicalPlan] = Some(target)
+}
+
+/** Runs before resolution, and during it too: `IDENTIFIER(variable)` gets its name only then. */
+object ShieldViewTargets extends ShieldIndirectTargets {
+  override protected def analyzed(target: LogicalPlan): Option[LogicalPlan] =
+    Option.when(namesTemporaryView(target))(Plans.analyze(SparkSession.active, target))
+
+  private def namesTemporaryView(plan: LogicalPlan): Boolean = plan match {
+    case SubqueryAlias(_, child) => namesTemporaryView(child)
+    case mention: UnresolvedRelation =>
+      SparkSession.active.sessionState.catalog.isTempView(mention.multipartIdentifier)
+    case _ => false
   }
 }
