@@ -3,7 +3,7 @@
 import pytest
 
 from generator import references
-from generator.comparing import compare
+from generator.comparing import REFUSED_BY_DELTA_SPARK, compare
 from sessions import PROFILE
 
 
@@ -23,6 +23,7 @@ def test_fast_paths_change_no_outcome(spark):
 
 @pytest.mark.slow
 def test_outcomes_are_those_of_delta_spark(spark, peer):
-    report = compare(spark, references.delta_spark(peer), statements=300)
+    reference = references.delta_spark(peer)
+    report = compare(spark, reference, statements=300, refused=REFUSED_BY_DELTA_SPARK)
     assert not report.differences, "\n\n".join(report.differences)
     assert report.failed_alike < report.statements / 4

@@ -8,7 +8,7 @@ from peer import Peer
 from sessions import silence, start_session
 
 from . import references
-from .comparing import compare
+from .comparing import REFUSED_BY_DELTA_SPARK, compare
 
 
 def main():
@@ -23,10 +23,10 @@ def main():
     silence(spark)
     with closing(Peer()) as peer:
         if options.against == "delta-spark":
-            reference = references.delta_spark(peer)
+            reference, refused = references.delta_spark(peer), REFUSED_BY_DELTA_SPARK
         else:
-            reference = references.without_fast_paths(spark)
-        report = compare(spark, reference, options.statements, options.seed, show)
+            reference, refused = references.without_fast_paths(spark), None
+        report = compare(spark, reference, options.statements, options.seed, refused, show)
     show(report)
     counts = references.fast_path_counts(spark)
     show(references.as_table(counts))

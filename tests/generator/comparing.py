@@ -1,17 +1,19 @@
 """Repeats the reference's cases on Ochre, and words the differences."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import count
 
 from .draws import command
 from .running import runner
 
-# docs/moving.md lists the statements that delta-spark refuses with these and Ochre carries out.
-REFUSED_BY_DELTA_SPARK = (
-    "DELTA_MERGE_RESOLVED_ATTRIBUTE_MISSING_FROM_INPUT",
-    "DELTA_ROW_ID_ASSIGNMENT_WITHOUT_STATS",
-    "DELTA_UNSUPPORTED_SOURCE",
-)
+# What delta-spark refuses and Ochre carries out, as docs/moving.md lists: the class of the
+# refusal, and a pattern for the statements.
+REFUSED_BY_DELTA_SPARK = {
+    "DELTA_MERGE_RESOLVED_ATTRIBUTE_MISSING_FROM_INPUT": r"^MERGE ",
+    "DELTA_ROW_ID_ASSIGNMENT_WITHOUT_STATS": r"'delta\.enableRowTracking' = 'true'",
+    "DELTA_UNSUPPORTED_SOURCE": r"^DeltaTable\..*\.delete\(",
+}
 
 
 @dataclass
@@ -27,21 +29,25 @@ class Report:
         )
 
 
-def compare(spark, reference, statements, first_seed=0, on_difference=lambda text: None):
-    """Runs whole cases until there were enough statements. `reference` explores a seed."""
+def compare(spark, reference, statements, first_seed=0, refused=None, on_difference=lambda _: None):
+    """Runs whole cases until there were enough statements. `reference` explores a seed.
+
+    Steps that only the reference is known to refuse, given as `refused`, are passed over.
+    """
     report = Report()
     for seed in count(first_seed):
         if report.statements >= statements:
             return report
-        for difference in repeat(spark, seed, reference(seed), report):
+        for difference in repeat(spark, seed, reference(seed), refused or {}, report):
             report.differences.append(difference)
             on_difference(difference)
 
 
-def repeat(spark, seed, transcript, report):
+def repeat(spark, seed, transcript, refused, report):
     with runner(spark, {}) as run:
         for number, (step, expected) in enumerate(transcript):
-            if expected["result"].get("error") in REFUSED_BY_DELTA_SPARK:
+            pattern = refused.get(expected["result"].get("error"))
+            if pattern and re.search(pattern, step.text):
                 # The table must stay as it is, and later steps refer to earlier ones by number.
                 run(command("SELECT 1"))
                 continue
