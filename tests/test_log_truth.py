@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from pyspark.sql.functions import udf
 
 from support import raises
 from tables import append_ids, ids, log_file, read, reopened, write_commit
@@ -27,6 +28,27 @@ def test_a_replaced_commit_fails_one_statement(spark, path, statement):
         table.sql(statement)
     assert table.ids() == [0, 1]
     table.sql(statement)
+
+
+def test_a_replaced_commit_is_reported_although_a_cache_met_it_first(spark, path):
+    for id in range(3):
+        append_ids(spark, path, id, id + 1)
+    cached = read(spark, path).cache()
+    commit = log_file(path, 1)
+
+    @udf("long")
+    def while_replacing(id):
+        commit.write_text(json.dumps({"commitInfo": {"txnId": "a rival's"}}))
+        return id
+
+    try:
+        late = spark.range(3, 4, 1, 1).select(while_replacing("id").alias("id"))
+        late.write.format("delta").mode("append").save(str(path))
+        with pytest.raises(Exception, match="OCHRE_COMMIT_OVERWRITTEN.*Version 1 "):
+            ids(read(spark, path))
+    finally:
+        cached.unpersist()
+    assert ids(read(spark, path)) == [0, 2, 3]
 
 
 def test_a_replaced_commit_stops_a_stream(spark, path, tmp_path):

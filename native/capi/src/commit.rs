@@ -68,7 +68,8 @@ pub unsafe extern "C" fn ochre_commit(
         *result = commit.version;
         if commit.is_checkpoint_due {
             // The commit stands without it, and the next one that is due tries again.
-            let _ = snapshot.table.latest().and_then(|latest| latest.at_version(commit.version)?.checkpoint());
+            let committed = snapshot.table.pinned(commit.version, &snapshot.definition().metadata.id);
+            let _ = committed.and_then(|committed| committed.checkpoint());
         }
         Ok(())
     })

@@ -24,6 +24,8 @@ pub enum Request {
     Latest {
         store: Store,
         required: bool,
+        /// The caller's failure would reach no user.
+        unheard: bool,
     },
     Enclosing {
         store: Store,
@@ -83,8 +85,13 @@ struct Cursor {
 impl Request {
     pub fn handle(self, upcalls: &Upcalls) -> Result<String> {
         match self {
-            Self::Latest { store, required: true } => reply(SnapshotView::of(&store.table(upcalls)?.latest()?)),
-            Self::Latest { store, .. } => reply(store.table(upcalls)?.try_latest()?.as_ref().map(SnapshotView::of)),
+            Self::Latest { store, required, unheard } => {
+                let table = store.table(upcalls)?;
+                match if unheard { table.catch_up()? } else { table.try_latest()? } {
+                    None if required => Err(table.not_found()),
+                    latest => reply(latest.as_ref().map(SnapshotView::of)),
+                }
+            }
             Self::Enclosing { store } => reply(
                 store.table(upcalls)?.enclosing()?.map(|(table, values)| json!({"root": table.root, "values": values})),
             ),

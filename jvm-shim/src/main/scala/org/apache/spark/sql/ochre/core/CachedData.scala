@@ -24,7 +24,7 @@ object CachedData extends Logging {
   def refresh(spark: SparkSession, store: Store): Unit = {
     val cache = spark.sharedState.cacheManager
     val isStale: Entry => Boolean = entry => OchreTable.isReadBy(entry.plan, store)
-    try if (!cache.isEmpty) recacheWhere.invoke(cache, spark, isStale)
+    try if (!cache.isEmpty) Snapshot.unheard(recacheWhere.invoke(cache, spark, isStale))
     catch {
       // The entries are gone by now. One whose schema no longer fits cannot be planned again.
       case NonFatal(cause) => logWarning(s"Cached data of $store was dropped.", cause)
