@@ -64,7 +64,8 @@ def test_every_class_of_error_has_a_state():
     listed = (ROOT / "jvm-shim/src/main/resources/dev/ochre/error-classes.txt").read_text()
     known = {line.split()[0] for line in listed.splitlines()}
     sources = [*ROOT.glob("native/core/src/**/*.rs"), *ROOT.glob("jvm-shim/src/**/*.scala")]
-    used = {it for file in sources for it in re.findall(r'"(DELTA_[A-Z_.]+)"', file.read_text())}
+    text = "".join(file.read_text() for file in sources).replace("__", ".")
+    used = set(re.findall(r'(?:"|ErrorClass::)(DELTA_[A-Z_.]+)', text))
     assert len(used) > 150
     assert {it for it in used if not any(own.startswith(it) for own in known)} == set()
 

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use ochre_core::protocol::Definition;
 use ochre_core::skipping::{Filter, Predicate};
-use ochre_core::{Error, Result};
+use ochre_core::{Error, ErrorClass, Result};
 
 /// Text that the caller owns. It is read only during the call.
 #[repr(transparent)]
@@ -50,7 +50,7 @@ pub unsafe fn array<'a, T>(first: *const T, count: usize, name: &str) -> Result<
 
 pub fn to_c(text: &str) -> Result<CString> {
     CString::new(text)
-        .map_err(|_| Error::unsupported("OCHRE_UNSUPPORTED", format!("C cannot hold the NUL in {text:?}.")))
+        .map_err(|_| Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, format!("C cannot hold the NUL in {text:?}.")))
 }
 
 /// Strings and the array of pointers to them. Moving it moves neither.

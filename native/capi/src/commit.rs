@@ -69,7 +69,12 @@ pub unsafe extern "C" fn ochre_commit(
         if commit.is_checkpoint_due {
             // The commit stands without it, and the next one that is due tries again.
             let committed = snapshot.table.pinned(commit.version, &snapshot.definition().metadata.id);
-            let _ = committed.and_then(|committed| committed.checkpoint());
+            let written = committed.and_then(|committed| committed.checkpoint());
+            snapshot
+                .table
+                .log
+                .environment
+                .tolerate(written, || format!("Version {} has no checkpoint.", commit.version));
         }
         Ok(())
     })

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ochre_core::{ErrorKind, Result};
+use ochre_core::{ErrorClass, ErrorKind, Result};
 
 /// What the caller can do about an error.
 #[repr(C)]
@@ -47,10 +47,12 @@ pub fn guarded(body: impl FnOnce() -> Result<()>) -> Option<Box<OchreError>> {
     let (kind, code, message) = match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => return None,
         Ok(Err(error)) => (error.kind.into(), error.class, error.message),
-        Err(_) => (OchreErrorKind::Internal, "OCHRE_INTERNAL_ERROR", "Ochre panicked; see standard error.".into()),
+        Err(_) => {
+            (OchreErrorKind::Internal, ErrorClass::OCHRE_INTERNAL_ERROR, "Ochre panicked; see standard error.".into())
+        }
     };
     let to_c = |text: &str| CString::new(text.replace('\0', "\\0")).unwrap_or_default().into_raw();
-    Some(Box::new(OchreError { kind, code: to_c(code), message: to_c(&message) }))
+    Some(Box::new(OchreError { kind, code: to_c(code.entry().name), message: to_c(&message) }))
 }
 
 impl From<ErrorKind> for OchreErrorKind {

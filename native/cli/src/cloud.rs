@@ -7,14 +7,16 @@ use ochre_core::environment::Environment;
 use ochre_core::protocol::Location;
 use ochre_core::snapshot::Table;
 use ochre_core::storage::cloud::{CloudStorage, HadoopSettings};
-use ochre_core::{Error, Result};
+use ochre_core::{Error, ErrorClass, Result};
 
-pub fn open(table: &str, settings_file: &Path) -> Result<Table> {
-    let text = std::fs::read_to_string(settings_file)
-        .map_err(|cause| Error::invalid("OCHRE_INVALID_SETTING", format!("{}: {cause}", settings_file.display())))?;
-    let (environment, root) = (Environment::system(), Location::new(table));
-    let storage = CloudStorage::new(environment.clone(), &root, &parse(&text))
-        .map_err(|reason| Error::unsupported("OCHRE_NO_NATIVE_ROUTE", format!("Cannot reach {root}: {reason}.")))?;
+pub fn open(environment: Arc<Environment>, table: &str, settings_file: &Path) -> Result<Table> {
+    let text = std::fs::read_to_string(settings_file).map_err(|cause| {
+        Error::invalid(ErrorClass::OCHRE_INVALID_SETTING, format!("{}: {cause}", settings_file.display()))
+    })?;
+    let root = Location::new(table);
+    let storage = CloudStorage::new(environment.clone(), &root, &parse(&text)).map_err(|reason| {
+        Error::unsupported(ErrorClass::OCHRE_NO_NATIVE_ROUTE, format!("Cannot reach {root}: {reason}."))
+    })?;
     Ok(Table::new(environment, Arc::new(storage), root))
 }
 

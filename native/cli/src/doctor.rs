@@ -16,9 +16,8 @@ use ochre_core::transaction::Settings;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Failure, Output, count, progress, with_spinner};
+use crate::output::{Failure, Output, count, progress, take_warnings, with_spinner};
 use crate::portability::unportable_files;
-use crate::warnings;
 
 const SMALL_FILE_BYTES: i64 = 16 << 20;
 /// Fewer small files than this in a partition are not worth a rewrite.
@@ -221,7 +220,7 @@ fn log_health(snapshot: &Snapshot) -> Result<Vec<Finding>> {
     let newest = listing.checkpoints.first().map(|checkpoint| checkpoint.version);
     let hint = log.checkpoint_hint()?;
     // The core warns of each damaged file that it had to read around.
-    let mut mendable = warnings::take();
+    let mut mendable = take_warnings(&log.environment);
     let uncovered = snapshot.version() - newest.unwrap_or(0);
     if uncovered >= table.properties().number(&property::CHECKPOINT_INTERVAL).saturating_mul(2) {
         mendable

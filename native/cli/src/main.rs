@@ -5,18 +5,19 @@ mod commands;
 mod doctor;
 mod output;
 mod portability;
-mod warnings;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
-use ochre_core::ErrorKind;
+use ochre_core::environment::Environment;
 use ochre_core::snapshot::{Snapshot, Table};
+use ochre_core::{ErrorClass, ErrorKind};
 use serde_json::json;
 
-use crate::output::{Failure, Output, printable};
+use crate::output::{Failure, Output, printable, take_warnings};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -92,39 +93,44 @@ struct TableVersion {
 }
 
 impl Place {
-    fn open(&self) -> ochre_core::Result<Table> {
+    fn open(&self, environment: &Arc<Environment>) -> ochre_core::Result<Table> {
         match &self.settings {
-            Some(file) => cloud::open(&self.table, file),
-            None if self.table.contains("://") && !self.table.starts_with("file:") => {
-                Err(ochre_core::Error::invalid("OCHRE_INVALID_SETTING", "A table in a cloud store needs --settings."))
-            }
-            None => Table::open(&self.table),
+            Some(file) => cloud::open(environment.clone(), &self.table, file),
+            None if self.table.contains("://") && !self.table.starts_with("file:") => Err(ochre_core::Error::invalid(
+                ErrorClass::OCHRE_INVALID_SETTING,
+                "A table in a cloud store needs --settings.",
+            )),
+            None => Table::open_in(environment.clone(), &self.table),
         }
     }
 }
 
 impl TableVersion {
-    fn snapshot(&self) -> ochre_core::Result<Snapshot> {
-        let latest = self.place.open()?.latest()?;
+    fn snapshot(&self, environment: &Arc<Environment>) -> ochre_core::Result<Snapshot> {
+        let latest = self.place.open(environment)?.latest()?;
         latest.at_version(self.version.unwrap_or(latest.version()))
     }
 }
 
-fn run(command: Command, out: &mut Output) -> Result<ExitCode, Failure> {
+fn run(command: Command, environment: &Arc<Environment>, out: &mut Output) -> Result<ExitCode, Failure> {
     match command {
-        Command::History { at, limit } => commands::history(&at.snapshot()?, limit, out)?,
-        Command::Detail(at) => commands::detail(&at.snapshot()?, out)?,
-        Command::Files { at, predicate } => commands::files(&at.snapshot()?, predicate.as_deref(), out)?,
-        Command::Checkpoint(place) => commands::checkpoint(&place.open()?.latest()?, out)?,
-        Command::Vacuum { place, dry_run } => commands::vacuum(place.open()?, dry_run, out)?,
-        Command::Doctor(place) => return doctor::run(&place.open()?, out),
+        Command::History { at, limit } => commands::history(&at.snapshot(environment)?, limit, out)?,
+        Command::Detail(at) => commands::detail(&at.snapshot(environment)?, out)?,
+        Command::Files { at, predicate } => commands::files(&at.snapshot(environment)?, predicate.as_deref(), out)?,
+        Command::Checkpoint(place) => commands::checkpoint(&place.open(environment)?.latest()?, out)?,
+        Command::Vacuum { place, dry_run } => commands::vacuum(place.open(environment)?, dry_run, out)?,
+        Command::Doctor(place) => return doctor::run(&place.open(environment)?, out),
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn exit_code(error: &ochre_core::Error) -> u8 {
     match error.kind {
-        _ if ["PATH_NOT_FOUND", "DELTA_TABLE_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE"].contains(&error.class) => 3,
+        _ if [ErrorClass::PATH_NOT_FOUND, ErrorClass::DELTA_TABLE_NOT_FOUND, ErrorClass::DELTA_MISSING_DELTA_TABLE]
+            .contains(&error.class) =>
+        {
+            3
+        }
         ErrorKind::Invalid => 2,
         ErrorKind::Missing | ErrorKind::Corrupt => 4,
         ErrorKind::Unsupported => 5,
@@ -134,11 +140,11 @@ fn exit_code(error: &ochre_core::Error) -> u8 {
 
 fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
-    warnings::collect();
+    let environment = Environment::system();
     let mut out = Output { is_json: json, writer: BufWriter::new(io::stdout().lock()) };
-    let outcome = run(command, &mut out).and_then(|code| Ok(out.writer.flush().map(|()| code)?));
+    let outcome = run(command, &environment, &mut out).and_then(|code| Ok(out.writer.flush().map(|()| code)?));
     let complain = |text: String| drop(writeln!(io::stderr(), "{text}"));
-    for warning in warnings::take() {
+    for warning in take_warnings(&environment) {
         complain(if json {
             json!({"warning": warning}).to_string()
         } else {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use ochre_core::environment::Environment;
 use ochre_core::protocol::to_json;
 use serde::Serialize;
 
@@ -88,4 +89,11 @@ pub fn progress(message: &'static str, steps: Option<usize>) -> ProgressBar {
 pub fn with_spinner<T>(message: &'static str, work: impl FnOnce() -> T) -> T {
     let _spinner = progress(message, None);
     work()
+}
+
+/// The core's warnings so far. It may meet the same damage on several paths, and each comes once.
+pub fn take_warnings(environment: &Environment) -> Vec<String> {
+    let mut warnings: Vec<String> = std::iter::from_fn(|| Some(environment.take_warning()?.to_string())).collect();
+    warnings.dedup();
+    warnings
 }

@@ -35,7 +35,7 @@ fn main() -> Outcome {
             let outcome = run_all(&table, &scratch);
             outcome.and(Ok(fs::remove_dir_all(scratch)?))
         }
-        [case, table, label] => run_case(case, &Table::local(table), label),
+        [case, table, label] => run_case(case, &Table::open(table)?, label),
         _ => Err("Usage: cargo bench --bench scale -- TABLE".into()),
     }
 }
@@ -54,7 +54,7 @@ fn run_all(source: &Path, scratch: &Path) -> Outcome {
             fs::hard_link(entry.path(), log.join(entry.file_name()))?;
         }
     }
-    let large = Table::local(&place("large"));
+    let large = Table::open(&place("large"))?;
     println!("About {} files\n", large.latest()?.estimated_file_count());
     println!("| Work | Wall | CPU | Peak memory |\n|---|---|---|---|");
     run("prune", "large", "cold open and prune, typed statistics")?;
@@ -62,8 +62,8 @@ fn run_all(source: &Path, scratch: &Path) -> Outcome {
     run("list", "large", "list every file, 64 MB cache")?;
     run("checkpoint", "large", "write a checkpoint, 64 MB cache")?;
     // Before the appends, whose files have no statistics and so pass every filter.
-    write_commits(&large, &Table::local(&place("small")), 10)?;
-    write_commits(&large, &Table::local(&place("commits")), 10_000)?;
+    write_commits(&large, &Table::open(&place("small"))?, 10)?;
+    write_commits(&large, &Table::open(&place("commits"))?, 10_000)?;
     run("append", "large", "blind append")?;
     run("append", "small", "blind append, 10 files")?;
     run("prune", "commits", "open and prune 10,000 commits, no checkpoint")?;

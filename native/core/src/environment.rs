@@ -1,18 +1,40 @@
 //! What the core takes from the outside world, so that a test can supply all of it.
 
+use std::collections::VecDeque;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use uuid::Uuid;
 
 use crate::cache::Cache;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::Value;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
-/// The clock, the source of ids, and the caller's wish to stop.
+/// How many warnings wait to be taken. Older ones give way.
+const MAX_WARNINGS: usize = 256;
+
+/// Something that the caller should know of, although the call succeeded.
+#[derive(Clone, Debug)]
+pub struct Warning {
+    /// What it means for the table or the caller.
+    pub message: String,
+    /// The failure that the call went on from, such as that of a checkpoint after a commit.
+    pub cause: Option<Error>,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.message)?;
+        self.cause.iter().try_for_each(|cause| write!(out, " {cause}"))
+    }
+}
+
+/// The clock, the source of ids, the log, and the caller's wish to stop.
 pub trait Host: Send + Sync {
     fn now_millis(&self) -> i64 {
         millis_since_epoch(SystemTime::now())
@@ -24,6 +46,11 @@ pub trait Host: Send + Sync {
 
     fn sleep(&self, duration: Duration) {
         std::thread::sleep(duration);
+    }
+
+    /// Hears of each warning as it arises, on any thread.
+    fn warn(&self, warning: &Warning) {
+        tracing::warn!("{warning}");
     }
 
     /// Asked between the steps of a long call.
@@ -39,7 +66,7 @@ pub trait Host: Send + Sync {
     /// The instant, in microseconds, that a wall-clock time is in `zone`. Old tables have partition
     /// values without a zone, which engines read in their session's.
     fn instant_in_zone(&self, _zone: &str, _wall_clock_micros: i64) -> Result<i64> {
-        Err(Error::unsupported("OCHRE_UNSUPPORTED", "Only Spark can place a timestamp that has no zone."))
+        Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, "Only Spark can place a timestamp that has no zone."))
     }
 }
 
@@ -68,6 +95,7 @@ pub struct Environment {
     /// Of data files that were read for a rewrite, and of those that were written.
     pub reads: Choices,
     pub writes: Choices,
+    warnings: Mutex<VecDeque<Warning>>,
 }
 
 impl Environment {
@@ -79,6 +107,7 @@ impl Environment {
             cache: Cache::new(Self::DEFAULT_CACHE_BYTES),
             reads: Choices::default(),
             writes: Choices::default(),
+            warnings: Mutex::default(),
         })
     }
 
@@ -95,6 +124,29 @@ impl Environment {
         self.cache.used_bytes()
     }
 
+    /// The oldest warning that has not been taken. The last 256 are kept.
+    pub fn take_warning(&self) -> Option<Warning> {
+        self.warnings.lock().pop_front()
+    }
+
+    pub(crate) fn warn(&self, message: impl Into<String>) {
+        self.raise(Warning { message: message.into(), cause: None });
+    }
+
+    /// Turns the failure of work that the caller's result does not depend on into a warning.
+    pub fn tolerate<T>(&self, outcome: Result<T>, consequence: impl FnOnce() -> String) -> Option<T> {
+        outcome.map_err(|cause| self.raise(Warning { message: consequence(), cause: Some(cause) })).ok()
+    }
+
+    fn raise(&self, warning: Warning) {
+        self.host.warn(&warning);
+        let mut warnings = self.warnings.lock();
+        if warnings.len() == MAX_WARNINGS {
+            warnings.pop_front();
+        }
+        warnings.push_back(warning);
+    }
+
     /// `None` if the text is no value of this type. A timestamp that has no zone is taken to be in `zone`.
     pub(crate) fn partition_value(&self, data_type: &DataType, text: &str, zone: &str) -> Result<Option<Value>> {
         Ok(match (Value::parse(data_type, text), Value::parse(&DataType::TimestampNtz, text)) {
@@ -107,7 +159,7 @@ impl Environment {
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {
         if self.host.is_interrupted() {
-            return Err(Error::new(ErrorKind::Interrupted, "OCHRE_INTERRUPTED", "The call was interrupted."));
+            return Err(Error::new(ErrorKind::Interrupted, ErrorClass::OCHRE_INTERRUPTED, "The call was interrupted."));
         }
         self.host.check_memory()
     }

@@ -6,7 +6,7 @@
 
 mod cache;
 pub mod environment;
-mod error;
+pub mod error;
 mod parallel;
 
 pub mod data;
@@ -18,7 +18,7 @@ pub mod snapshot;
 pub mod storage;
 pub mod transaction;
 
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorClass, ErrorKind, Result};
 
 /// The version of Ochre, as commits and Parquet footers record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

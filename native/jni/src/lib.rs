@@ -21,7 +21,7 @@ use jni::JNIEnv;
 use jni::objects::{JByteArray, JClass, JObject, JObjectArray, JThrowable};
 use jni::sys::{jint, jlong};
 use ochre_core::protocol::to_json;
-use ochre_core::{Error, Result};
+use ochre_core::{Error, ErrorClass, Result};
 
 use crate::upcall::{Upcall, Upcalls, jvm_failure};
 
@@ -30,7 +30,7 @@ fn guarded<'local, T: Default>(env: &mut JNIEnv<'local>, body: impl FnOnce(&mut 
     let outcome = catch_unwind(AssertUnwindSafe(|| body(env))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::unsupported(
-            "OCHRE_INTERNAL_ERROR",
+            ErrorClass::OCHRE_INTERNAL_ERROR,
             format!("Ochre has a bug; please report it: {}", text.unwrap_or("a panic")),
         ))
     });

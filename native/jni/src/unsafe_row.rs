@@ -17,7 +17,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType as Arrow, Fields, SchemaRef};
 use ochre_core::protocol::arrow::to_arrow;
 use ochre_core::protocol::schema::{DataType, StructType};
-use ochre_core::{Error, Result};
+use ochre_core::{Error, ErrorClass, Result};
 
 /// Where a value's slot is, and where the row or array that holds it begins.
 #[derive(Clone, Copy)]
@@ -167,7 +167,7 @@ impl<'a> Rows<'a> {
             (DataType::Void, _) => Arc::new(NullArray::new(cells.len())),
             _ => {
                 return Err(Error::unsupported(
-                    "DELTA_UNSUPPORTED_DATA_TYPES",
+                    ErrorClass::DELTA_UNSUPPORTED_DATA_TYPES,
                     format!("Ochre cannot write the type {data_type}."),
                 ));
             }

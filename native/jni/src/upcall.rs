@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jni::objects::{GlobalRef, JByteArray, JObject, JObjectArray};
 use jni::{JNIEnv, JavaVM};
 use ochre_core::protocol::to_json;
-use ochre_core::{Error, ErrorKind, Result};
+use ochre_core::{Error, ErrorClass, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -18,7 +18,7 @@ pub struct Upcall {
 }
 
 pub fn jvm_failure(cause: jni::errors::Error) -> Error {
-    Error::new(ErrorKind::Storage, "OCHRE_JVM_FAILURE", format!("A call into the JVM failed: {cause}"))
+    Error::new(ErrorKind::Storage, ErrorClass::OCHRE_JVM_FAILURE, format!("A call into the JVM failed: {cause}"))
 }
 
 impl Upcall {
@@ -52,13 +52,13 @@ impl Upcall {
         })?;
         let (kind, class) = match reply.pop() {
             Some(0) => return Ok(reply),
-            Some(1) => (ErrorKind::Missing, "DELTA_FILE_NOT_FOUND"),
-            Some(2) => (ErrorKind::Corrupt, "OCHRE_CORRUPT_FILE"),
-            Some(3) => (ErrorKind::Interrupted, "OCHRE_INTERRUPTED"),
-            Some(4) => (ErrorKind::UnknownOutcome, "OCHRE_COMMIT_OUTCOME_UNKNOWN"),
-            Some(5) => (ErrorKind::Unsupported, "OCHRE_UNSUPPORTED"),
-            Some(7) => (ErrorKind::Unsupported, "OCHRE_UNSAFE_COMMIT"),
-            _ => (ErrorKind::Storage, "OCHRE_STORAGE_FAILURE"),
+            Some(1) => (ErrorKind::Missing, ErrorClass::DELTA_FILE_NOT_FOUND),
+            Some(2) => (ErrorKind::Corrupt, ErrorClass::OCHRE_CORRUPT_FILE),
+            Some(3) => (ErrorKind::Interrupted, ErrorClass::OCHRE_INTERRUPTED),
+            Some(4) => (ErrorKind::UnknownOutcome, ErrorClass::OCHRE_COMMIT_OUTCOME_UNKNOWN),
+            Some(5) => (ErrorKind::Unsupported, ErrorClass::OCHRE_UNSUPPORTED),
+            Some(7) => (ErrorKind::Unsupported, ErrorClass::OCHRE_UNSAFE_COMMIT),
+            _ => (ErrorKind::Storage, ErrorClass::OCHRE_STORAGE_FAILURE),
         };
         Err(Error::new(kind, class, String::from_utf8_lossy(&reply)))
     }

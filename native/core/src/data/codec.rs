@@ -3,7 +3,7 @@
 use parquet::basic::{Compression, ZstdLevel};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// It travels under the name that Parquet has for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ impl Codec {
             _ => {
                 let message =
                     format!("The codec '{name}' is not available. Use none, snappy, gzip, lz4, lz4_raw or zstd.");
-                return Err(Error::invalid("DELTA_ILLEGAL_OPTION", message).about(&[&name, &"compression"]));
+                return Err(Error::invalid(ErrorClass::DELTA_ILLEGAL_OPTION, message).about(&[&name, &"compression"]));
             }
         })
     }

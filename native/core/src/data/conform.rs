@@ -13,7 +13,7 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use crate::protocol::arrow::{to_arrow, variant_fields};
 use crate::protocol::column_mapping::PARQUET_FIELD_ID;
 use crate::protocol::schema::{DataType, StructType};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const EXACT: CastOptions = CastOptions { safe: false, format_options: arrow_cast::display::FormatOptions::new() };
 
@@ -116,7 +116,7 @@ fn is_castable(present: &Arrow, wanted: &Arrow) -> bool {
 
 fn mismatch(array: &ArrayRef, wanted: &DataType, name: &str) -> Error {
     Error::invalid(
-        "OCHRE_INVALID_DATA",
+        ErrorClass::OCHRE_INVALID_DATA,
         format!("The column {name} holds {}, but the table has {wanted}.", array.data_type()),
     )
 }
@@ -124,8 +124,12 @@ fn mismatch(array: &ArrayRef, wanted: &DataType, name: &str) -> Error {
 /// With its two parts in our order.
 fn variant(variant: &StructArray, name: &str) -> Result<ArrayRef> {
     let part = |field: &arrow_schema::FieldRef| {
-        let missing =
-            || Error::invalid("OCHRE_INVALID_DATA", format!("The variant column {name} has no {}.", field.name()));
+        let missing = || {
+            Error::invalid(
+                ErrorClass::OCHRE_INVALID_DATA,
+                format!("The variant column {name} has no {}.", field.name()),
+            )
+        };
         Ok(cast_with_options(variant.column_by_name(field.name()).ok_or_else(missing)?, &Arrow::Binary, &EXACT)?)
     };
     let parts = variant_fields().iter().map(part).collect::<Result<_>>()?;

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use crate::protocol::Location;
 use crate::protocol::actions::DeletionVector;
 use crate::storage::{Storage, Upload, Visibility};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const PORTABLE_MAGIC: u32 = 1_681_511_377;
 const LEGACY_MAGIC: u32 = 1_681_511_376;
@@ -33,7 +33,7 @@ pub fn location(vector: &DeletionVector, root: &Location) -> Result<Option<Locat
             .map(Some)
             .ok_or_else(|| Error::corrupt(format!("the deletion vector '{text}'"), "its name is malformed")),
         other => Err(Error::unsupported(
-            "OCHRE_UNSUPPORTED",
+            ErrorClass::OCHRE_UNSUPPORTED,
             format!("Unknown storage type '{other}' of a deletion vector."),
         )),
     }
@@ -57,16 +57,13 @@ pub fn read(vector: Option<&DeletionVector>, storage: &dyn Storage, root: &Locat
             let (length, rest) = entry.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
             let (bitmap, checksum) = rest.split_last_chunk().ok_or_else(|| damaged("it is cut short"))?;
             if u32::from_be_bytes(*length) != size {
-                return Err(Error {
-                    class: "DELTA_DELETION_VECTOR_SIZE_MISMATCH",
-                    ..damaged("its size is not the one in the log")
-                });
+                return Err(damaged("its size is not the one in the log")
+                    .as_class(ErrorClass::DELTA_DELETION_VECTOR_SIZE_MISMATCH));
             }
             if u32::from_be_bytes(*checksum) != crc32fast::hash(bitmap) {
-                return Err(Error {
-                    class: "DELTA_DELETION_VECTOR_CHECKSUM_MISMATCH",
-                    ..damaged("its checksum is wrong")
-                });
+                return Err(
+                    damaged("its checksum is wrong").as_class(ErrorClass::DELTA_DELETION_VECTOR_CHECKSUM_MISMATCH)
+                );
             }
             decode(bitmap)
         }
@@ -74,7 +71,7 @@ pub fn read(vector: Option<&DeletionVector>, storage: &dyn Storage, root: &Locat
     let positions = positions.ok_or_else(|| damaged("it is not a bitmap"))?;
     if i64::try_from(positions.len()) != Ok(vector.cardinality) {
         let cause = "it does not hold as many rows as the log says";
-        return Err(Error { class: "DELTA_DELETION_VECTOR_CARDINALITY_MISMATCH", ..damaged(cause) });
+        return Err(damaged(cause).as_class(ErrorClass::DELTA_DELETION_VECTOR_CARDINALITY_MISMATCH));
     }
     Ok(positions)
 }

@@ -95,7 +95,9 @@ impl<'a> FileReader<'a> {
                 Ok(())
             });
             match outcome {
-                Err(error) if !is_consuming && self.may_ask_engine(&error) => tracing::info!("Asking Spark. {error}"),
+                Err(error) if !is_consuming && self.may_ask_engine(&error) => {
+                    environment.tolerate::<()>(Err(error), || "Asking Spark to read a file.".into());
+                }
                 other => return other,
             }
         }
@@ -173,7 +175,10 @@ impl<'a> FileReader<'a> {
     fn complete(&self, conformer: &Conformer, batch: &RecordBatch, positions: &[u64]) -> Result<RecordBatch> {
         let (layout, target, table) = (self.layout, &self.layout.target, &self.layout.target.definition);
         let conformed = conformer.batch(batch, &layout.rows, &layout.rows_arrow);
-        let mut columns = conformed.map_err(|cause| Error::corrupt(&self.location, cause.message))?.columns().to_vec();
+        let mut columns = conformed
+            .map_err(|cause| Error::corrupt(&self.location, cause.message.as_str()).caused_by(cause))?
+            .columns()
+            .to_vec();
         for (column, at) in
             table.partition_columns.iter().filter_map(|column| Some((column, table.position(&column.field.name)?)))
         {

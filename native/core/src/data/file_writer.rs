@@ -7,7 +7,7 @@ use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_buffer::NullBuffer;
 use serde::{Deserialize, Serialize};
 
-use super::layout::{Layout, StatsSource};
+use super::layout::{Layout, StatsSource, Target};
 use super::parquet_writer::ParquetWriter;
 use crate::Result;
 use crate::protocol::Column;
@@ -59,7 +59,7 @@ impl Drop for EngineFile {
     fn drop(&mut self) {
         if !self.is_whole {
             self.writer = None;
-            let _ = self.layout.target.storage.delete(&self.location);
+            discard(&self.layout.target, &self.location);
         }
     }
 }
@@ -143,11 +143,14 @@ impl FileWriter {
 impl Drop for FileWriter {
     fn drop(&mut self) {
         let target = &self.layout.target;
-        for file in &self.written {
-            // What cannot be deleted is in no commit, and VACUUM takes it.
-            let _ = target.storage.delete(&target.root.resolve(&file.add.path));
-        }
+        self.written.iter().for_each(|file| discard(target, &target.root.resolve(&file.add.path)));
     }
+}
+
+fn discard(target: &Target, file: &Location) {
+    target
+        .environment
+        .tolerate(target.storage.delete(file), || "A file that no commit names stays until the next VACUUM.".into());
 }
 
 impl OpenFile {

@@ -21,7 +21,7 @@ use crate::protocol::features::Feature;
 use crate::protocol::schema::{DataType, Field, StructType};
 use crate::protocol::{Column, Definition, Location, partition, properties as property};
 use crate::storage::Storage;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
 
@@ -62,7 +62,8 @@ pub struct Target {
 impl Target {
     /// The engine's reader and writer, which are needed for this reason.
     pub(super) fn engine_files(&self, action: &str, reason: &str) -> Result<&dyn EngineFiles> {
-        let refusal = || Error::unsupported("OCHRE_UNSUPPORTED", format!("Only Spark can {action}, because {reason}."));
+        let refusal =
+            || Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, format!("Only Spark can {action}, because {reason}."));
         self.engine_files.as_deref().ok_or_else(refusal)
     }
 }
@@ -199,7 +200,7 @@ fn drop_void_fields(schema: &mut StructType) -> Result<()> {
         match data_type {
             DataType::Struct(inner) => drop_void_fields(inner),
             DataType::Array { .. } | DataType::Map { .. } if has_void => Err(Error::invalid(
-                "DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE",
+                ErrorClass::DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE,
                 format!("The column {name} has the void type inside an array or map, where it cannot be stored."),
             )
             .about(&[&name, &data_type.sql()])),
@@ -209,7 +210,7 @@ fn drop_void_fields(schema: &mut StructType) -> Result<()> {
     schema.fields.retain(|field| field.data_type != DataType::Void);
     if schema.fields.is_empty() {
         return Err(Error::invalid(
-            "DELTA_EMPTY_DATA",
+            ErrorClass::DELTA_EMPTY_DATA,
             "A table or struct with no columns, or only void ones, cannot be stored.",
         ));
     }

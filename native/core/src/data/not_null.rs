@@ -4,12 +4,15 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
 use crate::protocol::schema::{DataType, StructType};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub(super) fn violation(path: &[impl AsRef<str>]) -> Error {
     let column = path.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(".");
-    Error::invalid("DELTA_NOT_NULL_CONSTRAINT_VIOLATED", format!("NOT NULL constraint violated for column: {column}."))
-        .about(&[&column])
+    Error::invalid(
+        ErrorClass::DELTA_NOT_NULL_CONSTRAINT_VIOLATED,
+        format!("NOT NULL constraint violated for column: {column}."),
+    )
+    .about(&[&column])
 }
 
 /// `columns` follow `schema`, and are null wherever a struct above them is.

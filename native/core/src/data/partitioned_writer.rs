@@ -17,7 +17,7 @@ use crate::protocol::Column;
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::arrow::value_at;
 use crate::protocol::partition::NULL_DIRECTORY;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const MAX_ROW_GROUP_BYTES: usize = 192 << 20;
@@ -194,7 +194,7 @@ fn text(column: &Column, array: &ArrayRef, row: usize) -> Result<Option<String>>
         Some(_) if column.field.nullable => Ok(None),
         Some(_) => Err(super::not_null::violation(&column.logical)),
         None => Err(Error::invalid(
-            "OCHRE_INVALID_PARTITION_VALUE",
+            ErrorClass::OCHRE_INVALID_PARTITION_VALUE,
             format!(
                 "A value of the partition column {} is not valid UTF-8, or is a date out of range.",
                 column.field.name

@@ -61,7 +61,7 @@ impl Log {
         if self.read_claim(version)?.is_some_and(|claim| claim.belongs_to(commit.txn_id.as_deref())) {
             return Err(self.cut_commit(version, "it has fewer lines than were written"));
         }
-        tracing::warn!("{} has fewer lines than were written.", self.file(&names::commit(version)));
+        self.environment.warn(format!("{} has fewer lines than were written.", self.file(&names::commit(version))));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use super::Log;
 use super::names::{self, Kind};
 use crate::error::optional;
 use crate::storage::FileInfo;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// All the files of one complete checkpoint, sidecars aside.
 #[derive(Clone, Debug, PartialEq)]
@@ -146,13 +146,13 @@ impl Log {
         match version {
             0 => Error::new(
                 ErrorKind::Missing,
-                "DELTA_TRUNCATED_TRANSACTION_LOG",
+                ErrorClass::DELTA_TRUNCATED_TRANSACTION_LOG,
                 format!("The log starts after {file}, and no usable checkpoint stands in for what is gone."),
             )
             .about(&[&file, &version]),
             _ => Error::new(
                 ErrorKind::Corrupt,
-                "DELTA_VERSIONS_NOT_CONTIGUOUS",
+                ErrorClass::DELTA_VERSIONS_NOT_CONTIGUOUS,
                 format!("The log has a gap: {file} is missing."),
             )
             .about(&[&file, &version]),

@@ -5,14 +5,15 @@ use super::upkeep::Upkeep;
 use crate::protocol::actions::Action;
 use crate::protocol::{Definition, properties as property};
 use crate::transaction::Settings;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 pub(super) fn hook_failure(version: i64, cause: &Error) -> Error {
     let message = format!(
         "Version {version} is committed, so do not run the statement again, but what follows a commit failed. \
          If the table has manifests, run GENERATE. {cause}"
     );
-    Error::new(ErrorKind::Storage, "DELTA_POST_COMMIT_HOOK_FAILED", message).about(&[&version, &"after commit"])
+    Error::new(ErrorKind::Storage, ErrorClass::DELTA_POST_COMMIT_HOOK_FAILED, message)
+        .about(&[&version, &"after commit"])
 }
 
 fn compacts(table: &Definition, settings: &Settings) -> Result<bool> {
@@ -33,9 +34,9 @@ impl Upkeep {
         let latest = self.table.latest().map_err(|cause| hook_failure(version, &cause))?;
         self.update_manifests(latest.definition(), version)?;
         // The write has succeeded, and the next one will try again.
-        if let Err(error) = self.compact_after(latest.definition(), version) {
-            tracing::warn!("Auto-compaction of {} did not finish. {error}", self.table.root);
-        }
+        self.table.log.environment.tolerate(self.compact_after(latest.definition(), version), || {
+            format!("Auto-compaction of {} did not finish.", self.table.root)
+        });
         Ok(())
     }
 

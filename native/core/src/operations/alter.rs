@@ -14,7 +14,7 @@ use crate::protocol::properties::{CONSTRAINT_PREFIX, FEATURE_PREFIX, canonical_k
 use crate::protocol::{Definition, to_json};
 use crate::skipping::Filter;
 use crate::transaction::{Statements, Transaction};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -69,7 +69,7 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
             let mut properties = transaction.validated(&properties)?;
             if properties.keys().any(|key| strip_prefix(key, CONSTRAINT_PREFIX).is_some()) {
                 return Err(Error::invalid(
-                    "DELTA_ADD_CONSTRAINTS",
+                    ErrorClass::DELTA_ADD_CONSTRAINTS,
                     "Please use ALTER TABLE ADD CONSTRAINT to add CHECK constraints.",
                 ));
             }
@@ -90,13 +90,12 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
         Alteration::AddConstraint { name, sql } => {
             if name.eq_ignore_ascii_case(LENGTH_CHECK) {
                 let message = format!("The name {name} is reserved for the limits of CHAR and VARCHAR columns.");
-                return Err(Error::invalid("DELTA_INVALID_CONSTRAINT_NAME", message).about(&[&name]));
+                return Err(Error::invalid(ErrorClass::DELTA_INVALID_CONSTRAINT_NAME, message).about(&[&name]));
             }
             if let Some(key) = constraint_key(configuration, &name) {
                 let message = format!("Constraint '{name}' already exists ({}). Drop it first.", configuration[&key]);
-                return Err(
-                    Error::invalid("DELTA_CONSTRAINT_ALREADY_EXISTS", message).about(&[&name, &configuration[&key]])
-                );
+                return Err(Error::invalid(ErrorClass::DELTA_CONSTRAINT_ALREADY_EXISTS, message)
+                    .about(&[&name, &configuration[&key]]));
             }
             transaction.describe("ADD CONSTRAINT", json!({"name": name, "expr": sql}));
             // Rows that arrive meanwhile were not checked, whatever the engine's own query skips.
@@ -111,7 +110,7 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
                 None if if_exists || transaction.settings.flag("constraints.assumesDropIfExists.enabled", false)? => {}
                 None => {
                     return Err(Error::invalid(
-                        "DELTA_CONSTRAINT_DOES_NOT_EXIST",
+                        ErrorClass::DELTA_CONSTRAINT_DOES_NOT_EXIST,
                         format!("Cannot drop nonexistent constraint {name}."),
                     )
                     .about(&[&name, &transaction.table.root]));
@@ -125,7 +124,7 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
                 draft.schema.position(&column).filter(|at| Sequence::of(&draft.schema.fields[*at]).is_some());
             let not_identity = || {
                 Error::invalid(
-                    "DELTA_IDENTITY_COLUMNS_ALTER_NON_IDENTITY_COLUMN",
+                    ErrorClass::DELTA_IDENTITY_COLUMNS_ALTER_NON_IDENTITY_COLUMN,
                     format!("{column} is not an identity column."),
                 )
             };
@@ -143,15 +142,16 @@ fn check_may_be_set(properties: &Properties, table: &Definition) -> Result<()> {
     let mut features = properties.keys().filter_map(|key| Feature::from_name(strip_prefix(key, FEATURE_PREFIX)?));
     if features.any(|feature| feature == Feature::Clustering) && !table.supports(Feature::Clustering) {
         let message = "A table takes the clustering feature through ALTER TABLE … CLUSTER BY.";
-        return Err(Error::invalid("DELTA_ALTER_TABLE_SET_CLUSTERING_TABLE_FEATURE_NOT_ALLOWED", message)
+        return Err(Error::invalid(ErrorClass::DELTA_ALTER_TABLE_SET_CLUSTERING_TABLE_FEATURE_NOT_ALLOWED, message)
             .about(&[&"clustering"]));
     }
     let key = property::COLUMN_MAPPING_MAX_ID.key;
     match properties.contains_key(key) {
-        true => {
-            Err(Error::unsupported("DELTA_CANNOT_MODIFY_TABLE_PROPERTY", format!("{key} is the table's own to keep."))
-                .about(&[&key]))
-        }
+        true => Err(Error::unsupported(
+            ErrorClass::DELTA_CANNOT_MODIFY_TABLE_PROPERTY,
+            format!("{key} is the table's own to keep."),
+        )
+        .about(&[&key])),
         false => Ok(()),
     }
 }

@@ -12,7 +12,7 @@ use crate::protocol::properties::{STATS_COLUMNS, parse_column_list};
 use crate::protocol::schema::{DataType, Field, StructType, quote_path, same_name};
 use crate::protocol::{Definition, path_starts_with, to_json};
 use crate::transaction::{Draft, Transaction};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// Where Spark keeps the length of a CHAR or VARCHAR column, whose type is `string`.
 const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
@@ -110,13 +110,16 @@ impl Position {
 }
 
 fn not_found(path: &[impl AsRef<str>]) -> Error {
-    Error::invalid("DELTA_COLUMN_NOT_FOUND_IN_SCHEMA", format!("Couldn't find the column {}.", quote_path(path)))
-        .about(&[&quote_path(path)])
+    Error::invalid(
+        ErrorClass::DELTA_COLUMN_NOT_FOUND_IN_SCHEMA,
+        format!("Couldn't find the column {}.", quote_path(path)),
+    )
+    .about(&[&quote_path(path)])
 }
 
 fn not_allowed(path: &[String], old: &DataType, new: &DataType, why: &str) -> Error {
     Error::invalid(
-        "DELTA_UNSUPPORTED_ALTER_TABLE_CHANGE_COL_OP",
+        ErrorClass::DELTA_UNSUPPORTED_ALTER_TABLE_CHANGE_COL_OP,
         format!("ALTER TABLE CHANGE COLUMN is not supported for {}: {why}.", quote_path(path)),
     )
     .about(&[&quote_path(path), &old.sql(), &new.sql()])
@@ -197,13 +200,15 @@ impl Editor<'_> {
         let field = &mut parent.fields[at];
         if field.metadata.contains_key(marker::IDENTITY_START) && (edit.new_type.is_some() || edit.default.is_some()) {
             return Err(Error::invalid(
-                "DELTA_IDENTITY_COLUMNS_ALTER_COLUMN_NOT_SUPPORTED",
+                ErrorClass::DELTA_IDENTITY_COLUMNS_ALTER_COLUMN_NOT_SUPPORTED,
                 "ALTER TABLE ALTER COLUMN is not supported for IDENTITY columns.",
             ));
         }
         if !steps.is_empty() && edit.comment.is_some() {
             let message = format!("{} is inside an array or map, and can have no comment.", quote_path(path));
-            return Err(Error::invalid("DELTA_UNSUPPORTED_COMMENT_MAP_ARRAY", message).about(&[&quote_path(path)]));
+            return Err(
+                Error::invalid(ErrorClass::DELTA_UNSUPPORTED_COMMENT_MAP_ARRAY, message).about(&[&quote_path(path)])
+            );
         }
         if !steps.is_empty() && (edit.position.is_some() || edit.nullable.is_some()) {
             return Err(not_allowed(
@@ -249,7 +254,7 @@ impl Editor<'_> {
     }
 
     fn rename(&mut self, path: &[String], name: &str) -> Result<Json> {
-        self.check_mapped("DELTA_UNSUPPORTED_RENAME_COLUMN", "Column rename")?;
+        self.check_mapped(ErrorClass::DELTA_UNSUPPORTED_RENAME_COLUMN, "Column rename")?;
         self.check_unused(path)?;
         let (parent, at) = self.field(path)?;
         parent.fields[at].name = name.into();
@@ -274,7 +279,7 @@ impl Editor<'_> {
         parent.fields.remove(at);
         if parent.fields.is_empty() {
             return Err(Error::invalid(
-                "DELTA_DROP_COLUMN_ON_SINGLE_FIELD_SCHEMA",
+                ErrorClass::DELTA_DROP_COLUMN_ON_SINGLE_FIELD_SCHEMA,
                 format!("{} is the only field of its table or struct.", quote_path(path)),
             )
             .about(&[&self.table.schema]));
@@ -284,18 +289,18 @@ impl Editor<'_> {
     }
 
     fn check_can_drop(&self, path: &[String]) -> Result<()> {
-        self.check_mapped("DELTA_UNSUPPORTED_DROP_COLUMN", "DROP COLUMN")?;
+        self.check_mapped(ErrorClass::DELTA_UNSUPPORTED_DROP_COLUMN, "DROP COLUMN")?;
         self.check_unused(path)?;
         if path.first().is_some_and(|name| self.table.is_partition_column(name)) {
             return Err(Error::invalid(
-                "DELTA_UNSUPPORTED_DROP_PARTITION_COLUMN",
+                ErrorClass::DELTA_UNSUPPORTED_DROP_PARTITION_COLUMN,
                 format!("Dropping partition columns ({}) is not allowed.", quote_path(path)),
             )
             .about(&[&quote_path(path)]));
         }
         if self.clustered_by.iter().any(|column| path_starts_with(column, path)) {
             return Err(Error::invalid(
-                "DELTA_UNSUPPORTED_DROP_CLUSTERING_COLUMN",
+                ErrorClass::DELTA_UNSUPPORTED_DROP_CLUSTERING_COLUMN,
                 format!("Dropping clustering columns ({}) is not allowed.", quote_path(path)),
             )
             .about(&[&quote_path(path)]));
@@ -307,7 +312,7 @@ impl Editor<'_> {
     fn replaced(&self, old: &StructType, new: &StructType, path: &[String]) -> Result<StructType> {
         let refused = |why: String| {
             Error::invalid(
-                "DELTA_UNSUPPORTED_ALTER_TABLE_REPLACE_COL_OP",
+                ErrorClass::DELTA_UNSUPPORTED_ALTER_TABLE_REPLACE_COL_OP,
                 format!("Unsupported ALTER TABLE REPLACE COLUMNS operation: {why}"),
             )
             .about(&[old, new])
@@ -315,12 +320,12 @@ impl Editor<'_> {
         let below = |field: &Field| [path, std::slice::from_ref(&field.name)].concat();
         if old.fields.iter().any(|field| field.metadata.contains_key(marker::IDENTITY_START)) {
             return Err(Error::invalid(
-                "DELTA_IDENTITY_COLUMNS_REPLACE_COLUMN_NOT_SUPPORTED",
+                ErrorClass::DELTA_IDENTITY_COLUMNS_REPLACE_COLUMN_NOT_SUPPORTED,
                 "REPLACE COLUMNS is not supported for a table with IDENTITY columns.",
             ));
         }
         for dropped in old.fields.iter().filter(|field| new.position(&field.name).is_none()) {
-            self.check_can_drop(&below(dropped)).map_err(|cause| refused(cause.message))?;
+            self.check_can_drop(&below(dropped)).map_err(|cause| refused(cause.message.clone()).caused_by(cause))?;
         }
         let replace = |field: &Field| {
             let Some(before) = old.field(&field.name) else { return check_can_be_added(field).map(|()| field.clone()) };
@@ -331,7 +336,7 @@ impl Editor<'_> {
                 (DataType::Struct(old), DataType::Struct(new)) => {
                     kept.data_type = DataType::Struct(self.replaced(old, new, &below(field))?)
                 }
-                (old, new) if old.to_string() == new.to_string() && !old.is_primitive() => {}
+                (old, new) if old.has_shape_of(new) && !old.is_primitive() => {}
                 (old, new) => {
                     change_type(&mut kept, &[], field, self.table.widens_types()).map_err(refused)?;
                     (old != new).then(|| self.check_unused(&below(field))).transpose()?;
@@ -343,7 +348,7 @@ impl Editor<'_> {
         Ok(StructType { fields: new.fields.iter().map(replace).collect::<Result<_>>()? })
     }
 
-    fn check_mapped(&self, class: &'static str, what: &str) -> Result<()> {
+    fn check_mapped(&self, class: ErrorClass, what: &str) -> Result<()> {
         match self.table.mapping {
             Mode::None => Err(Error::invalid(
                 class,
@@ -359,8 +364,8 @@ impl Editor<'_> {
         };
         let Some(dependency) = self.dependencies.iter().find(uses) else { return Ok(()) };
         let (class, what) = match dependency.is_generated_column {
-            true => ("DELTA_GENERATED_COLUMNS_DEPENDENT_COLUMN_CHANGE", "generated column"),
-            false => ("DELTA_CONSTRAINT_DEPENDENT_COLUMN_CHANGE", "constraint"),
+            true => (ErrorClass::DELTA_GENERATED_COLUMNS_DEPENDENT_COLUMN_CHANGE, "generated column"),
+            false => (ErrorClass::DELTA_CONSTRAINT_DEPENDENT_COLUMN_CHANGE, "constraint"),
         };
         Err(Error::invalid(
             class,
@@ -384,12 +389,15 @@ impl Editor<'_> {
 fn check_can_be_added(field: &Field) -> Result<()> {
     if field.metadata.contains_key(marker::DEFAULT) {
         let message = "A column cannot be added with a default. Add it, then use ALTER COLUMN … SET DEFAULT.";
-        return Err(Error::invalid("WRONG_COLUMN_DEFAULTS_FOR_DELTA_ALTER_TABLE_ADD_COLUMN_NOT_SUPPORTED", message));
+        return Err(Error::invalid(
+            ErrorClass::WRONG_COLUMN_DEFAULTS_FOR_DELTA_ALTER_TABLE_ADD_COLUMN_NOT_SUPPORTED,
+            message,
+        ));
     }
     match (StructType { fields: vec![field.clone()] }).find(|field| !field.nullable) {
         None => Ok(()),
         Some(_) => Err(Error::invalid(
-            "DELTA_OPERATION_NOT_ALLOWED",
+            ErrorClass::DELTA_OPERATION_NOT_ALLOWED,
             "Operation not allowed: `NOT NULL in ALTER TABLE ADD COLUMNS` is not supported for Delta tables",
         )
         .about(&[&"NOT NULL in ALTER TABLE ADD COLUMNS"])),

@@ -22,7 +22,7 @@ use crate::protocol::{Definition, Location, encode_path, properties as property}
 use crate::skipping::Filter;
 use crate::snapshot::{Snapshot, Table};
 use crate::transaction::{Statements, Transaction};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub enum CloneSource {
     Delta(Snapshot),
@@ -45,7 +45,7 @@ type Copies = BTreeMap<Location, CopyFile>;
 
 fn not_empty(root: &Location) -> Error {
     let message = format!("Cannot clone to {root}: it is not empty. To replace a table, use CREATE OR REPLACE TABLE.");
-    Error::invalid("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION", message).about(&[root, root])
+    Error::invalid(ErrorClass::DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION, message).about(&[root, root])
 }
 
 impl Upkeep {
@@ -61,13 +61,15 @@ impl Upkeep {
             Some(_) if !request.may_replace => return Err(not_empty(&self.table.root)),
             Some(base) if !request.is_deep && base.file_totals()?.0 > 0 => {
                 let message = "A shallow clone can only replace an empty table. TRUNCATE the table first.";
-                return Err(Error::invalid("DELTA_UNSUPPORTED_NON_EMPTY_CLONE", message));
+                return Err(Error::invalid(ErrorClass::DELTA_UNSUPPORTED_NON_EMPTY_CLONE, message));
             }
             _ => {}
         }
         if origin.root == self.table.root {
             let message = "A table cannot be replaced by a clone of itself. Use RESTORE, or CONVERT TO DELTA.";
-            return Err(Error::invalid("DELTA_UNSUPPORTED_CLONE_REPLACE_SAME_TABLE", message).about(&[&origin.root]));
+            return Err(
+                Error::invalid(ErrorClass::DELTA_UNSUPPORTED_CLONE_REPLACE_SAME_TABLE, message).about(&[&origin.root])
+            );
         }
         let mut parameters = json!({"source": request.source_name});
         version.into_iter().for_each(|version| parameters["sourceVersion"] = json!(version));

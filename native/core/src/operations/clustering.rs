@@ -8,7 +8,7 @@ use crate::protocol::{Column, Definition};
 use crate::skipping::statistics::has_bounds;
 use crate::snapshot::Snapshot;
 use crate::transaction::Transaction;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub(super) const DOMAIN: &str = "delta.clustering";
 const MAX_COLUMNS: usize = 4;
@@ -50,15 +50,15 @@ fn stage(transaction: &mut Transaction, paths: &[Vec<String>]) -> Result<()> {
     let table = transaction.definition()?;
     if !table.partition_columns.is_empty() {
         let class = if paths.is_empty() {
-            "DELTA_CLUSTERING_REPLACE_TABLE_WITH_PARTITIONED_TABLE"
+            ErrorClass::DELTA_CLUSTERING_REPLACE_TABLE_WITH_PARTITIONED_TABLE
         } else {
-            "DELTA_ALTER_TABLE_CLUSTER_BY_ON_PARTITIONED_TABLE_NOT_ALLOWED"
+            ErrorClass::DELTA_ALTER_TABLE_CLUSTER_BY_ON_PARTITIONED_TABLE_NOT_ALLOWED
         };
         return Err(Error::invalid(class, "A table cannot be both clustered and partitioned."));
     }
     if paths.len() > MAX_COLUMNS {
         return Err(Error::invalid(
-            "DELTA_CLUSTER_BY_INVALID_NUM_COLUMNS",
+            ErrorClass::DELTA_CLUSTER_BY_INVALID_NUM_COLUMNS,
             format!("CLUSTER BY takes at most {MAX_COLUMNS} columns."),
         )
         .about(&[&MAX_COLUMNS, &paths.len()]));
@@ -66,7 +66,7 @@ fn stage(transaction: &mut Transaction, paths: &[Vec<String>]) -> Result<()> {
     let with_statistics = table.stats_columns();
     let physical = |path: &Vec<String>| match table.require_column(path)? {
         column if !has_bounds(column.data_type()) => Err(Error::invalid(
-            "DELTA_CLUSTERING_COLUMNS_DATATYPE_NOT_SUPPORTED",
+            ErrorClass::DELTA_CLUSTERING_COLUMNS_DATATYPE_NOT_SUPPORTED,
             format!("The type of {} cannot be clustered by.", quote_path(path)),
         )
         .about(&[&format!("{} : {}", quote_path(path), column.data_type().sql())])),
@@ -82,7 +82,7 @@ fn lacks_statistics(path: &[String], table: &Definition) -> Error {
     let column = quote_path(path);
     let message =
         format!("The clustering column {column} has no statistics. Add it to delta.dataSkippingStatsColumns.");
-    Error::invalid("DELTA_CLUSTERING_COLUMN_MISSING_STATS", message).about(&[&column, &table.schema])
+    Error::invalid(ErrorClass::DELTA_CLUSTERING_COLUMN_MISSING_STATS, message).about(&[&column, &table.schema])
 }
 
 /// Writers must record statistics for the clustering columns, so no change may take those away.

@@ -18,7 +18,7 @@ use crate::protocol::schema::{Field, StructType, same_name};
 use crate::protocol::{Location, Options, encode_path, partition, properties as property, to_json};
 use crate::storage::FileInfo;
 use crate::transaction::{Statements, Transaction, unique_names};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// A table of plain Parquet files, as far as the engine knows it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -136,7 +136,7 @@ impl Upkeep {
             (Some(schema), _) => schema.clone(),
             (None, _) if files.is_empty() => {
                 return Err(Error::invalid(
-                    "DELTA_EMPTY_DIRECTORY",
+                    ErrorClass::DELTA_EMPTY_DIRECTORY,
                     format!("No file found in the directory: {root}."),
                 )
                 .about(&[&root]));
@@ -146,7 +146,7 @@ impl Upkeep {
                 schemas.into_iter().try_fold(StructType::default(), |merged, mut schema| {
                     // A file may repeat a partition column in any type.
                     schema.fields.retain(|field| source.partition_schema.field(&field.name).is_none());
-                    unique_names(&schema, "DELTA_DUPLICATE_COLUMNS_FOUND.METADATA_UPDATE")?;
+                    unique_names(&schema, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__METADATA_UPDATE)?;
                     evolution::merge(&merged, &schema, MergeRules::default())
                 })?
             }
@@ -213,7 +213,7 @@ impl Upkeep {
         match files.iter().find(|(file, _)| !seen.insert(&file.location)) {
             None => Ok(files),
             Some((file, _)) => Err(Error::unsupported(
-                "OCHRE_UNSUPPORTED",
+                ErrorClass::OCHRE_UNSUPPORTED,
                 format!("{} belongs to two partitions, and a Delta table can hold a file only once.", file.location),
             )),
         }
@@ -250,7 +250,8 @@ fn check_reads_plainly(source: &ParquetTable) -> Result<()> {
         let message = format!(
             "The column {column} has a default, which rows would lose in a Delta table. Copy the rows instead."
         );
-        return Err(Error::invalid("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", message).about(&[&"CONVERT"]));
+        return Err(Error::invalid(ErrorClass::WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED, message)
+            .about(&[&"CONVERT"]));
     }
     let changes_rows = ["datetimeRebaseMode", "int96RebaseMode", "pathGlobFilter", "modifiedBefore", "modifiedAfter"];
     match changes_rows.into_iter().find(|name| source.options.get(name).is_some()) {
@@ -259,7 +260,7 @@ fn check_reads_plainly(source: &ParquetTable) -> Result<()> {
             let message = format!(
                 "The table is read with the option {name}, which a Delta table cannot keep. Copy the rows instead."
             );
-            Err(Error::unsupported("OCHRE_UNSUPPORTED", message))
+            Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, message))
         }
     }
 }
@@ -283,7 +284,7 @@ fn typed_values(
         Error::invalid(class, message)
     };
     if found.len() != columns.len() {
-        let error = mismatch("DELTA_UNEXPECTED_NUM_PARTITION_COLUMNS_FROM_FILE_NAME");
+        let error = mismatch(ErrorClass::DELTA_UNEXPECTED_NUM_PARTITION_COLUMNS_FROM_FILE_NAME);
         return Err(error.about(&[
             &columns.len(),
             &format!("[{}]", expected()),
@@ -295,7 +296,7 @@ fn typed_values(
     let typed = |(column, spellings): (&Field, &Spellings)| {
         let Field { name, data_type, .. } = column;
         if !found.keys().any(|own| same_name(own, name)) {
-            return Err(mismatch("DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME").about(&[
+            return Err(mismatch(ErrorClass::DELTA_UNEXPECTED_PARTITION_COLUMN_FROM_FILE_NAME).about(&[
                 &format!("`{name}`"),
                 &present(),
                 file,
@@ -304,7 +305,7 @@ fn typed_values(
         let spelled = |text: &str| {
             spellings.get(text).cloned().ok_or_else(|| {
                 let message = format!("The value '{text}' of {name} in the path of {file} is no {data_type}.");
-                Error::invalid("DELTA_FAILED_CAST_PARTITION_VALUE", message).about(&[&text, data_type])
+                Error::invalid(ErrorClass::DELTA_FAILED_CAST_PARTITION_VALUE, message).about(&[&text, data_type])
             })
         };
         Ok((name.clone(), partition::text(found, name).map(spelled).transpose()?))

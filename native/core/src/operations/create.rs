@@ -10,11 +10,11 @@ use crate::protocol::Options;
 use crate::protocol::actions::Properties;
 use crate::protocol::features::Feature;
 use crate::protocol::properties::{self as property, CONSTRAINT_PREFIX, FEATURE_PREFIX, strip_prefix};
-use crate::protocol::schema::{StructType, same_names};
+use crate::protocol::schema::{Field, StructType, same_names};
 use crate::protocol::{Definition, column_mapping, to_json};
 use crate::skipping::Filter;
 use crate::transaction::{Statements, Transaction, unique_names};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum CreateMode {
@@ -49,14 +49,14 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
     let replaces = request.mode != CreateMode::Create && !request.keeps_existing;
     if replaces && request.options.flag("overwriteSchema")? == Some(false) {
         let message = "A table that is replaced takes the new schema, so overwriteSchema cannot be false.";
-        return Err(Error::invalid("DELTA_ILLEGAL_USAGE", message).about(&[&"overwriteSchema", &"replacing"]));
+        return Err(Error::invalid(ErrorClass::DELTA_ILLEGAL_USAGE, message).about(&[&"overwriteSchema", &"replacing"]));
     }
     let existing = transaction.base().map(|base| base.definition().clone());
     let root = transaction.table.root.clone();
     match (&existing, request.mode) {
         (None, CreateMode::Replace) => {
             return Err(Error::invalid(
-                "DELTA_CANNOT_REPLACE_MISSING_TABLE",
+                ErrorClass::DELTA_CANNOT_REPLACE_MISSING_TABLE,
                 format!("There is no table at {root} to replace. Use CREATE OR REPLACE TABLE."),
             )
             .about(&[&root]));
@@ -72,7 +72,7 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
         (Some(table), CreateMode::Create) => return check_matches(transaction, table, &request).map(|()| false),
         (Some(_), _) if request.schema.fields.is_empty() => {
             return Err(Error::invalid(
-                "DELTA_SCHEMA_NOT_PROVIDED",
+                ErrorClass::DELTA_SCHEMA_NOT_PROVIDED,
                 "Table schema is not provided. Give one with REPLACE TABLE, or an AS SELECT query.",
             ));
         }
@@ -98,7 +98,7 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
 }
 
 fn define(transaction: &mut Transaction, request: &CreateRequest, existing: Option<&Definition>) -> Result<()> {
-    unique_names(&request.schema, "DELTA_DUPLICATE_COLUMNS_FOUND.METADATA_UPDATE")?;
+    unique_names(&request.schema, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__METADATA_UPDATE)?;
     let mut schema =
         if request.as_select { without_table_metadata(request.schema.clone()) } else { request.schema.clone() };
     column_mapping::strip(&mut schema);
@@ -145,7 +145,7 @@ pub(super) fn check_location_is_empty(transaction: &Transaction) -> Result<()> {
 
 fn lacks_log(root: &crate::protocol::Location) -> Error {
     let message = format!("There are files at {root}, but no Delta table. To make one of them, use CONVERT TO DELTA.");
-    Error::invalid("DELTA_CREATE_EXTERNAL_TABLE_WITHOUT_TXN_LOG", message).about(&[
+    Error::invalid(ErrorClass::DELTA_CREATE_EXTERNAL_TABLE_WITHOUT_TXN_LOG, message).about(&[
         root,
         root,
         &root.join(LOG_DIRECTORY),
@@ -154,7 +154,7 @@ fn lacks_log(root: &crate::protocol::Location) -> Error {
 
 fn location_in_use(transaction: &Transaction) -> Error {
     Error::invalid(
-        "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
+        ErrorClass::DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION,
         format!("Cannot create the table: its location, {}, is not empty.", transaction.table.root),
     )
     .about(&[&transaction.table.root, &transaction.table.root])
@@ -170,29 +170,23 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
         )
         .about(&[root, &given, &found]))
     };
-    let outline = |schema: &StructType| {
+    let nullability = |schema: &StructType| {
         let mut fields = Vec::new();
         schema.visit(&mut |path, field| {
-            fields.push((
-                path.join("\0"),
-                field.data_type.is_primitive().then(|| field.data_type.to_string()),
-                field.nullable,
-            ))
+            fields.push((path.iter().map(ToString::to_string).collect::<Vec<_>>(), field.nullable))
         });
         fields.sort();
-        (
-            fields,
-            schema
-                .fields
-                .iter()
-                .map(|field| (field.name.clone(), field.data_type.to_string()))
-                .collect::<std::collections::BTreeSet<_>>(),
-        )
+        fields
     };
+    let is_in_table =
+        |field: &Field| table.schema.field(&field.name).is_some_and(|own| own.data_type.has_shape_of(&field.data_type));
     let has_schema = !request.schema.fields.is_empty();
-    if has_schema && outline(&request.schema) != outline(&table.schema) {
+    if has_schema
+        && !(nullability(&request.schema) == nullability(&table.schema)
+            && request.schema.fields.iter().all(is_in_table))
+    {
         return differs(
-            "DELTA_CREATE_TABLE_SCHEME_MISMATCH",
+            ErrorClass::DELTA_CREATE_TABLE_SCHEME_MISMATCH,
             "schema",
             request.schema.to_string(),
             table.schema.to_string(),
@@ -201,7 +195,7 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
     let (given, found) = (&request.partition_by, &table.metadata.partition_columns);
     if (has_schema || !given.is_empty()) && !same_names(given, found) {
         return differs(
-            "DELTA_CREATE_TABLE_WITH_DIFFERENT_PARTITIONING",
+            ErrorClass::DELTA_CREATE_TABLE_WITH_DIFFERENT_PARTITIONING,
             "partitioning",
             given.join(", "),
             found.join(", "),
@@ -210,7 +204,7 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
     let clustered_by = clustering::columns(transaction)?.unwrap_or_default();
     if (has_schema || !request.cluster_by.is_empty()) && request.cluster_by != clustered_by {
         return differs(
-            "DELTA_CREATE_TABLE_WITH_DIFFERENT_CLUSTERING",
+            ErrorClass::DELTA_CREATE_TABLE_WITH_DIFFERENT_CLUSTERING,
             "clustering",
             clustering::names(&request.cluster_by).join(", "),
             clustering::names(&clustered_by).join(", "),
@@ -219,7 +213,7 @@ fn check_matches(transaction: &Transaction, table: &Definition, request: &Create
     let (given, found) = (chosen(&transaction.validated(&request.properties)?), chosen(&table.metadata.configuration));
     if !given.is_empty() && given != found {
         return differs(
-            "DELTA_CREATE_TABLE_WITH_DIFFERENT_PROPERTY",
+            ErrorClass::DELTA_CREATE_TABLE_WITH_DIFFERENT_PROPERTY,
             "set of properties",
             lines(&given),
             lines(&found),

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::protocol::properties::CONSTRAINT_PREFIX;
 use crate::protocol::schema::{DataType, StructType, quote_path};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// A SQL expression of the table, and the columns that the engine found in it.
 #[derive(Clone, Debug, Deserialize)]
@@ -34,8 +34,8 @@ pub(super) fn check_types_stay(before: &StructType, after: &StructType, dependen
         for path in dependency.columns.iter().chain(&own) {
             let Some((old, new)) = changed_type(&before, &after, path) else { continue };
             let (class, what) = match dependency.is_generated_column {
-                true => ("DELTA_GENERATED_COLUMNS_DATA_TYPE_MISMATCH", "generated column"),
-                false => ("DELTA_CONSTRAINT_DATA_TYPE_MISMATCH", "constraint"),
+                true => (ErrorClass::DELTA_GENERATED_COLUMNS_DATA_TYPE_MISMATCH, "generated column"),
+                false => (ErrorClass::DELTA_CONSTRAINT_DATA_TYPE_MISMATCH, "constraint"),
             };
             let column = quote_path(path);
             let message =

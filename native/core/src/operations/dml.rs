@@ -9,12 +9,12 @@ use super::dependencies::{Dependency, check_types_stay};
 use super::rewrite::check_row_count;
 use super::row_rules::without_table_metadata;
 use super::write_schema::widening;
-use crate::Result;
 use crate::data::Written;
 use crate::protocol::evolution::{self, Casting, MergeRules};
 use crate::protocol::schema::StructType;
 use crate::protocol::{Options, to_json};
 use crate::transaction::{Draft, Settings, Statements, Transaction};
+use crate::{ErrorClass, Result};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -151,9 +151,13 @@ pub fn evolve_schema(transaction: &mut Transaction, assigned: StructType, depend
 /// How long to wait before running a statement again on a newer snapshot, after it failed with
 /// an error of `class` for the `failures`th time. `None` if it must not run again: only a definite conflict over
 /// data says that nothing was committed and that the same statement still means the same.
-pub fn retry_delay(class: &str, failures: u32, settings: &Settings, random: u64) -> Option<Duration> {
-    let is_over_data =
-        ["DELTA_CONCURRENT_APPEND", "DELTA_CONCURRENT_DELETE"].iter().any(|prefix| class.starts_with(prefix));
+pub fn retry_delay(class: ErrorClass, failures: u32, settings: &Settings, random: u64) -> Option<Duration> {
+    let is_over_data = [
+        ErrorClass::DELTA_CONCURRENT_APPEND__WITHOUT_HINT,
+        ErrorClass::DELTA_CONCURRENT_DELETE_READ__WITHOUT_HINT,
+        ErrorClass::DELTA_CONCURRENT_DELETE_DELETE__WITHOUT_HINT,
+    ]
+    .contains(&class);
     let longest = 50u64 << failures.min(6);
     (is_over_data && failures <= settings.max_reruns.unwrap_or(10)).then(|| Duration::from_millis(random % longest))
 }

@@ -17,7 +17,7 @@ use crate::protocol::{Definition, encode_path};
 use crate::skipping::Filter;
 use crate::snapshot::Snapshot;
 use crate::transaction::{ROW_TRACKING_DOMAIN, Statements, Transaction};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 use Feature::*;
 
@@ -114,34 +114,34 @@ fn is_in_history(feature: Feature, latest: &Snapshot) -> Result<bool> {
     Ok(false)
 }
 
-fn refusal(class: &'static str, name: &str, reason: impl std::fmt::Display) -> Error {
+fn refusal(class: ErrorClass, name: &str, reason: impl std::fmt::Display) -> Error {
     Error::invalid(class, format!("Cannot drop the feature {name}: {reason}")).about(&[&name])
 }
 
 fn removable_feature(table: &Definition, name: &str, truncates_history: bool) -> Result<Feature> {
     let refuse = |class, reason: &str| Err(refusal(class, name, reason));
     let Some(feature) = Feature::from_name(name) else {
-        return refuse("DELTA_FEATURE_DROP_UNSUPPORTED_CLIENT_FEATURE", "Ochre does not know it.");
+        return refuse(ErrorClass::DELTA_FEATURE_DROP_UNSUPPORTED_CLIENT_FEATURE, "Ochre does not know it.");
     };
     let dependent = table.protocol.features().into_iter().find(|other| other.dependency() == Some(feature));
     let constraints: Vec<_> = table.properties().constraints().map(|(name, _)| format!("`{name}`")).collect();
     if !REMOVABLE.contains(&feature) {
-        refuse("DELTA_FEATURE_DROP_NONREMOVABLE_FEATURE", "it is not one that can be dropped.")
+        refuse(ErrorClass::DELTA_FEATURE_DROP_NONREMOVABLE_FEATURE, "it is not one that can be dropped.")
     } else if !table.supports(feature) {
-        refuse("DELTA_FEATURE_DROP_FEATURE_NOT_PRESENT", "the table's protocol does not have it.")
+        refuse(ErrorClass::DELTA_FEATURE_DROP_FEATURE_NOT_PRESENT, "the table's protocol does not have it.")
     } else if let Some(other) = dependent {
-        Err(refusal("DELTA_FEATURE_DROP_DEPENDENT_FEATURE", name, format!("{} depends on it.", other.name()))
+        Err(refusal(ErrorClass::DELTA_FEATURE_DROP_DEPENDENT_FEATURE, name, format!("{} depends on it.", other.name()))
             .about(&[&name, &other.name()]))
     } else if feature == CheckpointProtection && !truncates_history {
         refuse(
-            "DELTA_FEATURE_CAN_ONLY_DROP_CHECKPOINT_PROTECTION_WITH_HISTORY_TRUNCATION",
+            ErrorClass::DELTA_FEATURE_CAN_ONLY_DROP_CHECKPOINT_PROTECTION_WITH_HISTORY_TRUNCATION,
             "that needs TRUNCATE HISTORY.",
         )
     } else if truncates_history && !feature.binds_readers() && feature != CheckpointProtection {
-        refuse("DELTA_FEATURE_DROP_HISTORY_TRUNCATION_NOT_ALLOWED", "it needs no TRUNCATE HISTORY.")
+        refuse(ErrorClass::DELTA_FEATURE_DROP_HISTORY_TRUNCATION_NOT_ALLOWED, "it needs no TRUNCATE HISTORY.")
     } else if feature == CheckConstraints && !constraints.is_empty() {
         let constraints = constraints.join(", ");
-        Err(refusal("DELTA_CANNOT_DROP_CHECK_CONSTRAINT_FEATURE", name, format!("drop {constraints} first."))
+        Err(refusal(ErrorClass::DELTA_CANNOT_DROP_CHECK_CONSTRAINT_FEATURE, name, format!("drop {constraints} first."))
             .about(&[&constraints]))
     } else {
         Ok(feature)
@@ -167,7 +167,7 @@ impl Upkeep {
         let snapshot = transaction.snapshot()?.clone();
         if is_in_use(feature, &snapshot)? {
             let reason = "another writer has used it meanwhile. Run the statement again.";
-            return Err(refusal("DELTA_FEATURE_DROP_CONFLICT_REVALIDATION_FAIL", name, reason));
+            return Err(refusal(ErrorClass::DELTA_FEATURE_DROP_CONFLICT_REVALIDATION_FAIL, name, reason));
         }
         let table = snapshot.definition();
         let (mut features, mut metadata) = (table.protocol.features(), table.metadata.clone());
@@ -300,7 +300,7 @@ impl Upkeep {
         };
         if was_in_use {
             self.checkpoint_empty_commit()?;
-            return wait("DELTA_FEATURE_DROP_WAIT_FOR_RETENTION_PERIOD");
+            return wait(ErrorClass::DELTA_FEATURE_DROP_WAIT_FOR_RETENTION_PERIOD);
         }
         snapshot
             .clean_log_before(self.table.now().saturating_sub(properties.millis(&property::DROP_FEATURE_RETENTION)?))?;
@@ -310,12 +310,12 @@ impl Upkeep {
                 return Ok(());
             }
             self.checkpoint_empty_commit()?;
-            return wait("DELTA_FEATURE_DROP_CHECKPOINT_PROTECTION_WAIT_FOR_RETENTION_PERIOD");
+            return wait(ErrorClass::DELTA_FEATURE_DROP_CHECKPOINT_PROTECTION_WAIT_FOR_RETENTION_PERIOD);
         }
         if is_in_history(feature, &latest)? {
             // Without a checkpoint after the last use, no later run could delete anything.
             latest.write_checkpoint()?;
-            return wait("DELTA_FEATURE_DROP_HISTORICAL_VERSIONS_EXIST");
+            return wait(ErrorClass::DELTA_FEATURE_DROP_HISTORICAL_VERSIONS_EXIST);
         }
         Ok(())
     }

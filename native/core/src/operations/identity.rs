@@ -9,7 +9,7 @@ use crate::protocol::actions::Metadata;
 use crate::protocol::features::marker;
 use crate::protocol::schema::Field;
 use crate::transaction::Transaction;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// The values of an identity column.
 pub(super) struct Sequence {
@@ -76,8 +76,11 @@ pub(super) fn keep_marks(metadata: &mut Metadata, model: &Definition, latest: &D
 }
 
 fn overflow(field: &Field) -> Error {
-    Error::invalid("ARITHMETIC_OVERFLOW", format!("The identity column {} has run out of values.", field.name))
-        .about(&[&"long overflow"])
+    Error::invalid(
+        ErrorClass::ARITHMETIC_OVERFLOW,
+        format!("The identity column {} has run out of values.", field.name),
+    )
+    .about(&[&"long overflow"])
 }
 
 /// Stages the marks of the identity columns in `generated`, whose values the engine made up.

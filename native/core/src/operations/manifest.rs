@@ -15,7 +15,7 @@ use crate::protocol::column_mapping::Mode;
 use crate::protocol::{Definition, Location, partition, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::Snapshot;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const DIRECTORY: &str = "_symlink_format_manifest";
 const FILE: &str = "manifest";
@@ -42,7 +42,7 @@ pub(super) fn manifests(snapshot: &Snapshot, filter: &Filter) -> Result<BTreeMap
     let table = snapshot.definition();
     if table.mapping != Mode::None {
         let message = "A table with column mapping can have no manifests: their readers would not find its columns.";
-        return Err(Error::unsupported("DELTA_UNSUPPORTED_MANIFEST_GENERATION_WITH_COLUMN_MAPPING", message));
+        return Err(Error::unsupported(ErrorClass::DELTA_UNSUPPORTED_MANIFEST_GENERATION_WITH_COLUMN_MAPPING, message));
     }
     let mut manifests: BTreeMap<String, String> = BTreeMap::new();
     if table.partition_columns.is_empty() {
@@ -53,7 +53,7 @@ pub(super) fn manifests(snapshot: &Snapshot, filter: &Filter) -> Result<BTreeMap
             if file.add.deletion_vector.is_some() {
                 let message = "Readers of manifests would see the rows that deletion vectors hide. \
                                Run REORG TABLE ... APPLY (PURGE) first.";
-                return Err(Error::unsupported("DELTA_UNSUPPORTED_GENERATE_WITH_DELETION_VECTORS", message));
+                return Err(Error::unsupported(ErrorClass::DELTA_UNSUPPORTED_GENERATE_WITH_DELETION_VECTORS, message));
             }
             let line = format!("{}\n", snapshot.table.root.resolve(&file.add.path));
             manifests.entry(directory(table, &file.add.partition_values)).or_default().push_str(&line);
@@ -67,7 +67,7 @@ impl Upkeep {
     pub fn generate(&self, mode: &str) -> Result<()> {
         if !mode.eq_ignore_ascii_case(MODE) {
             let message = format!("Specified mode '{mode}' is not supported. Supported modes are: {MODE}");
-            return Err(Error::invalid("DELTA_MODE_NOT_SUPPORTED", message).about(&[&mode, &MODE]));
+            return Err(Error::invalid(ErrorClass::DELTA_MODE_NOT_SUPPORTED, message).about(&[&mode, &MODE]));
         }
         self.write_manifests(None)
     }
@@ -116,9 +116,9 @@ impl Upkeep {
         let depth = table.partition_columns.len();
         let emptied = stale.iter().filter(|directory| depth > 0 && directory.matches('/').count() == depth);
         let steps = emptied.map(|directory| Delete(top.join(directory)));
-        if let Err(error) = self.run("Deleting manifests", &self.context(), steps.collect()) {
-            tracing::warn!("A directory of manifests stays. {error}");
-        }
+        self.table.log.environment.tolerate(self.run("Deleting manifests", &self.context(), steps.collect()), || {
+            "A directory of manifests stays.".into()
+        });
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ use crate::protocol::{Column, Definition, properties as property, to_json};
 use crate::skipping::{Filter, PartitionTuple};
 use crate::snapshot::{ScanFile, Snapshot};
 use crate::transaction::Transaction;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const GIB: i64 = 1 << 30;
 const PROVIDER: &str = "liquid";
@@ -185,19 +185,19 @@ impl Upkeep {
         let clustering = snapshot.clustering_columns()?;
         if clustering.is_some() && !request.predicates.is_empty() {
             let message = "OPTIMIZE takes no WHERE on a clustered table.";
-            return Err(Error::unsupported("DELTA_CLUSTERING_WITH_PARTITION_PREDICATE", message)
+            return Err(Error::unsupported(ErrorClass::DELTA_CLUSTERING_WITH_PARTITION_PREDICATE, message)
                 .about(&[&request.predicates.join(" ")]));
         }
         if clustering.is_some() && !request.zorder_by.is_empty() {
             let message =
                 "OPTIMIZE takes no ZORDER BY on a clustered table, which it orders by the CLUSTER BY columns.";
-            return Err(Error::invalid("DELTA_CLUSTERING_WITH_ZORDER_BY", message)
+            return Err(Error::invalid(ErrorClass::DELTA_CLUSTERING_WITH_ZORDER_BY, message)
                 .about(&[&super::clustering::names(&request.zorder_by).join(", ")]));
         }
         match clustering.filter(|columns| !columns.is_empty()) {
             Some(columns) => Ok(Order::Clustered(columns)),
             None if request.full => Err(Error::unsupported(
-                "DELTA_OPTIMIZE_FULL_NOT_SUPPORTED",
+                ErrorClass::DELTA_OPTIMIZE_FULL_NOT_SUPPORTED,
                 "OPTIMIZE FULL needs a table with clustering columns.",
             )),
             None if request.zorder_by.is_empty() => Ok(Order::AsTheyAre),
@@ -212,13 +212,14 @@ impl Upkeep {
         let name = quote_path(path);
         let refusal = |class, fault: &str| Error::invalid(class, format!("Cannot Z-order by {name}: {fault}"));
         let refuse = |class, fault: &str| Err(refusal(class, fault).about(&[&name]));
-        let lacks_statistics =
-            |fault: &str| Err(refusal("DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS", fault).about(&[&format!("[{name}]")]));
+        let lacks_statistics = |fault: &str| {
+            Err(refusal(ErrorClass::DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS, fault).about(&[&format!("[{name}]")]))
+        };
         let needs_statistics = self.settings.flag("optimize.zorder.checkStatsCollection.enabled", true)?;
         match table.column(path) {
-            None => refuse("DELTA_ZORDERING_COLUMN_DOES_NOT_EXIST", "the table has no such column."),
+            None => refuse(ErrorClass::DELTA_ZORDERING_COLUMN_DOES_NOT_EXIST, "the table has no such column."),
             Some(column) if table.is_partition_column(&column.logical[0]) => {
-                refuse("DELTA_ZORDERING_ON_PARTITION_COLUMN", "it is a partition column.")
+                refuse(ErrorClass::DELTA_ZORDERING_ON_PARTITION_COLUMN, "it is a partition column.")
             }
             Some(column) if !column.data_type().is_primitive() => {
                 lacks_statistics("files record no bounds for its type.")

@@ -17,7 +17,7 @@ use crate::skipping::statistics::ROW_COUNT;
 use crate::skipping::{Filter, PartitionTuple};
 use crate::storage::ParquetFile;
 use crate::transaction::Transaction;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub struct NewFile {
     /// Relative to the table's root, with nothing escaped.
@@ -56,7 +56,7 @@ pub fn register(transaction: &mut Transaction, added: &[NewFile], removed: &[Loc
     }
     if let Some(file) = unseen.into_iter().min() {
         let message = format!("Cannot remove {file}: version {} does not have it.", snapshot.version());
-        return Err(Error::invalid("OCHRE_INVALID_FILE", message));
+        return Err(Error::invalid(ErrorClass::OCHRE_INVALID_FILE, message));
     }
     // The names are the caller's, so a commit since the snapshot may have added the same ones.
     adds.into_iter().for_each(|add| transaction.add_again(add));
@@ -68,7 +68,7 @@ pub fn register(transaction: &mut Transaction, added: &[NewFile], removed: &[Loc
 }
 
 fn refusal(path: &str, cause: impl std::fmt::Display) -> Error {
-    Error::invalid("OCHRE_INVALID_FILE", format!("Cannot add {path}: {cause}."))
+    Error::invalid(ErrorClass::OCHRE_INVALID_FILE, format!("Cannot add {path}: {cause}."))
 }
 
 fn check_needs_no_engine(table: &Definition) -> Result<()> {
@@ -77,7 +77,7 @@ fn check_needs_no_engine(table: &Definition) -> Result<()> {
     let fill = rules.fills.first().map(|fill| format!("the generated, identity or default column {}", fill.column));
     check.or(fill).map_or(Ok(()), |rule| {
         let message = format!("Finished files cannot be added to this table: only a SQL engine can uphold {rule}.");
-        Err(Error::unsupported("OCHRE_UNSUPPORTED", message))
+        Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, message))
     })
 }
 

@@ -16,7 +16,7 @@ use crate::protocol::{Definition, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{AsOf, Snapshot};
 use crate::transaction::{Statements, Transaction};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// By name, in the order of delta-spark's result columns.
 pub type Metrics = IndexMap<&'static str, i64>;
@@ -100,7 +100,7 @@ impl Upkeep {
         if names.is_empty() {
             Ok(())
         } else {
-            Err(Error::new(ErrorKind::Invalid, "OCHRE_RESTORE_MISSING_FILES", message))
+            Err(Error::new(ErrorKind::Invalid, ErrorClass::OCHRE_RESTORE_MISSING_FILES, message))
         }
     }
 }
@@ -155,10 +155,10 @@ pub(super) fn keep_counters(metadata: &mut Metadata, latest: &Definition) {
 
 fn as_restore_error(error: Error) -> Error {
     let class = match error.class {
-        "DELTA_VERSION_NOT_FOUND" => "DELTA_CANNOT_RESTORE_TABLE_VERSION",
-        "DELTA_TIMESTAMP_EARLIER_THAN_COMMIT_RETENTION" => "DELTA_CANNOT_RESTORE_TIMESTAMP_EARLIER",
-        "DELTA_TIMESTAMP_GREATER_THAN_COMMIT" => "DELTA_CANNOT_RESTORE_TIMESTAMP_GREATER",
+        ErrorClass::DELTA_VERSION_NOT_FOUND => ErrorClass::DELTA_CANNOT_RESTORE_TABLE_VERSION,
+        ErrorClass::DELTA_TIMESTAMP_EARLIER_THAN_COMMIT_RETENTION => ErrorClass::DELTA_CANNOT_RESTORE_TIMESTAMP_EARLIER,
+        ErrorClass::DELTA_TIMESTAMP_GREATER_THAN_COMMIT => ErrorClass::DELTA_CANNOT_RESTORE_TIMESTAMP_GREATER,
         other => other,
     };
-    Error { class, ..error }
+    error.as_class(class)
 }

@@ -16,7 +16,7 @@ use super::zorder::Router;
 use crate::data::{FileKind, FileReader, FileWriter, Layout, PartitionedWriter, WrittenFile, deletion_vector};
 use crate::protocol::actions::{Add, PartitionValues};
 use crate::transaction::Transaction;
-use crate::{Error, ErrorKind, Result, parallel};
+use crate::{Error, ErrorClass, ErrorKind, Result, parallel};
 
 /// Decoded batches that may wait for the encoder.
 const WAITING_BATCHES: usize = 8;
@@ -57,7 +57,7 @@ pub(super) fn check_row_count(went_in: u64, came_out: u64) -> Result<()> {
         return Ok(());
     }
     let message = format!("{went_in} rows went into a rewrite and {came_out} came out, so nothing was committed.");
-    Err(Error::new(ErrorKind::Corrupt, "OCHRE_ROW_COUNT_MISMATCH", message))
+    Err(Error::new(ErrorKind::Corrupt, ErrorClass::OCHRE_ROW_COUNT_MISMATCH, message))
 }
 
 pub(super) fn total_size<'a>(files: impl IntoIterator<Item = &'a Add>) -> i64 {
@@ -230,8 +230,8 @@ impl Upkeep {
     /// Deletes files that no commit names. VACUUM takes those that this misses.
     pub(super) fn discard(&self, files: &[Add]) {
         let steps = files.iter().map(|add| Delete(self.table.root.resolve(&add.path))).collect();
-        if let Err(error) = self.run("Deleting temporary files", &self.context(), steps) {
-            tracing::warn!("Temporary files stay until the next VACUUM. {error}");
-        }
+        self.table.log.environment.tolerate(self.run("Deleting temporary files", &self.context(), steps), || {
+            "Temporary files stay until the next VACUUM.".into()
+        });
     }
 }

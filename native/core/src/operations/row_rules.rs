@@ -10,7 +10,7 @@ use super::quoted_columns::in_spark_dialect;
 use crate::protocol::features::{Feature, marker};
 use crate::protocol::schema::{StructType, quote_path};
 use crate::protocol::{Definition, column_mapping};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 #[derive(Debug, Serialize)]
 pub struct RowRules {
@@ -60,7 +60,7 @@ impl RowRules {
             let parsed: Json = serde_json::from_str(text).unwrap_or_default();
             let unreadable = || {
                 Error::unsupported(
-                    "DELTA_UNRECOGNIZED_INVARIANT",
+                    ErrorClass::DELTA_UNRECOGNIZED_INVARIANT,
                     format!("The invariant of {column} is not understood: {text}"),
                 )
             };

@@ -10,7 +10,7 @@ use crate::data::EngineFiles;
 use crate::protocol::schema::{DataType, StructType};
 use crate::snapshot::Table;
 use crate::transaction::{Committed, Settings, Transaction};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// A cluster that runs tasks. It is only ever called on the thread that called into the core.
 pub trait Engine {
@@ -66,7 +66,7 @@ impl Upkeep {
         transaction.settings.delta.0.insert("maxCommitAttempts".into(), "1".into());
         self.commit_with(transaction, wants_checkpoint).map_err(|error| match error.kind {
             ErrorKind::Conflict => Error::conflict(
-                "DELTA_CONCURRENT_WRITE",
+                ErrorClass::DELTA_CONCURRENT_WRITE,
                 format!("Another writer committed to {} meanwhile. Run the operation again.", self.table.root),
             ),
             _ => error,
@@ -84,9 +84,9 @@ impl Upkeep {
             }
             None => Ok(()),
         };
-        if let Err(error) = followed {
-            tracing::warn!("Version {} of {} is committed, but: {error}", commit.version, self.table.root);
-        }
+        self.table.log.environment.tolerate(followed, || {
+            format!("Version {} of {} is committed, but has no checkpoint.", commit.version, self.table.root)
+        });
         self.update_manifests(&table, commit.version)?;
         Ok(commit)
     }

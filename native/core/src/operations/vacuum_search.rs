@@ -14,7 +14,7 @@ use crate::protocol::actions::{Action, Remove};
 use crate::protocol::{Definition, Location, partition, to_json};
 use crate::snapshot::Snapshot;
 use crate::storage::FileInfo;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const PROGRESS_FILE: &str = "_last_vacuum_info";
 
@@ -158,7 +158,7 @@ impl Upkeep {
         let first = self.progress()?.cleaned_through.map_or(0, |version| version.saturating_add(1));
         if history.versions().next() > Some(first) {
             let message = "VACUUM LITE cannot find all unused files, because part of the log is gone. Run VACUUM FULL.";
-            return Err(Error::unsupported("DELTA_CANNOT_VACUUM_LITE", message));
+            return Err(Error::unsupported(ErrorClass::DELTA_CANNOT_VACUUM_LITE, message));
         }
         let mut files = Vec::new();
         for version in first..=history.last_not_after(horizon.saturating_sub(1))?.unwrap_or(-1) {

@@ -13,7 +13,7 @@ use crate::protocol::schema::StructType;
 use crate::protocol::{Options, properties as property, to_json};
 use crate::skipping::{Filter, Predicate};
 use crate::transaction::{Statements, Transaction};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum SaveMode {
@@ -90,7 +90,7 @@ impl Write {
                     "Cannot write to already existent path {} without setting OVERWRITE = 'true'.",
                     transaction.table.root
                 );
-                return Err(Error::invalid("DELTA_PATH_EXISTS", message).about(&[&transaction.table.root]));
+                return Err(Error::invalid(ErrorClass::DELTA_PATH_EXISTS, message).about(&[&transaction.table.root]));
             }
             SaveMode::Ignore if transaction.base().is_some() => return Ok(None),
             _ => {}
@@ -116,7 +116,7 @@ impl Write {
         let overwrites_schema = options.flag("overwriteSchema")? == Some(true) && request.mode == SaveMode::Overwrite;
         if overwrites_schema && replaces == Replaces::Partitions {
             let message = "'overwriteSchema' cannot be used in dynamic partition overwrite mode.";
-            return Err(Error::invalid("DELTA_OVERWRITE_SCHEMA_WITH_DYNAMIC_PARTITION_OVERWRITE", message));
+            return Err(Error::invalid(ErrorClass::DELTA_OVERWRITE_SCHEMA_WITH_DYNAMIC_PARTITION_OVERWRITE, message));
         }
         if data_change && replaces != Replaces::Nothing {
             transaction.check_may_remove_rows()?;
@@ -124,7 +124,7 @@ impl Write {
         if replaces != Replaces::Everything && !transaction.keeps_files_readable() {
             let message = "A table that is replaced with other columns or partitions cannot keep some of its rows. \
                            Replace all of them, or keep the table's definition.";
-            return Err(Error::invalid("DELTA_METADATA_MISMATCH", message));
+            return Err(Error::invalid(ErrorClass::DELTA_METADATA_MISMATCH, message));
         }
         fit_table(transaction, &request, overwrites_schema && replaces == Replaces::Everything, merges_schema)?;
         if let Replaces::Where { sql, .. } = &replaces {
@@ -132,7 +132,7 @@ impl Write {
         }
         if !data_change && transaction.changes_definition() {
             return Err(Error::invalid(
-                "DELTA_DATA_CHANGE_FALSE",
+                ErrorClass::DELTA_DATA_CHANGE_FALSE,
                 "A write with dataChange=false cannot create a table or change its schema.",
             )
             .about(&[&"Change the Delta table schema"]));
@@ -201,11 +201,15 @@ fn check_condition(transaction: &Transaction, sql: &str, columns: &[String], dat
     if !transaction.settings.flag("replaceWhere.dataColumns.enabled", true)? {
         let partitions = table.metadata.partition_columns.join(", ");
         let message = format!("The condition reads {column}, and may only read the partition columns [{partitions}].");
-        return Err(Error::invalid("DELTA_NON_PARTITION_COLUMN_REFERENCE", message).about(&[column, &partitions]));
+        return Err(
+            Error::invalid(ErrorClass::DELTA_NON_PARTITION_COLUMN_REFERENCE, message).about(&[column, &partitions])
+        );
     }
     if !data_change {
         let message = format!("With dataChange=false, replaceWhere may only read partition columns, unlike {sql}.");
-        return Err(Error::invalid("DELTA_REPLACE_WHERE_WITH_FILTER_DATA_CHANGE_UNSET", message).about(&[&sql]));
+        return Err(
+            Error::invalid(ErrorClass::DELTA_REPLACE_WHERE_WITH_FILTER_DATA_CHANGE_UNSET, message).about(&[&sql])
+        );
     }
     Ok(())
 }
@@ -237,24 +241,24 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
     }
     if selective.len() > 1 && options.get("replaceWhere").is_some() {
         let message = "replaceWhere cannot be given with replaceOn or replaceUsing.";
-        return Err(Error::invalid("DELTA_OVERWRITE_BY_FILTER_INCOMPATIBLE_REPLACE_ON_OR_USING", message));
+        return Err(Error::invalid(ErrorClass::DELTA_OVERWRITE_BY_FILTER_INCOMPATIBLE_REPLACE_ON_OR_USING, message));
     }
     if selective.len() > 1 {
         return Err(Error::invalid(
-            "DELTA_INCOMPATIBLE_DATAFRAME_OPTIONS",
+            ErrorClass::DELTA_INCOMPATIBLE_DATAFRAME_OPTIONS,
             "Only one of replaceOn and replaceUsing can be given.",
         )
         .about(&[&"replaceOn", &"replaceUsing"]));
     }
     if !selective.is_empty() && is_dynamic(options)? {
         let message = "A 'replaceWhere' expression and 'partitionOverwriteMode'='dynamic' cannot both be set in the DataFrameWriter options.";
-        return Err(Error::invalid("DELTA_REPLACE_WHERE_WITH_DYNAMIC_PARTITION_OVERWRITE", message));
+        return Err(Error::invalid(ErrorClass::DELTA_REPLACE_WHERE_WITH_DYNAMIC_PARTITION_OVERWRITE, message));
     }
     let is_dynamic = is_dynamic(&transaction.settings.with_defaults(options))? && request.batch.is_none();
     if is_dynamic && !transaction.settings.flag("dynamicPartitionOverwrite.enabled", true)? {
         let message =
             "spark.databricks.delta.dynamicPartitionOverwrite.enabled is false, so no overwrite can be dynamic.";
-        return Err(Error::invalid("DELTA_DYNAMIC_PARTITION_OVERWRITE_DISABLED", message));
+        return Err(Error::invalid(ErrorClass::DELTA_DYNAMIC_PARTITION_OVERWRITE_DISABLED, message));
     }
     let is_partitioned = transaction
         .try_definition()

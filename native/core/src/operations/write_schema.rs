@@ -9,7 +9,7 @@ use crate::protocol::features::Feature;
 use crate::protocol::schema::{StructType, same_names};
 use crate::protocol::{Definition, column_mapping};
 use crate::transaction::{Draft, Transaction, unique_names};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// Stages whatever definition the rows need, or refuses them.
 pub(super) fn fit_table(
@@ -18,11 +18,11 @@ pub(super) fn fit_table(
     overwrites_schema: bool,
     merges_schema: bool,
 ) -> Result<()> {
-    unique_names(&request.schema, "DELTA_DUPLICATE_COLUMNS_FOUND.DATA")?;
+    unique_names(&request.schema, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__DATA)?;
     let mut incoming = without_table_metadata(request.schema.clone());
     incoming.make_nullable();
     if incoming.fields.is_empty() {
-        return Err(Error::invalid("DELTA_EMPTY_DATA", "The data has no columns."));
+        return Err(Error::invalid(ErrorClass::DELTA_EMPTY_DATA, "The data has no columns."));
     }
     let Some(table) = transaction.try_definition().cloned() else {
         let properties =
@@ -47,7 +47,7 @@ pub(super) fn fit_table(
     }
     let mismatch = |what: String| {
         Error::invalid(
-            "DELTA_METADATA_MISMATCH",
+            ErrorClass::DELTA_METADATA_MISMATCH,
             format!("A metadata mismatch was detected when writing to the Delta table. {what}"),
         )
     };
@@ -61,7 +61,7 @@ pub(super) fn fit_table(
     let clustered_by = clustering::columns(transaction)?.unwrap_or_default();
     if !request.cluster_by.is_empty() && clustered_by != request.cluster_by {
         return Err(Error::invalid(
-            "DELTA_CLUSTERING_COLUMNS_MISMATCH",
+            ErrorClass::DELTA_CLUSTERING_COLUMNS_MISMATCH,
             "The clustering columns given are not the table's.",
         )
         .about(&[&clustering::names(&request.cluster_by).join(", "), &clustering::names(&clustered_by).join(", ")]));
@@ -97,7 +97,7 @@ fn check_required_columns(table: &Definition, incoming: &StructType) -> Result<(
     match table.schema.fields.iter().find(|field| !field.nullable && !is_given(&field.name)) {
         None => Ok(()),
         Some(field) => Err(Error::invalid(
-            "DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
+            ErrorClass::DELTA_MISSING_NOT_NULL_COLUMN_VALUE,
             format!(
                 "Column {}, which has a NOT NULL constraint, is missing from the data being written into the table.",
                 field.name

@@ -6,7 +6,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::schema::{DataType, Field, StructType, quote_path};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 const ID: &str = "delta.columnMapping.id";
@@ -26,8 +26,11 @@ impl Mode {
             "none" => Ok(Self::None),
             "name" => Ok(Self::Name),
             "id" => Ok(Self::Id),
-            _ => Err(Error::unsupported("DELTA_MODE_NOT_SUPPORTED", format!("Unknown column mapping mode '{text}'."))
-                .about(&[&text, &"none, name, id"])),
+            _ => Err(Error::unsupported(
+                ErrorClass::DELTA_MODE_NOT_SUPPORTED,
+                format!("Unknown column mapping mode '{text}'."),
+            )
+            .about(&[&text, &"none, name, id"])),
         }
     }
 

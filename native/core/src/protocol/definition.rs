@@ -8,7 +8,7 @@ use super::evolution::{is_widening, type_changes};
 use super::features::{Feature, marker};
 use super::properties::{self as property, TableProperties, parse_column_list};
 use super::schema::{DataType, Field, StructType, quote_path, same_name};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// What a table is at some version, apart from its files.
 #[derive(Debug)]
@@ -65,7 +65,7 @@ impl Definition {
         let resolve = |name: &String| {
             self.column(&[name]).ok_or_else(|| {
                 let message = format!("The partition column `{name}` is not in the schema ({}).", self.schema);
-                Error::invalid("DELTA_PARTITION_COLUMN_NOT_FOUND", message).about(&[
+                Error::invalid(ErrorClass::DELTA_PARTITION_COLUMN_NOT_FOUND, message).about(&[
                     &format!("`{name}`"),
                     &self.schema.fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(", "),
                 ])
@@ -77,7 +77,7 @@ impl Definition {
     fn check_readable(&self) -> Result<()> {
         if !self.metadata.format.provider.eq_ignore_ascii_case("parquet") {
             let message = format!("The table's files are {}, not Parquet.", self.metadata.format.provider);
-            return Err(Error::unsupported("OCHRE_UNSUPPORTED", message));
+            return Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, message));
         }
         if self.mapping != Mode::None {
             column_mapping::check(&self.schema)?;
@@ -91,7 +91,7 @@ impl Definition {
         match self.schema.find(unreadable) {
             None => Ok(()),
             Some(column) => Err(Error::unsupported(
-                "DELTA_UNSUPPORTED_TYPE_CHANGE_IN_SCHEMA",
+                ErrorClass::DELTA_UNSUPPORTED_TYPE_CHANGE_IN_SCHEMA,
                 format!("The column {column} records a change of type that is no widening."),
             )
             .about(&[&column])),
@@ -108,7 +108,7 @@ impl Definition {
         match iceberg.into_iter().find(|flag| properties.flag(flag)).or(converted) {
             None => Ok(()),
             Some(property) => Err(Error::unsupported(
-                "DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
+                ErrorClass::DELTA_UNSUPPORTED_FEATURES_FOR_WRITE,
                 format!("Ochre cannot write a table with {} set: it does not keep UniForm metadata.", property.key),
             )
             .about(&[&self.metadata.id, &property.key])),
@@ -199,7 +199,8 @@ impl Definition {
     pub fn require_column(&self, path: &[impl AsRef<str>]) -> Result<Column> {
         self.column(path).ok_or_else(|| {
             let message = format!("The column {} is not in the schema ({}).", quote_path(path), self.schema);
-            Error::invalid("DELTA_COLUMN_NOT_FOUND_IN_SCHEMA", message).about(&[&quote_path(path), &self.schema])
+            Error::invalid(ErrorClass::DELTA_COLUMN_NOT_FOUND_IN_SCHEMA, message)
+                .about(&[&quote_path(path), &self.schema])
         })
     }
 

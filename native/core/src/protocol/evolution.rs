@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::Definition;
 use super::features::marker::TYPE_CHANGES;
 use super::schema::{DataType, Field, StructType};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// What to do where the table and the incoming data give one column different types.
 #[derive(Clone, Copy, Default)]
@@ -50,7 +50,7 @@ pub fn merge(table: &StructType, incoming: &StructType, rules: MergeRules) -> Re
         let old = &table.fields[at];
         merged.fields[at].data_type = merge_types(&old.data_type, &field.data_type, rules).map_err(|cause| {
             let message = format!("Failed to merge fields '{}' and '{}'. {}", old.name, field.name, cause.message);
-            Error::invalid(cause.class, message).about(&[&old.name, &field.name])
+            Error::invalid(cause.class, message).about(&[&old.name, &field.name]).caused_by(cause)
         })?;
         if rules.widen != Widening::None {
             record_type_changes(&mut merged.fields[at], &old.data_type);
@@ -88,7 +88,7 @@ fn merge_types(table: &DataType, incoming: &DataType, rules: MergeRules) -> Resu
         (Short, Byte) | (Integer, Byte | Short) => table.clone(),
         _ => {
             let message = format!("The table has the type {table} and the data has {incoming}.");
-            return Err(Error::invalid("DELTA_FAILED_TO_MERGE_FIELDS", message));
+            return Err(Error::invalid(ErrorClass::DELTA_FAILED_TO_MERGE_FIELDS, message));
         }
     })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::actions::Protocol;
 use super::properties::{self as property, TableProperties};
 use super::schema::{DataType, StructType};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {
@@ -171,7 +171,7 @@ impl Protocol {
         if version > highest {
             let (reader, writer) = (self.min_reader_version, self.min_writer_version);
             return Err(Error::unsupported(
-                "DELTA_INVALID_PROTOCOL_VERSION",
+                ErrorClass::DELTA_INVALID_PROTOCOL_VERSION,
                 format!("Ochre cannot {access} a table with reader version {reader} and writer version {writer}."),
             )
             .about(&[&"", &reader, &writer]));
@@ -182,8 +182,8 @@ impl Protocol {
             return Ok(());
         }
         let class = match access {
-            "read" => "DELTA_UNSUPPORTED_FEATURES_FOR_READ",
-            _ => "DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
+            "read" => ErrorClass::DELTA_UNSUPPORTED_FEATURES_FOR_READ,
+            _ => ErrorClass::DELTA_UNSUPPORTED_FEATURES_FOR_WRITE,
         };
         let message = format!("Ochre cannot {access} a table that has these features: {}.", unknown.join(", "));
         Err(Error::unsupported(class, message).about(&[&"", &unknown.join(", ")]))

@@ -16,8 +16,9 @@ pub fn from_json<'a, T: Deserialize<'a>>(text: &'a [u8], max_depth: usize) -> Re
 }
 
 /// Writes a value of this crate, whose maps all have text keys and so always serialize.
+#[expect(clippy::expect_used, reason = "only a type can make it fail, and no input")]
 pub fn to_json<T: Serialize + ?Sized>(value: &T) -> String {
-    serde_json::to_string(value).unwrap_or_default()
+    serde_json::to_string(value).expect("a type that JSON can hold")
 }
 
 pub(crate) fn depth(text: &[u8]) -> usize {

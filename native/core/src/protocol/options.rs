@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::properties::strip_prefix;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// Names match ignoring case.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -37,7 +37,7 @@ impl Options {
 
     pub fn illegal(name: &str, value: &str, expected: &str) -> Error {
         Error::invalid(
-            "DELTA_ILLEGAL_OPTION",
+            ErrorClass::DELTA_ILLEGAL_OPTION,
             format!("Invalid value '{value}' for option '{name}', must be {expected}"),
         )
         .about(&[&value, &name, &format!("must be {expected}")])

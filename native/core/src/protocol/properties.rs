@@ -1,7 +1,7 @@
 //! The `delta.*` table properties: their names, defaults and legal values.
 
 use super::actions::Properties;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub struct Property {
     pub key: &'static str,
@@ -152,9 +152,9 @@ impl Property {
             Kind::Text => "text".into(),
         };
         let class = match self.kind {
-            Kind::Duration => "DELTA_INVALID_INTERVAL",
-            _ if self.key == ISOLATION_LEVEL.key => "DELTA_INVALID_ISOLATION_LEVEL",
-            _ => "OCHRE_INVALID_TABLE_PROPERTY",
+            Kind::Duration => ErrorClass::DELTA_INVALID_INTERVAL,
+            _ if self.key == ISOLATION_LEVEL.key => ErrorClass::DELTA_INVALID_ISOLATION_LEVEL,
+            _ => ErrorClass::OCHRE_INVALID_TABLE_PROPERTY,
         };
         Error::invalid(class, format!("The table property {} must be {expected}, not '{value}'.", self.key))
             .about(&[&value])
@@ -183,7 +183,7 @@ pub fn validate(given: &Properties, allow_unknown: bool) -> Result<Properties> {
                 "Unknown table property {key}. To store it anyway, set \
                  spark.databricks.delta.allowArbitraryProperties.enabled to true."
             );
-            return Err(Error::invalid("DELTA_UNKNOWN_CONFIGURATION", message).about(&[key]));
+            return Err(Error::invalid(ErrorClass::DELTA_UNKNOWN_CONFIGURATION, message).about(&[key]));
         }
         Ok((key.clone(), value.clone()))
     };

@@ -256,6 +256,25 @@ impl DataType {
     }
 }
 
+impl DataType {
+    /// Whether two types are the same but for what may be null and for their fields' metadata.
+    pub(crate) fn has_shape_of(&self, other: &Self) -> bool {
+        match (self.stored(), other.stored()) {
+            (Self::Struct(own), Self::Struct(other)) => {
+                let is_alike = |(own, other): (&Field, &Field)| {
+                    own.name == other.name && own.data_type.has_shape_of(&other.data_type)
+                };
+                own.fields.len() == other.fields.len() && own.fields.iter().zip(&other.fields).all(is_alike)
+            }
+            (own @ Self::Array { .. }, other @ Self::Array { .. })
+            | (own @ Self::Map { .. }, other @ Self::Map { .. }) => {
+                own.elements().iter().zip(other.elements()).all(|((_, own), (_, other))| own.has_shape_of(other))
+            }
+            (own, other) => own == other,
+        }
+    }
+}
+
 impl fmt::Display for DataType {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -402,6 +421,6 @@ fn too_deep() -> Error {
     Error::limit(format!("The schema nests structs, arrays and maps more than {MAX_SCHEMA_DEPTH} levels deep."))
 }
 
-fn malformed(cause: impl fmt::Display) -> Error {
+fn malformed(cause: impl Into<crate::error::Cause>) -> Error {
     Error::corrupt("the schema", cause)
 }

@@ -9,7 +9,7 @@ use super::predicate::{Comparison, MAX_PREDICATE_DEPTH, Predicate};
 use crate::protocol::schema::{DataType, quote_path};
 use crate::protocol::value::Value;
 use crate::protocol::{Column, Definition};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const SYMBOLS: [&str; 12] = ["<=", ">=", "<>", "!=", "==", "<", ">", "=", "(", ")", ",", "."];
 
@@ -33,7 +33,7 @@ impl Predicate {
 }
 
 fn invalid(message: String) -> Error {
-    Error::invalid("OCHRE_INVALID_PREDICATE", message)
+    Error::invalid(ErrorClass::OCHRE_INVALID_PREDICATE, message)
 }
 
 fn unexpected(wanted: &str, found: Option<Token>) -> Error {

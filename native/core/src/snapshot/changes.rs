@@ -13,7 +13,7 @@ use crate::protocol::actions::{Action, Add, DeletionVector, Remove, file_key};
 use crate::protocol::column_mapping::Mode;
 use crate::protocol::evolution::SchemaChange;
 use crate::skipping::Filter;
-use crate::{Error, Result, parallel};
+use crate::{Error, ErrorClass, Result, parallel};
 
 /// Some rows of a file: those in `only` (or all), less those in the `add`'s deletion vector.
 #[derive(Clone, Debug)]
@@ -65,7 +65,7 @@ pub(super) fn feed_is_off(version: i64, range: RangeInclusive<i64>) -> Error {
     let message = format!(
         "Change data was not recorded for version {version}. Set delta.enableChangeDataFeed to true to record it from now on."
     );
-    Error::invalid("DELTA_MISSING_CHANGE_DATA", message).about(&[range.start(), range.end(), &version])
+    Error::invalid(ErrorClass::DELTA_MISSING_CHANGE_DATA, message).about(&[range.start(), range.end(), &version])
 }
 
 /// The definition after a commit, if the commit changes it.
@@ -109,7 +109,7 @@ impl Snapshot {
             return if range.allow_out_of_range {
                 Ok(None)
             } else {
-                Err(Error::invalid("DELTA_CDC_START_VERSION_AFTER_LATEST", message).about(&[&start, &latest]))
+                Err(Error::invalid(ErrorClass::DELTA_CDC_START_VERSION_AFTER_LATEST, message).about(&[&start, &latest]))
             };
         }
         if end < start {
@@ -118,7 +118,7 @@ impl Snapshot {
                 return Ok(None);
             }
             return Err(Error::invalid(
-                "DELTA_INVALID_CDC_RANGE",
+                ErrorClass::DELTA_INVALID_CDC_RANGE,
                 format!("The range from version {start} to version {end} ends before it starts."),
             )
             .about(&[&start, &end]));
@@ -228,13 +228,8 @@ fn check_feed(definition: &Definition, read_as: &Definition, version: i64, range
             "The schema at version {version} ({}) cannot be read as the one of this query ({}). Read the changes on each side of that change apart.",
             definition.schema, read_as.schema
         );
-        return Err(Error::unsupported("DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE", message).about(&[
-            range.start(),
-            range.end(),
-            &read_as.schema,
-            range.end(),
-            &version,
-        ]));
+        return Err(Error::unsupported(ErrorClass::DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE, message)
+            .about(&[range.start(), range.end(), &read_as.schema, range.end(), &version]));
     }
     Ok(())
 }

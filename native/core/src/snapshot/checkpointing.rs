@@ -90,8 +90,10 @@ impl Snapshot {
                 Ok(()) => files = log.all_files()?,
                 Err(error) if matches!(error.kind, ErrorKind::Storage | ErrorKind::Interrupted) => return Err(error),
                 // An older checkpoint may still let a part of the log go.
-                Err(error) => {
-                    tracing::warn!("The log of {} cannot begin at version {current}. {error}", self.table.root)
+                failed => {
+                    log.environment.tolerate(failed, || {
+                        format!("The log of {} cannot begin at version {current}.", self.table.root)
+                    });
                 }
             }
         }

@@ -27,7 +27,7 @@ use crate::protocol::actions::{AppTransaction, DomainMetadata};
 use crate::protocol::evolution::SchemaChange;
 use crate::protocol::{Definition, properties as property};
 use crate::storage::FileInfo;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// A table at one version. Cloning is cheap.
 #[derive(Clone)]
@@ -86,7 +86,8 @@ impl Snapshot {
         let message = format!(
             "The table's schema or partitioning has changed since this DataFrame was made, from ({before}) to ({now}). Make it again."
         );
-        Err(Error::invalid("DELTA_SCHEMA_CHANGE_SINCE_ANALYSIS", message).about(&[&format!("({before}) to ({now})")]))
+        Err(Error::invalid(ErrorClass::DELTA_SCHEMA_CHANGE_SINCE_ANALYSIS, message)
+            .about(&[&format!("({before}) to ({now})")]))
     }
 
     /// Fails if the table was deleted or created anew since, or this version was cleaned away or replaced.
@@ -101,7 +102,7 @@ impl Snapshot {
                 let (version, root) = (self.version(), &self.table.root);
                 let message =
                     format!("Version {version} of {root} is gone: the table was deleted or its log cleaned meanwhile.");
-                return Err(Error::conflict("DELTA_METADATA_CHANGED", message).about(&[&root]));
+                return Err(Error::conflict(ErrorClass::DELTA_METADATA_CHANGED, message).about(&[&root]));
             }
             self.check_commit_is_unchanged()?;
         }

@@ -10,7 +10,7 @@ use crate::log::{CheckpointFiles, Fingerprint, Listing, Log, Totals, names};
 use crate::protocol::Definition;
 use crate::protocol::actions::{Action, AppTransaction, DomainMetadata, Metadata, Protocol};
 use crate::storage::FileInfo;
-use crate::{Error, ErrorKind, Result, parallel};
+use crate::{Error, ErrorClass, ErrorKind, Result, parallel};
 
 /// A checkpoint is replaced by a newer one no sooner than this, since its decoded columns go with it.
 const MIN_LAYERED_ACTIONS: usize = 1000;
@@ -73,7 +73,7 @@ impl State {
                     return replay.finish(log, listing, version, &commits, Some(&checkpoint.files[0]));
                 }
                 Err(error) if error.is_damage() => {
-                    tracing::warn!("Passing over a checkpoint. {error}");
+                    log.environment.tolerate::<()>(Err(error.clone()), || "Passing over a checkpoint.".into());
                     damage.get_or_insert(error);
                 }
                 Err(error) => return Err(error),
@@ -179,7 +179,7 @@ impl Replay {
         let lacks = |action: &str| {
             let first = log.file(commits.first().map_or(&names::commit(0), |file| &file.name));
             let message = format!("The log has no {action} action, from {first} through version {version}.");
-            Error::new(ErrorKind::Corrupt, "DELTA_STATE_RECOVER_ERROR", message).about(&[&action, &version])
+            Error::new(ErrorKind::Corrupt, ErrorClass::DELTA_STATE_RECOVER_ERROR, message).about(&[&action, &version])
         };
         let definition = match (self.previous, self.protocol, self.metadata) {
             (Some(previous), None, None) => previous,

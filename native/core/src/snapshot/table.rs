@@ -10,7 +10,7 @@ use crate::log::{Listing, Log};
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::{Location, partition};
 use crate::storage::{LocalStorage, Storage};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// How many versions stay at hand for queries that were planned a few commits ago, or travel in time.
 const RECENT_VERSIONS: usize = 4;
@@ -31,19 +31,21 @@ impl Table {
         Self { log: Log::new(environment, storage, &root), root }
     }
 
-    /// A table on local disk, with a cache of its own.
-    pub fn local(path: &str) -> Self {
-        Self::new(Environment::system(), Arc::new(LocalStorage::default()), Location::new(path))
+    /// The table on local disk that a path or a `file:` URL names, with a cache of its own. The path may be relative.
+    pub fn open(name: &str) -> Result<Self> {
+        Self::open_in(Environment::system(), name)
     }
 
-    /// The table that a user names by a URL or a path, which may be relative, with a cache of its own.
-    pub fn open(name: &str) -> Result<Self> {
-        if name.starts_with("file:/") || name.contains("://") {
-            return Ok(Self::local(name));
-        }
-        let path =
-            std::path::absolute(name).map_err(|cause| Error::misuse(format!("'{name}' is no path: {cause}.")))?;
-        Ok(Self::local(&format!("file://{}", path.display())))
+    /// The same, with the cache and the host of `environment`.
+    pub fn open_in(environment: Arc<Environment>, name: &str) -> Result<Self> {
+        let root = if name.starts_with("file:/") || name.contains("://") {
+            Location::new(name)
+        } else {
+            let path =
+                std::path::absolute(name).map_err(|cause| Error::misuse(format!("'{name}' is no path: {cause}.")))?;
+            Location::new(&format!("file://{}", path.display()))
+        };
+        Ok(Self::new(environment, Arc::new(LocalStorage::default()), root))
     }
 
     pub fn now(&self) -> i64 {
@@ -93,11 +95,12 @@ impl Table {
 
     pub fn not_found(&self) -> Error {
         match crate::error::optional(self.storage().info(&self.root)) {
-            Ok(None) => {
-                Error::invalid("PATH_NOT_FOUND", format!("Path does not exist: {}.", self.root)).about(&[&self.root])
+            Ok(None) => Error::invalid(ErrorClass::PATH_NOT_FOUND, format!("Path does not exist: {}.", self.root))
+                .about(&[&self.root]),
+            _ => {
+                Error::invalid(ErrorClass::DELTA_TABLE_NOT_FOUND, format!("Delta table `{}` doesn't exist.", self.root))
+                    .about(&[&format!("`{}`", self.root)])
             }
-            _ => Error::invalid("DELTA_TABLE_NOT_FOUND", format!("Delta table `{}` doesn't exist.", self.root))
-                .about(&[&format!("`{}`", self.root)]),
         }
     }
 
@@ -111,7 +114,7 @@ impl Table {
         let latest = self.catch_up()?.ok_or_else(|| self.not_found())?;
         Some(latest.at_version(version)?).filter(|snapshot| is_wanted(&snapshot.state)).ok_or_else(|| {
             Error::invalid(
-                "DELTA_TABLE_NOT_FOUND",
+                ErrorClass::DELTA_TABLE_NOT_FOUND,
                 format!("The table at {} was deleted and created anew while in use.", self.root),
             )
             .about(&[&format!("`{}`", self.root)])
@@ -253,20 +256,29 @@ impl Snapshot {
         }
     }
 
+    /// `None` if the log no longer has what it takes to build that version.
+    pub(super) fn at_version_if_kept(&self, version: i64) -> Result<Option<Self>> {
+        match self.at_version(version) {
+            Err(error) if error.is_damage() || error.class == ErrorClass::DELTA_VERSION_NOT_FOUND => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     fn version_not_found(&self, version: i64) -> Error {
         let earliest = self.table.log.list_from(0).ok().and_then(|listing| listing.earliest_version()).unwrap_or(0);
         let message = format!(
             "Cannot time travel Delta table to version {version}. Available versions: [{earliest}, {}].",
             self.version()
         );
-        Error::invalid("DELTA_VERSION_NOT_FOUND", message).about(&[&version, &earliest, &self.version()])
+        Error::invalid(ErrorClass::DELTA_VERSION_NOT_FOUND, message).about(&[&version, &earliest, &self.version()])
     }
 
     /// The same version on another checkpoint, after `damage` was met in reading this one's: the
     /// newest if this one was cleaned away or written again, or else an older one.
     pub(super) fn rebuilt(&self, damage: Error, was_rebuilt: bool) -> Result<Self> {
         let Some(checkpoint) = self.state.files.checkpoint.filter(|_| damage.is_damage()) else { return Err(damage) };
-        tracing::warn!("Rebuilding version {} of {}. {damage}", self.version(), self.table.root);
+        let rebuilding = || format!("Rebuilding version {} of {}.", self.version(), self.table.root);
+        self.table.log.environment.tolerate::<()>(Err(damage.clone()), rebuilding);
         self.table.forget();
         match self.table.load(Some(self.version()), if was_rebuilt { checkpoint } else { i64::MAX }) {
             Ok(Some(state)) if state.definition.metadata.id == self.definition().metadata.id => {

@@ -6,7 +6,7 @@ use super::{Snapshot, Table};
 use crate::log::{Listing, names};
 use crate::protocol::properties as property;
 use crate::protocol::value::format_millis;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,7 +30,7 @@ impl Table {
     pub(super) fn in_commit_timestamp(&self, version: i64) -> Result<i64> {
         self.log.read_commit_info(version)?.in_commit_timestamp().ok_or_else(|| {
             let message = format!("{} lacks its in-commit timestamp.", self.log.file(&names::commit(version)));
-            Error::new(ErrorKind::Corrupt, "DELTA_MISSING_COMMIT_TIMESTAMP", message)
+            Error::new(ErrorKind::Corrupt, ErrorClass::DELTA_MISSING_COMMIT_TIMESTAMP, message)
                 .about(&[&"inCommitTimestamp", &version])
         })
     }
@@ -83,7 +83,7 @@ impl Snapshot {
             return Ok(());
         }
         Err(Error::invalid(
-            "DELTA_UNSUPPORTED_TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION_DURATION",
+            ErrorClass::DELTA_UNSUPPORTED_TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION_DURATION,
             format!(
                 "Cannot time travel beyond delta.deletedFileRetentionDuration ({} HOURS) set on the table.",
                 retention / 3_600_000
@@ -151,7 +151,8 @@ impl History {
         let message = format!(
             "The provided timestamp ({asked}) is before the earliest version available to this table ({first})."
         );
-        Ok(Error::invalid("DELTA_TIMESTAMP_EARLIER_THAN_COMMIT_RETENTION", message).about(&[&time, &bound, &bound]))
+        Ok(Error::invalid(ErrorClass::DELTA_TIMESTAMP_EARLIER_THAN_COMMIT_RETENTION, message)
+            .about(&[&time, &bound, &bound]))
     }
 
     pub(super) fn too_late(&self, time: i64) -> Result<Error> {
@@ -159,6 +160,6 @@ impl History {
         let (asked, last) = (format_millis(time), format_millis(bound));
         let message =
             format!("The provided timestamp ({asked}) is after the latest version available to this table ({last}).");
-        Ok(Error::invalid("DELTA_TIMESTAMP_GREATER_THAN_COMMIT", message).about(&[&time, &bound, &bound]))
+        Ok(Error::invalid(ErrorClass::DELTA_TIMESTAMP_GREATER_THAN_COMMIT, message).about(&[&time, &bound, &bound]))
     }
 }

@@ -11,7 +11,7 @@ use crate::error::optional;
 use crate::log::{Claim, Totals, names};
 use crate::protocol::actions::Add;
 use crate::skipping::Filter;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// Up to this many files, totals that are not known are counted for the next checksum file.
 const MAX_FILES_TO_RECOUNT: i64 = 10_000;
@@ -158,7 +158,7 @@ impl Snapshot {
             });
             let (found, then) = match counted {
                 // That version can no longer be rebuilt, so there is nothing to compare.
-                Err(error) if error.is_damage() || error.class == "DELTA_VERSION_NOT_FOUND" => break,
+                Err(error) if error.is_damage() || error.class == ErrorClass::DELTA_VERSION_NOT_FOUND => break,
                 other => other?,
             };
             let (origin, subject) = match claim.disputed_total(found) {

@@ -11,12 +11,12 @@ use super::{Snapshot, Table};
 use crate::error::optional;
 use crate::log::{Fingerprint, Listing, Totals, names};
 use crate::storage::FileInfo;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// Writers race for the newest versions, so only those are watched. Each makes a listing longer.
 pub(super) const WATCHED_VERSIONS: i64 = 16;
 const BYTES_PER_COMMIT: usize = 512;
-const OVERWRITTEN: &str = "OCHRE_COMMIT_OVERWRITTEN";
+const OVERWRITTEN: ErrorClass = ErrorClass::OCHRE_COMMIT_OVERWRITTEN;
 
 pub(super) struct SeenCommit {
     pub fingerprint: Fingerprint,

@@ -8,9 +8,9 @@ use uuid::Uuid;
 
 use super::Storage;
 use crate::protocol::{Location, Options};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
-const UNSAFE: &str = "OCHRE_UNSAFE_COMMIT";
+const UNSAFE: ErrorClass = ErrorClass::OCHRE_UNSAFE_COMMIT;
 const PROBE_SENDS: usize = 4;
 
 /// delta-spark's own log stores that keep nothing outside the table, so that none is bypassed.

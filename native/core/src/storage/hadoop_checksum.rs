@@ -1,6 +1,7 @@
 //! The checksum file that Hadoop keeps beside each local file that it writes.
 
 use std::fs::{self, File};
+use std::io::ErrorKind::{InvalidFilename, NotFound, PermissionDenied};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,10 @@ pub(super) fn remove(path: &Path) {
 
 /// True also of a file without a usable checksum, which Hadoop reads unchecked.
 pub(super) fn matches(path: &Path) -> io::Result<bool> {
-    let stored = fs::read(hidden_sibling(path, "crc")).unwrap_or_default();
+    let stored = match fs::read(hidden_sibling(path, "crc")) {
+        Err(cause) if matches!(cause.kind(), NotFound | PermissionDenied | InvalidFilename) => return Ok(true),
+        other => other?,
+    };
     let Some((size, sums)) = stored.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk) else { return Ok(true) };
     let size = u32::from_be_bytes(*size) as usize;
     if !(1..=MAX_BLOCK_BYTES).contains(&size) {

@@ -13,7 +13,7 @@ use super::hadoop_checksum::{self, hidden_sibling};
 use super::{FileInfo, Storage, Upload, Visibility};
 use crate::environment::millis_since_epoch;
 use crate::protocol::Location;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const SET_GROUP_ID: u32 = 0o2000;
 
@@ -26,7 +26,7 @@ pub struct LocalStorage {
 fn path_of(file: &Location) -> Result<&Path> {
     match file.scheme() {
         "file" => Ok(Path::new(file.path())),
-        _ => Err(Error::unsupported("OCHRE_UNSUPPORTED", format!("{file} is not on the local file system."))),
+        _ => Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, format!("{file} is not on the local file system."))),
     }
 }
 

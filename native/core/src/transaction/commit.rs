@@ -14,7 +14,7 @@ use crate::log::{Checksum, FOLLOWS, Fingerprint, LINE_COUNT, Totals, encode_acti
 use crate::protocol::actions::{Action, CommitInfo};
 use crate::protocol::{Definition, properties as property};
 use crate::snapshot::Snapshot;
-use crate::{Error, ErrorKind, Result, VERSION};
+use crate::{Error, ErrorClass, ErrorKind, Result, VERSION};
 
 /// How often the same bytes are sent to the same version while its outcome is unknown.
 const MAX_SENDS: u32 = 8;
@@ -58,9 +58,9 @@ impl Transaction {
             let attempt = self.prepare(latest.as_ref(), &id)?;
             if self.send(&attempt, &id)? {
                 // The commit stands whatever happens from here on.
-                if let Err(error) = self.record(&attempt, latest.as_ref(), &id) {
-                    tracing::warn!("Version {} has no checksum file. {error}", attempt.version);
-                }
+                log.environment.tolerate(self.record(&attempt, latest.as_ref(), &id), || {
+                    format!("Version {} has no checksum file.", attempt.version)
+                });
                 let interval = attempt.definition.properties().number(&property::CHECKPOINT_INTERVAL).max(1);
                 let is_checkpoint_due = attempt.version > 0 && attempt.version % interval == 0;
                 return Ok(Committed { version: attempt.version, retries, is_checkpoint_due });
@@ -74,7 +74,7 @@ impl Transaction {
             latest = Some(newer);
         }
         Err(Error::conflict(
-            "DELTA_MAX_COMMIT_RETRIES_EXCEEDED",
+            ErrorClass::DELTA_MAX_COMMIT_RETRIES_EXCEEDED,
             format!("Other writers kept committing to {} first.", self.table.root),
         ))
     }
@@ -193,11 +193,12 @@ impl Transaction {
             }
         }
         let cause =
-            doubt.map_or("the store said that it exists, and then that it does not".into(), |error| error.message);
+            doubt.as_ref().map_or("the store said that it exists, and then that it does not", |error| &error.message);
         let message = format!(
             "It is unknown whether {file} was committed. Look for the txnId {id} in it before trying again. {cause}"
         );
-        Err(Error::invalid("", message).with_unknown_outcome())
+        let unknown = Error::new(ErrorKind::UnknownOutcome, ErrorClass::OCHRE_COMMIT_OUTCOME_UNKNOWN, message);
+        Err(doubt.into_iter().fold(unknown, Error::caused_by))
     }
 
     /// Remembers a commit that has landed on `previous`, and writes its checksum file. Other readers

@@ -11,7 +11,7 @@ use crate::protocol::features::marker;
 use crate::protocol::properties::{self as property, TableProperties};
 use crate::protocol::schema::StructType;
 use crate::snapshot::{Snapshot, matching_files};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Isolation {
@@ -77,7 +77,7 @@ impl Winner {
         winner
     }
 
-    fn conflict(&self, class: &'static str, what: &str) -> Error {
+    fn conflict(&self, class: ErrorClass, what: &str) -> Error {
         let operation = self.info.text("operation").unwrap_or("operation");
         let error = Error::conflict(
             class,
@@ -87,7 +87,7 @@ impl Winner {
             ),
         );
         match class {
-            "DELTA_METADATA_CHANGED" => error.about(&[&self.root]),
+            ErrorClass::DELTA_METADATA_CHANGED => error.about(&[&self.root]),
             _ => error.about(&[&operation, &self.root, &self.version]),
         }
     }
@@ -115,7 +115,7 @@ impl<'a> ConflictChecker<'a> {
     pub fn check(&mut self, version: i64, actions: Vec<Action>) -> Result<()> {
         let winner = Winner::new(self.transaction.table.root.to_string(), version, actions);
         let Some(base) = self.transaction.base() else {
-            return Err(winner.conflict("DELTA_PROTOCOL_CHANGED", "created the table first"));
+            return Err(winner.conflict(ErrorClass::DELTA_PROTOCOL_CHANGED, "created the table first"));
         };
         self.protocol_is_compatible(&winner, base.definition())?;
         self.metadata_is_unchanged(&winner, base.definition())?;
@@ -130,7 +130,7 @@ impl<'a> ConflictChecker<'a> {
         theirs.check_writable()?;
         let we_change_it = self.transaction.definition()?.protocol != base.protocol;
         match we_change_it || !theirs.features().is_superset(&base.protocol.features()) {
-            true => Err(winner.conflict("DELTA_PROTOCOL_CHANGED", "changed the table's protocol")),
+            true => Err(winner.conflict(ErrorClass::DELTA_PROTOCOL_CHANGED, "changed the table's protocol")),
             false => Ok(()),
         }
     }
@@ -138,7 +138,7 @@ impl<'a> ConflictChecker<'a> {
     fn metadata_is_unchanged(&self, winner: &Winner, base: &Definition) -> Result<()> {
         match &winner.metadata {
             Some(theirs) if self.transaction.changes_definition() || !is_harmless(base, theirs) => {
-                Err(winner.conflict("DELTA_METADATA_CHANGED", "changed the table's metadata"))
+                Err(winner.conflict(ErrorClass::DELTA_METADATA_CHANGED, "changed the table's metadata"))
             }
             _ => Ok(()),
         }
@@ -152,8 +152,10 @@ impl<'a> ConflictChecker<'a> {
         match shares_domain
             || self.transaction.app_transaction.as_ref().is_some_and(|ours| winner.app_ids.contains(&ours.app_id))
         {
-            true => Err(winner
-                .conflict("DELTA_CONCURRENT_TRANSACTION", "wrote for the same streaming query, application or domain")),
+            true => Err(winner.conflict(
+                ErrorClass::DELTA_CONCURRENT_TRANSACTION,
+                "wrote for the same streaming query, application or domain",
+            )),
             false => Ok(()),
         }
     }
@@ -172,7 +174,7 @@ impl<'a> ConflictChecker<'a> {
                 if add.data_change {
                     let what =
                         format!("added {}, which may hold rows that this transaction should have read", add.path);
-                    return Err(winner.conflict("DELTA_CONCURRENT_APPEND.WITHOUT_HINT", &what));
+                    return Err(winner.conflict(ErrorClass::DELTA_CONCURRENT_APPEND__WITHOUT_HINT, &what));
                 }
                 self.moved_to.push(path_key(&add.path));
             }
@@ -185,7 +187,7 @@ impl<'a> ConflictChecker<'a> {
         for remove in winner.removes.iter().filter(|remove| remove.data_change && changes_rows) {
             if self.read_paths(base)?.contains(&path_key(&remove.path)) {
                 let what = format!("removed {}, which this transaction read", remove.path);
-                return Err(winner.conflict("DELTA_CONCURRENT_DELETE_READ.WITHOUT_HINT", &what));
+                return Err(winner.conflict(ErrorClass::DELTA_CONCURRENT_DELETE_READ__WITHOUT_HINT, &what));
             }
         }
         Ok(())
@@ -215,7 +217,7 @@ impl<'a> ConflictChecker<'a> {
             .chain(self.transaction.adds.iter().map(|add| &add.path));
         match ours.filter(|_| !theirs.is_empty()).find(|path| theirs.contains(&path_key(path))) {
             Some(path) => Err(winner.conflict(
-                "DELTA_CONCURRENT_DELETE_DELETE.WITHOUT_HINT",
+                ErrorClass::DELTA_CONCURRENT_DELETE_DELETE__WITHOUT_HINT,
                 &format!("removed {path}, which this transaction also changes"),
             )),
             None => Ok(()),

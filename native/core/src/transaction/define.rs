@@ -11,7 +11,7 @@ use crate::protocol::evolution::date_type_changes;
 use crate::protocol::features::{self, Feature};
 use crate::protocol::properties::{self as property, FEATURE_PREFIX, TableProperties};
 use crate::protocol::schema::StructType;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const PREVIEW_SUFFIX: &str = "-preview";
 
@@ -102,9 +102,8 @@ impl Transaction {
         if !draft.replaces_files && mode != before && (before, mode) != (Mode::None, Mode::Name) {
             let [before, mode] = [before, mode].map(|mode| format!("{mode:?}").to_lowercase());
             let message = format!("Changing column mapping mode from '{before}' to '{mode}' is not supported.");
-            return Err(
-                Error::unsupported("DELTA_UNSUPPORTED_COLUMN_MAPPING_MODE_CHANGE", message).about(&[&before, &mode])
-            );
+            return Err(Error::unsupported(ErrorClass::DELTA_UNSUPPORTED_COLUMN_MAPPING_MODE_CHANGE, message)
+                .about(&[&before, &mode]));
         }
         let highest = TableProperties(&draft.metadata.configuration).number(&property::COLUMN_MAPPING_MAX_ID);
         let highest =
@@ -168,11 +167,14 @@ fn protocol_for(draft: &mut Draft, previous: Option<&Definition>) -> Result<Prot
     }
     let is_absent = |feature| needed.contains(&feature) && !wanted.contains(&feature) && !current.supports(feature);
     if is_absent(Feature::AllowColumnDefaults) {
-        return Err(manual("WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED", Feature::AllowColumnDefaults)
-            .about(&[&if previous.is_some() { "ALTER TABLE" } else { "CREATE TABLE" }]));
+        return Err(manual(
+            ErrorClass::WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED,
+            Feature::AllowColumnDefaults,
+        )
+        .about(&[&if previous.is_some() { "ALTER TABLE" } else { "CREATE TABLE" }]));
     }
     if is_absent(Feature::TimestampNtz) && previous.is_some_and(|previous| previous.metadata.id == draft.metadata.id) {
-        return Err(manual("DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT", Feature::TimestampNtz).about(&[
+        return Err(manual(ErrorClass::DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT, Feature::TimestampNtz).about(&[
             &Feature::TimestampNtz.name(),
             &current.feature_names().into_iter().collect::<Vec<_>>().join(", "),
         ]));
@@ -191,18 +193,19 @@ fn protocol_for(draft: &mut Draft, previous: Option<&Definition>) -> Result<Prot
 fn named_feature(name: &str, status: &str) -> Result<Feature> {
     if !["supported", "enabled"].iter().any(|allowed| allowed.eq_ignore_ascii_case(status)) {
         let message = format!("The status of the table feature {name} must be \"supported\", not \"{status}\".");
-        return Err(Error::invalid("DELTA_UNSUPPORTED_FEATURE_STATUS", message).about(&[&name.to_lowercase(), &status]));
+        return Err(Error::invalid(ErrorClass::DELTA_UNSUPPORTED_FEATURE_STATUS, message)
+            .about(&[&name.to_lowercase(), &status]));
     }
     Feature::from_name(name).ok_or_else(|| {
         Error::unsupported(
-            "DELTA_UNSUPPORTED_FEATURES_IN_CONFIG",
+            ErrorClass::DELTA_UNSUPPORTED_FEATURES_IN_CONFIG,
             format!("Ochre cannot write tables with the feature {name}."),
         )
         .about(&[&format!("{FEATURE_PREFIX}{}", name.to_lowercase())])
     })
 }
 
-fn manual(class: &'static str, feature: Feature) -> Error {
+fn manual(class: ErrorClass, feature: Feature) -> Error {
     let name = feature.name();
     Error::invalid(
         class,

@@ -2,7 +2,7 @@
 //! The statements that one bears on refuse any other value.
 
 use super::Settings;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statements {
@@ -59,7 +59,7 @@ impl Settings {
             if let Some(value) = self.delta.get(name).filter(|value| !value.trim().eq_ignore_ascii_case(followed)) {
                 let message =
                     format!("spark.databricks.delta.{name} is '{value}', and Ochre only has '{followed}'. Unset it.");
-                return Err(Error::unsupported("OCHRE_UNSUPPORTED_SETTING", message));
+                return Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED_SETTING, message));
             }
         }
         Ok(())

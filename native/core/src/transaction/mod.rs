@@ -27,7 +27,7 @@ use crate::protocol::{Definition, Options, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{ScanFile, Snapshot, Table};
 use crate::storage::check_no_log_store_is_bypassed;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// What the history will say of a commit.
 #[derive(Clone, Default)]
@@ -108,8 +108,11 @@ impl Transaction {
     /// The snapshot of a table that must exist.
     pub fn snapshot(&self) -> Result<&Snapshot> {
         self.base.as_ref().ok_or_else(|| {
-            Error::invalid("DELTA_MISSING_DELTA_TABLE", format!("`{}` is not a Delta table.", self.table.root))
-                .about(&[&format!("`{}`", self.table.root)])
+            Error::invalid(
+                ErrorClass::DELTA_MISSING_DELTA_TABLE,
+                format!("`{}` is not a Delta table.", self.table.root),
+            )
+            .about(&[&format!("`{}`", self.table.root)])
         })
     }
 
@@ -153,10 +156,10 @@ impl Transaction {
     pub fn claim(&mut self, app_id: &str, version: i64) -> Result<bool> {
         let committed = self.base.as_ref().map(Snapshot::app_transactions).transpose()?;
         if committed.into_iter().flatten().any(|txn| txn.app_id == app_id && txn.version >= version) {
-            tracing::warn!(
+            self.table.log.environment.warn(format!(
                 "Skipping version {version} of the application {app_id}: {} already has it.",
                 self.table.root
-            );
+            ));
             return Ok(false);
         }
         self.app_transaction =
@@ -227,7 +230,7 @@ impl Transaction {
         match self.base.as_ref().is_some_and(|base| base.definition().properties().flag(&property::APPEND_ONLY)) {
             false => Ok(()),
             true => Err(Error::unsupported(
-                "DELTA_CANNOT_MODIFY_APPEND_ONLY",
+                ErrorClass::DELTA_CANNOT_MODIFY_APPEND_ONLY,
                 format!(
                     "{} only allows appends. To update or delete rows, set delta.appendOnly to false.",
                     self.table.root

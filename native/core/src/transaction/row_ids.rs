@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::protocol::actions::{Add, DomainMetadata};
 use crate::skipping::statistics;
 use crate::snapshot::Snapshot;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
 
@@ -28,7 +28,7 @@ pub(super) fn assign(adds: &mut [Add], latest: Option<&Snapshot>, version: i64) 
     let rows = |add: &Add| {
         add.stats.as_ref().and_then(|stats| statistics::row_count(stats.as_bytes())).ok_or_else(|| {
             Error::invalid(
-                "DELTA_ROW_ID_ASSIGNMENT_WITHOUT_STATS",
+                ErrorClass::DELTA_ROW_ID_ASSIGNMENT_WITHOUT_STATS,
                 format!("Row ids need a row count, and {} has none.", add.path),
             )
         })

@@ -9,9 +9,9 @@ use crate::protocol::column_mapping::Mode;
 use crate::protocol::features::marker;
 use crate::protocol::properties::{self as property, TableProperties, parse_column_list};
 use crate::protocol::schema::{DataType, Field, StructType, quote_path, same_name};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
-const CLASHES_WITH_FEED: &str = "DELTA_TABLE_ALREADY_CONTAINS_CDC_COLUMNS";
+const CLASHES_WITH_FEED: ErrorClass = ErrorClass::DELTA_TABLE_ALREADY_CONTAINS_CDC_COLUMNS;
 
 /// Faults that `previous` already had are let through, so that such a table stays writable.
 pub(super) fn check(table: &Definition, previous: Option<&Definition>, settings: &Settings) -> Result<()> {
@@ -44,13 +44,13 @@ fn as_delta_spark_names_it(error: Error, previous: Option<&Definition>, settings
     match error.class == CLASHES_WITH_FEED
         && previous.map_or_else(is_default, |table| table.properties().change_data_feed())
     {
-        true => Error { class: "RESERVED_CDC_COLUMNS_ON_WRITE", ..error },
+        true => error.as_class(ErrorClass::RESERVED_CDC_COLUMNS_ON_WRITE),
         false => error,
     }
 }
 
 /// Fails if siblings have names that differ only in case.
-pub(crate) fn unique_names(schema: &StructType, class: &'static str) -> Result<()> {
+pub(crate) fn unique_names(schema: &StructType, class: ErrorClass) -> Result<()> {
     let (mut seen, mut repeated) = (HashSet::new(), None);
     schema.visit(&mut |path, _| {
         if !seen.insert(path.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>()) {
@@ -62,7 +62,7 @@ pub(crate) fn unique_names(schema: &StructType, class: &'static str) -> Result<(
     })
 }
 
-fn refuse(column: Option<String>, class: &'static str, fault: &str) -> Result<()> {
+fn refuse(column: Option<String>, class: ErrorClass, fault: &str) -> Result<()> {
     column.map_or(Ok(()), |column| Err(Error::invalid(class, format!("The column {column} {fault}")).about(&[&column])))
 }
 
@@ -70,7 +70,7 @@ fn refuse(column: Option<String>, class: &'static str, fault: &str) -> Result<()
 fn refuse_field(
     schema: &StructType,
     is_faulty: impl Fn(&Field) -> bool,
-    class: &'static str,
+    class: ErrorClass,
     fault: &str,
     parameters: fn(String, &DataType) -> Vec<String>,
 ) -> Result<()> {
@@ -85,15 +85,18 @@ fn refuse_field(
 }
 
 fn names(table: &Definition, _: &Settings) -> Result<()> {
-    unique_names(&table.schema, "DELTA_DUPLICATE_COLUMNS_FOUND.METADATA_UPDATE")?;
+    unique_names(&table.schema, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__METADATA_UPDATE)?;
     refuse(
         table.schema.find(|field| {
             table.mapping == Mode::None && field.name.contains([' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='])
         }),
-        "DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES",
+        ErrorClass::DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES,
         "has one of the characters ' ,;{}()\\n\\t=' in its name. Rename it, or set delta.columnMapping.mode to name.",
     )
-    .map_err(|error| Error { parameters: error.parameters.iter().map(|name| name.replace('`', "")).collect(), ..error })
+    .map_err(|mut error| {
+        error.parameters.iter_mut().for_each(|name| name.retain(|c| c != '`'));
+        error
+    })
 }
 
 /// Files keep the ids of rows beside the table's own columns.
@@ -102,7 +105,11 @@ fn hidden_names(table: &Definition, _: &Settings) -> Result<()> {
     let is_hidden =
         |field: &&Field| hidden.iter().flatten().any(|name| same_name(name, table.mapping.physical_name(field)));
     let taken = table.schema.fields.iter().find(is_hidden).map(|field| field.name.clone());
-    refuse(taken, "DELTA_ADDING_COLUMN_WITH_INTERNAL_NAME_FAILED", "has a name that row tracking needs for itself.")
+    refuse(
+        taken,
+        ErrorClass::DELTA_ADDING_COLUMN_WITH_INTERNAL_NAME_FAILED,
+        "has a name that row tracking needs for itself.",
+    )
 }
 
 fn variant_defaults(table: &Definition, _: &Settings) -> Result<()> {
@@ -110,7 +117,11 @@ fn variant_defaults(table: &Definition, _: &Settings) -> Result<()> {
         let default = field.metadata_text(marker::DEFAULT).filter(|_| field.data_type == DataType::Variant);
         default.is_some_and(|sql| !sql.trim().eq_ignore_ascii_case("null"))
     };
-    refuse(table.schema.find(has_value), "OCHRE_INVALID_DEFAULT", "is a variant, whose default can only be NULL.")
+    refuse(
+        table.schema.find(has_value),
+        ErrorClass::OCHRE_INVALID_DEFAULT,
+        "is a variant, whose default can only be NULL.",
+    )
 }
 
 fn types(table: &Definition, _: &Settings) -> Result<()> {
@@ -118,7 +129,7 @@ fn types(table: &Definition, _: &Settings) -> Result<()> {
     refuse_field(
         &table.schema,
         |field| field.is_collated() || is_unknown(field),
-        "DELTA_UNSUPPORTED_DATA_TYPES",
+        ErrorClass::DELTA_UNSUPPORTED_DATA_TYPES,
         "has a type or collation that Ochre cannot store in a Delta table.",
         |column, data_type| vec![format!("[{column}: {data_type}]")],
     )?;
@@ -128,7 +139,7 @@ fn types(table: &Definition, _: &Settings) -> Result<()> {
     refuse_field(
         &table.schema,
         holds_void,
-        "DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE",
+        ErrorClass::DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE,
         "has the void type inside an array or map.",
         |column, data_type| vec![column, data_type.sql()],
     )
@@ -140,14 +151,14 @@ fn partitioning(table: &Definition, _: &Settings) -> Result<()> {
     refuse_field(
         &schema,
         |field| !field.data_type.is_primitive(),
-        "DELTA_INVALID_PARTITION_COLUMN_TYPE",
+        ErrorClass::DELTA_INVALID_PARTITION_COLUMN_TYPE,
         "has a type that cannot partition a table.",
         |column, data_type| vec![column, data_type.sql()],
     )?;
-    unique_names(&schema, "DELTA_DUPLICATE_COLUMNS_FOUND.PARTITION_COLUMNS")?;
+    unique_names(&schema, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__PARTITION_COLUMNS)?;
     if !columns.is_empty() && columns.len() == table.schema.fields.len() {
         return Err(Error::invalid(
-            "DELTA_CANNOT_USE_ALL_COLUMNS_FOR_PARTITION",
+            ErrorClass::DELTA_CANNOT_USE_ALL_COLUMNS_FOR_PARTITION,
             "Cannot use all columns for partition columns",
         ));
     }
@@ -173,7 +184,7 @@ fn nested_not_null(table: &Definition, _: &Settings) -> Result<()> {
     refuse_field(
         &table.schema,
         has_nested_not_null,
-        "DELTA_NESTED_NOT_NULL_CONSTRAINT",
+        ErrorClass::DELTA_NESTED_NOT_NULL_CONSTRAINT,
         "has NOT NULL inside an array or map, which other Delta writers do not enforce.",
         |column, data_type| {
             vec![
@@ -197,7 +208,7 @@ fn statistics_columns(table: &Definition, _: &Settings) -> Result<()> {
     let text = table.properties().text(&property::STATS_COLUMNS);
     let malformed = || {
         Error::invalid(
-            "OCHRE_INVALID_TABLE_PROPERTY",
+            ErrorClass::OCHRE_INVALID_TABLE_PROPERTY,
             format!("{} is not a list of columns: {text}", property::STATS_COLUMNS.key),
         )
     };
@@ -207,18 +218,18 @@ fn statistics_columns(table: &Definition, _: &Settings) -> Result<()> {
         let name = quote_path(&column.logical);
         refuse(
             column.logical.first().filter(|name| table.is_partition_column(name)).cloned(),
-            "DELTA_COLUMN_DATA_SKIPPING_NOT_SUPPORTED_PARTITIONED_COLUMN",
+            ErrorClass::DELTA_COLUMN_DATA_SKIPPING_NOT_SUPPORTED_PARTITIONED_COLUMN,
             "is a partition column, and has no statistics.",
         )?;
         refuse(
             (!column.data_type().elements().is_empty()).then(|| name.clone()),
-            "DELTA_COLUMN_DATA_SKIPPING_NOT_SUPPORTED_TYPE",
+            ErrorClass::DELTA_COLUMN_DATA_SKIPPING_NOT_SUPPORTED_TYPE,
             "has a type without statistics.",
         )
         .map_err(|error| error.about(&[&name, &column.data_type().sql()]))?;
         refuse(
             (!seen.insert(name.clone())).then_some(name),
-            "DELTA_DUPLICATE_DATA_SKIPPING_COLUMNS",
+            ErrorClass::DELTA_DUPLICATE_DATA_SKIPPING_COLUMNS,
             "is listed twice for statistics.",
         )?;
     }
@@ -232,18 +243,18 @@ fn identity_columns(table: &Definition, _: &Settings) -> Result<()> {
     refuse_field(
         &table.schema,
         |field| field.metadata.contains_key(marker::IDENTITY_START) && field.data_type != DataType::Long,
-        "DELTA_IDENTITY_COLUMNS_UNSUPPORTED_DATA_TYPE",
+        ErrorClass::DELTA_IDENTITY_COLUMNS_UNSUPPORTED_DATA_TYPE,
         "is an identity column, and must be a BIGINT.",
         |_, data_type| vec![data_type.to_string()],
     )?;
     refuse(
         find(&|field| field.metadata.get(marker::IDENTITY_STEP).is_none_or(|step| step == 0)),
-        "DELTA_IDENTITY_COLUMNS_ILLEGAL_STEP",
+        ErrorClass::DELTA_IDENTITY_COLUMNS_ILLEGAL_STEP,
         "has an identity step of 0.",
     )?;
     refuse(
         find(&|field| table.is_partition_column(&field.name)),
-        "DELTA_IDENTITY_COLUMNS_PARTITION_NOT_SUPPORTED",
+        ErrorClass::DELTA_IDENTITY_COLUMNS_PARTITION_NOT_SUPPORTED,
         "is an identity column, and cannot partition the table.",
     )
 }
@@ -253,15 +264,15 @@ fn properties(table: &Definition, _: &Settings) -> Result<()> {
     if properties.millis(&property::LOG_RETENTION)? < properties.millis(&property::DELETED_FILE_RETENTION)? {
         let message =
             "The table property delta.logRetentionDuration must be no shorter than delta.deletedFileRetentionDuration.";
-        return Err(Error::invalid("OCHRE_INVALID_TABLE_PROPERTY", message));
+        return Err(Error::invalid(ErrorClass::OCHRE_INVALID_TABLE_PROPERTY, message));
     }
     if properties.flag(&property::SYMLINK_MANIFEST) && properties.flag(&property::ENABLE_DELETION_VECTORS) {
         let message = "A table cannot have both deletion vectors and symlink manifests: their readers would see the deleted rows.";
-        return Err(Error::unsupported("DELTA_VIOLATE_TABLE_PROPERTY_VALIDATION_FAILED.PERSISTENT_DELETION_VECTORS_WITH_INCREMENTAL_MANIFEST_GENERATION", message).about(&[&table.metadata.id]));
+        return Err(Error::unsupported(ErrorClass::DELTA_VIOLATE_TABLE_PROPERTY_VALIDATION_FAILED__PERSISTENT_DELETION_VECTORS_WITH_INCREMENTAL_MANIFEST_GENERATION, message).about(&[&table.metadata.id]));
     }
     if properties.flag(&property::ENABLE_ROW_TRACKING) && properties.flag(&property::ROW_TRACKING_SUSPENDED) {
         return Err(Error::invalid(
-            "DELTA_ROW_TRACKING_ILLEGAL_PROPERTY_COMBINATION",
+            ErrorClass::DELTA_ROW_TRACKING_ILLEGAL_PROPERTY_COMBINATION,
             "Row tracking cannot be both enabled and suspended.",
         )
         .about(&[&property::ENABLE_ROW_TRACKING.key, &property::ROW_TRACKING_SUSPENDED.key]));

@@ -9,7 +9,7 @@ use crate::protocol::Options;
 use crate::protocol::actions::Properties;
 use crate::protocol::evolution::Widening;
 use crate::protocol::properties::canonical_key;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -90,7 +90,7 @@ impl Settings {
 
     /// The application and version that make a statement idempotent. Options beat settings.
     pub fn app_transaction<'a>(&'a self, options: &'a Options) -> Result<Option<(&'a str, i64)>> {
-        let invalid = |message: &str| Error::invalid("DELTA_INVALID_IDEMPOTENT_WRITES_OPTIONS", message);
+        let invalid = |message: &str| Error::invalid(ErrorClass::DELTA_INVALID_IDEMPOTENT_WRITES_OPTIONS, message);
         let given = (options.get("txnAppId"), options.get("txnVersion"));
         match if given == (None, None) {
             (self.delta.get("write.txnAppId"), self.delta.get("write.txnVersion"))

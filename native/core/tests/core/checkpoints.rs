@@ -88,7 +88,7 @@ fn with_every_feature_that_touches_file_actions() {
 #[test]
 fn on_local_disk() {
     let directory = temp_dir::TempDir::new().unwrap();
-    let open = || Table::local(&format!("{}/a 100%/t", directory.path().display()));
+    let open = || Table::open(&format!("{}/a 100%/t", directory.path().display())).unwrap();
     fill(&open(), &[]);
     open().latest().unwrap().checkpoint().unwrap();
     append(&open(), &[7]);

@@ -1,5 +1,6 @@
 //! A checksum file exposes a cut commit, and a wrong one never locks a table.
 
+use ochre_core::ErrorClass;
 use ochre_core::log::names;
 use ochre_core::skipping::Filter;
 use serde_json::{Value as Json, json};
@@ -108,8 +109,8 @@ fn a_cut_of_ours_fails_a_filtered_scan_and_the_readers_of_single_commits() {
     let (memory, _) = counting_to(3, &[]);
     memory.keep_lines(2, 1);
     let table = memory.open();
-    assert_eq!(class_of(table.latest().unwrap().files(&between(2, 2))), "OCHRE_CORRUPT_FILE");
-    assert_eq!(class_of(table.log.read_commit(2)), "OCHRE_CORRUPT_FILE");
+    assert_eq!(class_of(table.latest().unwrap().files(&between(2, 2))), Some(ErrorClass::OCHRE_CORRUPT_FILE));
+    assert_eq!(class_of(table.log.read_commit(2)), Some(ErrorClass::OCHRE_CORRUPT_FILE));
     assert_eq!(ids_where(&table.latest().unwrap().at_version(1).unwrap(), &Filter::all()).unwrap(), [1]);
 }
 
@@ -118,7 +119,7 @@ fn a_restored_commit_works_at_once() {
     let (memory, _) = counting_to(3, &[]);
     let (whole, table) = (memory.commit_lines(2), memory.open());
     memory.keep_lines(2, 1);
-    assert_eq!(class_of(try_ids(&table)), "OCHRE_CORRUPT_FILE");
+    assert_eq!(class_of(try_ids(&table)), Some(ErrorClass::OCHRE_CORRUPT_FILE));
     memory.put_lines(&names::commit(2), &whole);
     assert_eq!(ids(&table), [1, 2, 3]);
 }
@@ -133,7 +134,7 @@ fn vacuum_looks_behind_a_checkpoint_that_was_made_of_a_cut_commit() {
     memory.open().latest().unwrap().write_checkpoint().unwrap();
     memory.put_lines(&names::checksum(2), &[checksum]);
     memory.pass(1);
-    assert_eq!(class_of(vacuum_unchecked(&memory.open(), retaining(0.0))), "OCHRE_CORRUPT_FILE");
+    assert_eq!(class_of(vacuum_unchecked(&memory.open(), retaining(0.0))), Some(ErrorClass::OCHRE_CORRUPT_FILE));
 }
 
 #[test]

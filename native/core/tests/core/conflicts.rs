@@ -1,5 +1,6 @@
 //! What happens to a transaction when others commit first.
 
+use ochre_core::ErrorClass;
 use ochre_core::protocol::schema::{DataType, Field};
 use ochre_core::skipping::Filter;
 use ochre_core::transaction::Transaction;
@@ -9,9 +10,9 @@ use crate::support::*;
 
 type Step = fn(&mut Transaction);
 
-const APPEND: &str = "DELTA_CONCURRENT_APPEND.WITHOUT_HINT";
-const DELETE_READ: &str = "DELTA_CONCURRENT_DELETE_READ.WITHOUT_HINT";
-const DELETE_DELETE: &str = "DELTA_CONCURRENT_DELETE_DELETE.WITHOUT_HINT";
+const APPEND: ErrorClass = ErrorClass::DELTA_CONCURRENT_APPEND__WITHOUT_HINT;
+const DELETE_READ: ErrorClass = ErrorClass::DELTA_CONCURRENT_DELETE_READ__WITHOUT_HINT;
+const DELETE_DELETE: ErrorClass = ErrorClass::DELTA_CONCURRENT_DELETE_DELETE__WITHOUT_HINT;
 const VECTORS: &[(&str, &str)] = &[("enableDeletionVectors", "true")];
 
 fn inserting<const ID: i64>(transaction: &mut Transaction) {
@@ -32,7 +33,7 @@ fn copying_the_first_file(transaction: &mut Transaction) {
 }
 
 /// On files of 1 to 3 and of 11 to 13: the ids at the end, or the class of the loser's error.
-fn race(properties: &[(&str, &str)], winners: &[Step], loser: Step) -> Result<Vec<i64>, &'static str> {
+fn race(properties: &[(&str, &str)], winners: &[Step], loser: Step) -> Result<Vec<i64>, ErrorClass> {
     let memory = Memory::default();
     let table = memory.open();
     create(&table, properties);
@@ -101,17 +102,17 @@ fn a_change_of_metadata_stops_even_a_blind_append_unless_it_is_harmless() {
         theirs.define(draft).unwrap();
     };
     let enable_vectors: Step = |transaction| set_properties(transaction, VECTORS);
-    assert_eq!(race(&[], &[add_column], inserting::<5>), Err("DELTA_METADATA_CHANGED"));
+    assert_eq!(race(&[], &[add_column], inserting::<5>), Err(ErrorClass::DELTA_METADATA_CHANGED));
     assert!(race(&[], &[enable_vectors], inserting::<5>).is_ok());
-    assert_eq!(race(&[], &[enable_vectors], enable_vectors), Err("DELTA_PROTOCOL_CHANGED"));
+    assert_eq!(race(&[], &[enable_vectors], enable_vectors), Err(ErrorClass::DELTA_PROTOCOL_CHANGED));
 }
 
 #[test]
 fn one_application_or_domain_has_one_writer() {
     let claim: Step = |transaction| assert!(transaction.claim("job", 1).unwrap());
     let set_domain: Step = |transaction| transaction.set_domain("mine", "{}".into());
-    assert_eq!(race(&[], &[claim], claim), Err("DELTA_CONCURRENT_TRANSACTION"));
-    assert_eq!(race(&[], &[set_domain], set_domain), Err("DELTA_CONCURRENT_TRANSACTION"));
+    assert_eq!(race(&[], &[claim], claim), Err(ErrorClass::DELTA_CONCURRENT_TRANSACTION));
+    assert_eq!(race(&[], &[set_domain], set_domain), Err(ErrorClass::DELTA_CONCURRENT_TRANSACTION));
     assert!(race(&[], &[claim], |ours| assert!(ours.claim("other", 1).unwrap())).is_ok());
 }
 
@@ -122,7 +123,7 @@ fn the_second_creator_fails() {
     let draft = ours.new_draft(schema([("id", DataType::Long)]), Vec::new(), &Default::default()).unwrap();
     ours.define(draft).unwrap();
     create(&table, &[]);
-    assert_eq!(class_of(ours.commit()), "DELTA_PROTOCOL_CHANGED");
+    assert_eq!(class_of(ours.commit()), Some(ErrorClass::DELTA_PROTOCOL_CHANGED));
 }
 
 #[test]

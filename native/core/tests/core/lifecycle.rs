@@ -1,5 +1,6 @@
 //! A log over time: what each step asks of the store, cleanup, and a table that is created anew.
 
+use ochre_core::ErrorClass;
 use ochre_core::log::names;
 use ochre_core::storage::Storage;
 
@@ -52,14 +53,14 @@ fn cleanup_keeps_every_version_within_the_retention() {
         table.latest().unwrap().checkpoint().unwrap();
         assert_eq!(oldest_version(&memory), 3);
         assert_eq!(ids_where(&table.latest().unwrap().at_version(3).unwrap(), &between(0, 9)).unwrap(), [1, 2, 3]);
-        assert_eq!(class_of(table.latest().unwrap().at_version(2)), "DELTA_VERSION_NOT_FOUND");
+        assert_eq!(class_of(table.latest().unwrap().at_version(2)), Some(ErrorClass::DELTA_VERSION_NOT_FOUND));
         memory.pass(40 * DAY);
         table.latest().unwrap().checkpoint().unwrap();
         assert_eq!(oldest_version(&memory), 6);
         assert!([&table, &bystander, &memory.open()].iter().all(|table| ids(table) == [1, 2, 3, 4, 5, 6]));
         // Version 4 is free again, and a commit there would be acknowledged and never seen.
         let late = ochre_core::transaction::Transaction::begin_at(bystander, Some(early), Default::default());
-        assert_eq!(class_of(late.unwrap().commit()), "DELTA_METADATA_CHANGED");
+        assert_eq!(class_of(late.unwrap().commit()), Some(ErrorClass::DELTA_METADATA_CHANGED));
     }
 }
 
@@ -98,8 +99,8 @@ fn a_table_created_anew_is_never_mistaken_for_the_cached_one() {
         for id in &new_ids {
             append(&memory.open(), &[*id]);
         }
-        assert_eq!(class_of(transaction.commit()), "DELTA_METADATA_CHANGED");
-        assert_eq!(class_of(old.write_checkpoint()), "DELTA_METADATA_CHANGED");
+        assert_eq!(class_of(transaction.commit()), Some(ErrorClass::DELTA_METADATA_CHANGED));
+        assert_eq!(class_of(old.write_checkpoint()), Some(ErrorClass::DELTA_METADATA_CHANGED));
         assert_eq!(ids(&table), new_ids);
         assert!(table.pinned(1, &old.definition().metadata.id).is_err());
     }

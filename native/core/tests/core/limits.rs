@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array, ListArray, MapArray, StructArray};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::DataType as Arrow;
+use ochre_core::ErrorClass;
 use ochre_core::log::names;
 use ochre_core::protocol::arrow::to_arrow;
 use ochre_core::protocol::schema::{DataType, MAX_SCHEMA_DEPTH, StructType};
@@ -13,7 +14,7 @@ use ochre_core::skipping::{Comparison, MAX_PREDICATE_DEPTH, Predicate};
 use crate::memory::{Memory, log_file};
 use crate::support::*;
 
-const TOO_MUCH: &str = "OCHRE_LIMIT_EXCEEDED";
+const TOO_MUCH: ErrorClass = ErrorClass::OCHRE_LIMIT_EXCEEDED;
 
 fn on_small_stack(test: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(1 << 20).spawn(test).unwrap().join().unwrap();
@@ -44,7 +45,7 @@ fn assert_depth_limit(wrap: fn(DataType) -> DataType) {
         let nested = |depth| (0..depth).fold(DataType::Long, |inner, _| wrap(inner));
         let table_of = |depth| schema([("id", DataType::Long), ("x", nested(depth))]);
         let memory = Memory::default();
-        assert_eq!(class_of(create_with(&memory.open(), table_of(MAX_SCHEMA_DEPTH + 1), &[], &[])), TOO_MUCH);
+        assert_eq!(class_of(create_with(&memory.open(), table_of(MAX_SCHEMA_DEPTH + 1), &[], &[])), Some(TOO_MUCH));
         create_with(&memory.open(), table_of(MAX_SCHEMA_DEPTH), &[], &[("checkpoint.writeStatsAsJson", "false")])
             .unwrap();
         let mut transaction = begin(&memory.open());
@@ -90,7 +91,7 @@ fn maps_nest_to_the_limit() {
 fn endless_nesting_in_the_log_overflows_nothing() {
     on_small_stack(|| {
         let deep = "[".repeat(200_000) + &"]".repeat(200_000);
-        assert_eq!(class_of(StructType::parse(&deep)), TOO_MUCH);
+        assert_eq!(class_of(StructType::parse(&deep)), Some(TOO_MUCH));
         let memory = Memory::default();
         create(&memory.open(), &[]);
         let add =
@@ -112,7 +113,7 @@ fn predicates_nest_to_the_limit_and_lists_are_long() {
         let kept = |predicate: Predicate| ids_where(&table.latest().unwrap(), &predicate.into());
         let nested = |depth| (0..depth).fold(between(1, 1).predicate, |inner, _| Predicate::Or(vec![inner]));
         assert_eq!(kept(nested(MAX_PREDICATE_DEPTH)).unwrap(), [1]);
-        assert_eq!(class_of(kept(nested(MAX_PREDICATE_DEPTH + 1))), TOO_MUCH);
+        assert_eq!(class_of(kept(nested(MAX_PREDICATE_DEPTH + 1))), Some(TOO_MUCH));
         let values = (0..100_000).map(|half| (2 * half).to_string()).collect();
         assert_eq!(kept(Predicate::In { column: vec!["id".into()], values }).unwrap(), [102]);
     });

@@ -6,7 +6,7 @@ use ochre_core::log::names;
 use ochre_core::protocol::schema::DataType;
 use ochre_core::skipping::{Filter, PartitionTest, PartitionTuple, Predicate};
 use ochre_core::storage::{ParquetFile, Storage};
-use ochre_core::{Error, Result};
+use ochre_core::{Error, ErrorClass, Result};
 use serde_json::{Value as Json, json};
 
 use crate::log_edits::*;
@@ -32,7 +32,7 @@ fn a_compacted_file_only_stands_in_for_commits_that_are_gone() {
         assert_eq!(ids(&memory.open()), [2, 3, 5]);
     }
     memory.delete_from_log(&names::commit(1));
-    assert_eq!(class_of(memory.open().latest()), "DELTA_VERSIONS_NOT_CONTIGUOUS");
+    assert_eq!(class_of(memory.open().latest()), Some(ErrorClass::DELTA_VERSIONS_NOT_CONTIGUOUS));
 }
 
 #[test]
@@ -59,7 +59,7 @@ struct FailsOn(&'static str);
 impl PartitionTest for FailsOn {
     fn matches(&self, partitions: &[PartitionTuple]) -> Result<Vec<bool>> {
         let test = |values: &PartitionTuple| match values[0].as_deref() {
-            Some(text) if text == self.0 => Err(Error::invalid("CAST_INVALID_INPUT", text)),
+            Some(text) if text == self.0 => Err(Error::invalid(ErrorClass::OCHRE_ENGINE_FAILURE, text)),
             text => Ok(text != Some("0")),
         };
         partitions.iter().map(test).collect()
@@ -82,7 +82,7 @@ fn a_partition_test_fails_only_on_live_values() {
             ids_where(&reader.latest().unwrap(), &filter)
         };
         assert_eq!(read("2").unwrap(), [101, 301, 401]);
-        assert_eq!(class_of(read("3")), "CAST_INVALID_INPUT");
+        assert_eq!(class_of(read("3")), Some(ErrorClass::OCHRE_ENGINE_FAILURE));
     }
 }
 

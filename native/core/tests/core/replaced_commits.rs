@@ -1,10 +1,10 @@
 //! A writer with plain puts replaces a commit that this process made or read.
 
-use ochre_core::Result;
 use ochre_core::log::names;
 use ochre_core::operations::upkeep::Upkeep;
 use ochre_core::protocol::actions::Action;
 use ochre_core::storage::Storage;
+use ochre_core::{ErrorClass, Result};
 
 use crate::log_edits::*;
 use crate::memory::{DAY, log_file, root};
@@ -12,7 +12,7 @@ use crate::support::*;
 
 fn assert_names<T>(outcome: Result<T>, version: i64) {
     let error = outcome.err().expect("the replacement went unnoticed");
-    assert_eq!(error.class, "OCHRE_COMMIT_OVERWRITTEN");
+    assert_eq!(error.class, ErrorClass::OCHRE_COMMIT_OVERWRITTEN);
     assert!(error.message.contains(&format!("Version {version} ")), "{error}");
 }
 

@@ -1,5 +1,6 @@
 //! How long versions stay readable, and where log cleanup makes the log begin.
 
+use ochre_core::ErrorClass;
 use ochre_core::environment::Host;
 use ochre_core::log::names;
 use ochre_core::skipping::Filter;
@@ -10,7 +11,7 @@ use crate::log_edits::*;
 use crate::memory::{DAY, Memory, log_file};
 use crate::support::*;
 
-const TOO_OLD: &str = "DELTA_UNSUPPORTED_TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION_DURATION";
+const TOO_OLD: ErrorClass = ErrorClass::DELTA_UNSUPPORTED_TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION_DURATION;
 
 fn oldest_version(memory: &Memory) -> i64 {
     memory.log_names().iter().filter_map(|name| names::parse(name)).map(|(version, _)| version).min().unwrap()
@@ -100,8 +101,8 @@ fn retention_counts_from_when_a_version_was_superseded() {
             [class_of(latest.as_of(start, true)), class_of(latest.changes(&range, latest.definition()))]
         };
         memory.pass(7 * DAY - 1);
-        assert_eq!([outcomes(1), outcomes(2)], [[TOO_OLD; 2], ["no error"; 2]]);
+        assert_eq!([outcomes(1), outcomes(2)], [[Some(TOO_OLD); 2], [None; 2]]);
         memory.pass(2);
-        assert_eq!([outcomes(2), outcomes(3)], [[TOO_OLD; 2], ["no error"; 2]]);
+        assert_eq!([outcomes(2), outcomes(3)], [[Some(TOO_OLD); 2], [None; 2]]);
     }
 }

@@ -3,7 +3,6 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, RecordBatch};
-use ochre_core::Result;
 use ochre_core::data::{FileKind, FileReader, FileWriter, Layout, RowOrigin, RowWriter, Target, deletion_vector};
 use ochre_core::operations::row_changes::{Marks, Positions, RowChanges};
 use ochre_core::protocol::actions::Add;
@@ -13,6 +12,7 @@ use ochre_core::protocol::value::Value;
 use ochre_core::skipping::{Filter, Predicate};
 use ochre_core::snapshot::{Snapshot, Table};
 use ochre_core::transaction::{Settings, Transaction};
+use ochre_core::{ErrorClass, Result};
 
 pub struct Rng(pub u64);
 
@@ -188,6 +188,6 @@ pub fn adds(table: &Table) -> Vec<Add> {
     adds
 }
 
-pub fn class_of<T>(result: Result<T>) -> &'static str {
-    result.err().map_or("no error", |error| error.class)
+pub fn class_of<T>(result: Result<T>) -> Option<ErrorClass> {
+    result.err().map(|error| error.class)
 }

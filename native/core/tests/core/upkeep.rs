@@ -19,12 +19,12 @@ use ochre_core::protocol::{Location, to_json};
 use ochre_core::skipping::{Filter, Predicate};
 use ochre_core::snapshot::{AsOf, Table};
 use ochre_core::transaction::{Committed, Settings};
-use ochre_core::{Error, Result};
+use ochre_core::{Error, ErrorClass, Result};
 
 use crate::support::*;
 
 fn table_in(directory: &temp_dir::TempDir, name: &str) -> Table {
-    Table::local(directory.path().join(name).to_str().unwrap())
+    Table::open(directory.path().join(name).to_str().unwrap()).unwrap()
 }
 
 fn upkeep(table: &Table, settings: &[(&str, &str)]) -> Upkeep {
@@ -230,12 +230,15 @@ fn a_command_that_is_cut_short_leaves_the_table_readable_and_can_run_again() {
     let cloning = on_cluster(upkeep(&clone, &[]), Some(&table), fail_once);
     let (source, deep) =
         (CloneSource::Delta(table.latest().unwrap()), CloneRequest { is_deep: true, ..Default::default() });
-    assert_eq!(class_of(cloning.clone_table(&source, &deep)), "OCHRE_STORAGE_FAILURE");
+    assert_eq!(class_of(cloning.clone_table(&source, &deep)), Some(ErrorClass::OCHRE_STORAGE_FAILURE));
     cloning.clone_table(&source, &deep).unwrap();
     assert_eq!(ids(&clone), before);
 
     let optimizing = on_cluster(upkeep(&table, &[]), None, fail_once);
-    assert_eq!(class_of(optimizing.optimize(&Filter::all(), &OptimizeRequest::default())), "OCHRE_STORAGE_FAILURE");
+    assert_eq!(
+        class_of(optimizing.optimize(&Filter::all(), &OptimizeRequest::default())),
+        Some(ErrorClass::OCHRE_STORAGE_FAILURE)
+    );
     assert_eq!((ids(&table), adds(&table).len()), (before.clone(), 160));
     optimizing.optimize(&Filter::all(), &OptimizeRequest::default()).unwrap();
     assert_eq!((ids(&table), adds(&table).len()), (before, 80));

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ochre_core::ErrorClass;
 use ochre_core::operations::upkeep::Upkeep;
 use ochre_core::operations::vacuum::VacuumRequest;
 use ochre_core::protocol::arrow::array_of;
@@ -22,7 +23,7 @@ fn a_short_retention_is_refused_or_honoured() {
         memory.pass(DAY);
     }
     let checked = Upkeep::new(table.clone(), Default::default());
-    assert_eq!(class_of(checked.vacuum(&retaining(36.0))), "DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT");
+    assert_eq!(class_of(checked.vacuum(&retaining(36.0))), Some(ErrorClass::DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT));
     assert_eq!(checked.vacuum(&retaining(168.0)).unwrap().paths, []);
     assert_eq!(vacuum_unchecked(&table, retaining(36.0)).unwrap().paths.len(), 1);
 }
@@ -43,7 +44,7 @@ fn entries(root: &Path, directory: &Path) -> Vec<String> {
 fn vacuumed_every_way(columns: [&str; 2], change: impl Fn(&Table, &Path), check: impl Fn(Vec<String>)) {
     for way in ["full", "lite", "inventory"] {
         let directory = temp_dir::TempDir::new().unwrap();
-        let (root, table) = (directory.path(), Table::local(directory.path().to_str().unwrap()));
+        let (root, table) = (directory.path(), Table::open(directory.path().to_str().unwrap()).unwrap());
         create_with(&table, schema(["id", columns[0], columns[1]].map(|name| (name, DataType::Long))), &columns, &[])
             .unwrap();
         let column = |values: [i64; 3]| array_of(&DataType::Long, values.map(Value::Int).iter().map(Some));

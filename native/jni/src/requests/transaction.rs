@@ -152,7 +152,12 @@ impl Request {
             Self::ResetsAppVersion { settings, options } => reply(settings.resets_app_version(&options)?),
             Self::RerunDelay { class, failures, settings } => {
                 let random = crate::host::environment()?.host.new_id().as_u128() as u64;
-                reply(dml::retry_delay(&class, failures, &settings, random).map(|delay| delay.as_millis() as u64))
+                let class = ochre_core::ErrorClass::ALL.iter().find(|known| known.entry().name == class);
+                reply(
+                    class
+                        .and_then(|class| dml::retry_delay(*class, failures, &settings, random))
+                        .map(|delay| delay.as_millis() as u64),
+                )
             }
         }
     }

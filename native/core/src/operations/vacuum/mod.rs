@@ -15,7 +15,7 @@ use super::vacuum_search::{Candidate, Found};
 use crate::protocol::actions::Action;
 use crate::protocol::{Location, properties as property};
 use crate::snapshot::Snapshot;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const HOUR_MILLIS: f64 = 3_600_000.0;
 
@@ -47,9 +47,8 @@ impl Upkeep {
     pub fn vacuum(&self, request: &VacuumRequest) -> Result<Vacuumed> {
         if self.table.try_latest()?.is_none() && self.table.enclosing()?.is_some() {
             let message = "VACUUM takes a whole table, not one of its partitions. Give it the table's root.";
-            return Err(
-                Error::unsupported("DELTA_UNSUPPORTED_VACUUM_SPECIFIC_PARTITION", message).about(&[&self.table.root])
-            );
+            return Err(Error::unsupported(ErrorClass::DELTA_UNSUPPORTED_VACUUM_SPECIFIC_PARTITION, message)
+                .about(&[&self.table.root]));
         }
         let before = self.begin()?.snapshot()?.clone();
         let default = before.definition().properties().millis(&property::DELETED_FILE_RETENTION)?;
@@ -62,7 +61,10 @@ impl Upkeep {
         // The search comes first, so that whatever was committed during it is seen to be in use.
         let mut start = self.begin()?;
         let Some(mut doomed) = self.unused(start.snapshot()?, &found, horizon, looks_further)? else {
-            tracing::warn!("The log of {} does not reach back as far as RETAIN, so all files stay.", self.table.root);
+            self.table.log.environment.warn(format!(
+                "The log of {} does not reach back as far as RETAIN, so all files stay.",
+                self.table.root
+            ));
             return Ok(self.summary(&[]));
         };
         if request.dry_run {
@@ -97,16 +99,16 @@ impl Upkeep {
         let Some(hours) = hours else { return Ok(None) };
         if hours.is_nan() || hours < 0.0 {
             let message = "The retention period of VACUUM cannot be less than 0 hours.";
-            return Err(Error::invalid("DELTA_VACUUM_RETENTION_PERIOD_NEGATIVE", message));
+            return Err(Error::invalid(ErrorClass::DELTA_VACUUM_RETENTION_PERIOD_NEGATIVE, message));
         }
         let millis = (hours * HOUR_MILLIS) as i64;
         if millis >= default {
             return Ok(Some(millis));
         }
         if hours >= 0.5 && self.settings.flag("vacuum.retentionWindowIgnore.enabled", false)? {
-            tracing::warn!(
+            self.table.log.environment.warn(format!(
                 "RETAIN {hours} HOURS is ignored: delta.deletedFileRetentionDuration is longer, and applies."
-            );
+            ));
             return Ok(None);
         }
         if is_checked {
@@ -115,7 +117,7 @@ impl Upkeep {
                  the table. If none is running, set spark.databricks.delta.retentionDurationCheck.enabled to false.",
                 default as f64 / HOUR_MILLIS
             );
-            return Err(Error::invalid("DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT", message)
+            return Err(Error::invalid(ErrorClass::DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT, message)
                 .about(&[&(default as f64 / HOUR_MILLIS).ceil()]));
         }
         Ok(Some(millis))

@@ -27,7 +27,7 @@ use crate::protocol::actions::{Action, Add};
 use crate::protocol::{Definition, Location};
 use crate::skipping::Filter;
 use crate::storage::Storage;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// Where the version that `startingVersion=latest` first meant is kept.
 const PINNED_START: &str = "ochre-starting-version";
@@ -111,7 +111,7 @@ impl Source {
         match offset.map_or(&self.definition().metadata.id, |offset| &offset.table_id) {
             expected if expected == id => Ok(()),
             expected => Err(Error::invalid(
-                "DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE",
+                ErrorClass::DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE,
                 format!(
                     "The query has read the table {expected}, but {} now holds the table {id}. Start it on a new checkpoint.",
                     self.table.root
@@ -244,7 +244,7 @@ impl Source {
         match optional(self.table.log.read_commit(version))? {
             None if self.options.fails_on_data_loss => Err(Error::new(
                 ErrorKind::Missing,
-                "DELTA_MISSING_FILES_UNEXPECTED_VERSION",
+                ErrorClass::DELTA_MISSING_FILES_UNEXPECTED_VERSION,
                 format!(
                     "The stream needs {}, which is gone: it may have fallen behind the log's retention. To go on without it, set the option failOnDataLoss to false.",
                     self.table.log.file(&names::commit(version))
@@ -293,9 +293,11 @@ impl Source {
             Some(_) if self.options.skips_change_commits => Ok(Vec::new()),
             Some(_) if self.options.ignores_changes || (self.options.ignores_deletes && adds.is_empty()) => Ok(adds),
             Some(path) if adds.is_empty() => {
-                refusal("DELTA_SOURCE_IGNORE_DELETE", "deleted data", "ignoreDeletes", path)
+                refusal(ErrorClass::DELTA_SOURCE_IGNORE_DELETE, "deleted data", "ignoreDeletes", path)
             }
-            Some(path) => refusal("DELTA_SOURCE_TABLE_IGNORE_CHANGES", "a data update", "skipChangeCommits", path),
+            Some(path) => {
+                refusal(ErrorClass::DELTA_SOURCE_TABLE_IGNORE_CHANGES, "a data update", "skipChangeCommits", path)
+            }
             None => Ok(adds),
         }
     }
@@ -366,6 +368,7 @@ impl Source {
         for version in offset.version + i64::from(offset.in_first_snapshot)..=self.latest.version() {
             if !self.outstanding.contains_key(&version) {
                 let actions = optional(self.table.log.read_commit(version))?.unwrap_or_default();
+                // A commit that the stream refuses has no backlog. The batch that reaches it says why.
                 let sizes = self.files_of(version, &actions).unwrap_or_default().into_iter().map(size).collect();
                 self.outstanding.insert(version, sizes);
             }

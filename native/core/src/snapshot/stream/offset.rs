@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::to_json;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub(super) const BEFORE_FIRST: i64 = -1;
 /// A query that tracks its schema stops at each of these two, in a commit that changes it.
@@ -36,15 +36,16 @@ impl Offset {
     pub fn parse(json: &str) -> Result<Self> {
         let invalid =
             |class, why: String| Error::invalid(class, format!("The stream's offset {json} cannot be used: {why}"));
-        let line: Line = serde_json::from_str(json)
-            .map_err(|cause| invalid("DELTA_INVALID_SOURCE_OFFSET_FORMAT", cause.to_string()))?;
+        let line: Line = serde_json::from_str(json).map_err(|cause| {
+            invalid(ErrorClass::DELTA_INVALID_SOURCE_OFFSET_FORMAT, cause.to_string()).caused_by(cause)
+        })?;
         if !matches!(line.source_version, 1 | 3) {
-            return Err(invalid("DELTA_INVALID_SOURCE_VERSION", "its sourceVersion is unknown.".into())
+            return Err(invalid(ErrorClass::DELTA_INVALID_SOURCE_VERSION, "its sourceVersion is unknown.".into())
                 .about(&[&line.source_version]));
         }
         let index = if line.index == BEFORE_FIRST_ALIAS { BEFORE_FIRST } else { line.index };
         if !(0..i64::MAX).contains(&line.reservoir_version) || index == i64::MAX {
-            return Err(invalid("DELTA_INVALID_SOURCE_OFFSET_FORMAT", "it is out of range.".into()));
+            return Err(invalid(ErrorClass::DELTA_INVALID_SOURCE_OFFSET_FORMAT, "it is out of range.".into()));
         }
         Ok(Self {
             table_id: line.reservoir_id,

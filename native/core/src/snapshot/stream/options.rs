@@ -2,7 +2,7 @@
 
 use crate::protocol::Options;
 use crate::protocol::properties::parse_size;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const DEFAULT_MAX_FILES: i64 = 1000;
 
@@ -66,7 +66,7 @@ impl SourceOptions {
         let start = match (given.get("startingVersion"), starting_time) {
             (Some(_), Some(_)) => {
                 return Err(Error::invalid(
-                    "DELTA_STARTING_VERSION_AND_TIMESTAMP_BOTH_SET",
+                    ErrorClass::DELTA_STARTING_VERSION_AND_TIMESTAMP_BOTH_SET,
                     "Please either provide 'startingVersion' or 'startingTimestamp'.",
                 )
                 .about(&[&"startingVersion", &"startingTimestamp"]));

@@ -9,7 +9,7 @@ use crate::protocol::actions::{Action, Metadata, Properties, Protocol};
 use crate::protocol::schema::StructType;
 use crate::protocol::{Definition, Location, to_json};
 use crate::storage::Storage;
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 const HEADER: &str = "v1\n";
 
@@ -104,7 +104,9 @@ impl SchemaLog {
         let file = self.directory.join(&self.last_number()?.map_or(0, |number| number + 1).to_string());
         match self.storage.create_if_absent(&file, format!("{HEADER}{}", to_json(&entry)).into())? {
             true => Ok(()),
-            false => Err(Error::conflict("OCHRE_SCHEMA_LOG_CONFLICT", format!("Another query wrote {file}."))),
+            false => {
+                Err(Error::conflict(ErrorClass::OCHRE_SCHEMA_LOG_CONFLICT, format!("Another query wrote {file}.")))
+            }
         }
     }
 }

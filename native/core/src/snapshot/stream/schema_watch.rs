@@ -10,7 +10,7 @@ use crate::protocol::evolution::SchemaChange;
 use crate::protocol::to_json;
 use crate::protocol::{Definition, Location};
 use crate::snapshot::{Snapshot, Table};
-use crate::{Error, Result};
+use crate::{Error, ErrorClass, Result};
 
 pub(super) struct SchemaWatch {
     pub read_as: Arc<Definition>,
@@ -30,7 +30,7 @@ impl SchemaWatch {
                 "The schema location {} must lie inside the checkpoint location {checkpoint}.",
                 log.directory.parent()
             );
-            return Err(Error::invalid("DELTA_STREAMING_SCHEMA_LOCATION_NOT_UNDER_CHECKPOINT", message)
+            return Err(Error::invalid(ErrorClass::DELTA_STREAMING_SCHEMA_LOCATION_NOT_UNDER_CHECKPOINT, message)
                 .about(&[&log.directory.parent(), &checkpoint]));
         }
         let tracking = log.map(|log| log.current().map(|current| (log, current))).transpose()?;
@@ -52,7 +52,7 @@ impl SchemaWatch {
         }
         let version = start.version.min(latest.version());
         // A commit can outlive what it takes to rebuild its version. Reading it will tell the rest.
-        let there = latest.at_version(version).map(|snapshot| snapshot.definition().clone()).ok();
+        let there = latest.at_version_if_kept(version)?.map(|snapshot| snapshot.definition().clone());
         match (&self.tracking, there) {
             (Some((log, Some(current))), _) if start.version <= current.version && current.previous >= 0 => {
                 self.check_is_allowed(&log.read(current.previous)?, current)?;
@@ -67,7 +67,7 @@ impl SchemaWatch {
             (None, Some(there)) => {
                 // The next commit may itself be the rename that the earlier batches know nothing of.
                 let is_between_commits = resumes && start.index == BEFORE_FIRST && !start.in_first_snapshot;
-                if let Some(earlier) = is_between_commits.then(|| latest.at_version(start.version - 1).ok()).flatten() {
+                if is_between_commits && let Some(earlier) = latest.at_version_if_kept(start.version - 1)? {
                     self.change_without_log(earlier.definition(), earlier.version())?;
                 }
                 self.needs_barrier(&there, version)?;
@@ -91,7 +91,7 @@ impl SchemaWatch {
                 "Restart the query from a new DataFrame. If that fails too, the change needs a new checkpoint.";
             let message =
                 format!("Detected schema change in version {version}. {} {advice}", self.schemas(table, version));
-            return Err(Error::invalid("DELTA_SCHEMA_CHANGED_WITH_VERSION", message).about(&[
+            return Err(Error::invalid(ErrorClass::DELTA_SCHEMA_CHANGED_WITH_VERSION, message).about(&[
                 &version,
                 &self.read_as.schema,
                 &table.schema,
@@ -123,8 +123,11 @@ impl SchemaWatch {
                 "A column was renamed, dropped or widened. {} To stream across that, give the option schemaTrackingLocation.",
                 self.schemas(table, version)
             );
-            return Err(Error::unsupported("DELTA_STREAMING_INCOMPATIBLE_SCHEMA_CHANGE_USE_SCHEMA_LOG", message)
-                .about(&[&self.read_as.schema, &table.schema]));
+            return Err(Error::unsupported(
+                ErrorClass::DELTA_STREAMING_INCOMPATIBLE_SCHEMA_CHANGE_USE_SCHEMA_LOG,
+                message,
+            )
+            .about(&[&self.read_as.schema, &table.schema]));
         }
         Ok(change)
     }
@@ -168,7 +171,7 @@ impl SchemaWatch {
         );
         if change.incompatible {
             return Err(Error::invalid(
-                "DELTA_SCHEMA_CHANGED_WITH_VERSION",
+                ErrorClass::DELTA_SCHEMA_CHANGED_WITH_VERSION,
                 format!("{what} The query needs a new checkpoint."),
             )
             .about(&[&after.version, &before.definition.schema, &after.definition.schema]));
@@ -176,8 +179,11 @@ impl SchemaWatch {
         if !lacking.is_empty() {
             let message =
                 format!("{what} To go on, set these options to {} or 'always': {}.", after.version, lacking.join(", "));
-            return Err(Error::invalid("DELTA_STREAMING_CANNOT_CONTINUE_PROCESSING_POST_SCHEMA_EVOLUTION", message)
-                .about(&[&lacking.join(", "), &before.version, &after.version, &what]));
+            return Err(Error::invalid(
+                ErrorClass::DELTA_STREAMING_CANNOT_CONTINUE_PROCESSING_POST_SCHEMA_EVOLUTION,
+                message,
+            )
+            .about(&[&lacking.join(", "), &before.version, &after.version, &what]));
         }
         Ok(())
     }
@@ -187,7 +193,7 @@ fn evolved(version: i64, table: &Definition) -> Error {
     let message = format!(
         "The table's schema changed in version {version}, and the schema log has it now. Restart the query to go on."
     );
-    Error::invalid("DELTA_STREAMING_METADATA_EVOLUTION", message).about(&[
+    Error::invalid(ErrorClass::DELTA_STREAMING_METADATA_EVOLUTION, message).about(&[
         &table.schema,
         &to_json(&table.metadata.configuration),
         &to_json(&table.protocol),

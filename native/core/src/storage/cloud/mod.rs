@@ -25,7 +25,7 @@ use super::{FileInfo, Storage, Upload, Visibility, check_creates_exclusively};
 use crate::environment::Environment;
 use crate::error::optional;
 use crate::protocol::Location;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// How often a caller that waits for the store is asked whether it still wants to.
 const INTERRUPT_CHECK: Duration = Duration::from_millis(200);
@@ -68,7 +68,10 @@ impl CloudStorage {
     /// `Path::parse` takes a name as it is, where `Path::from` would escape it.
     fn key(&self, file: &Location) -> Result<Path> {
         if !self.holds(file) {
-            return Err(Error::unsupported("OCHRE_UNSUPPORTED", format!("{file} is not in the table's bucket.")));
+            return Err(Error::unsupported(
+                ErrorClass::OCHRE_UNSUPPORTED,
+                format!("{file} is not in the table's bucket."),
+            ));
         }
         Path::parse(file.path()).map_err(|cause| Error::storage("name", file, cause))
     }

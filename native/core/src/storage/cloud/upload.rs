@@ -181,9 +181,12 @@ impl Drop for CloudUpload {
         let Some(mut multipart) = self.multipart.take() else { return };
         self.in_flight.iter().for_each(JoinHandle::abort);
         let abort = async { tokio::time::timeout(ABORT_TIMEOUT, multipart.abort()).await };
-        if !matches!(self.storage.client.runtime.block_on(abort), Ok(Ok(()))) {
-            tracing::warn!("The unfinished upload of {} could not be aborted.", self.file);
-        }
+        let outcome = match self.storage.client.runtime.block_on(abort) {
+            Ok(reply) => reply.map_err(|cause| self.storage.describe(&cause)),
+            Err(late) => Err(late.to_string()),
+        };
+        let outcome = outcome.map_err(|cause| Error::storage("abort the upload of", &self.file, cause));
+        self.storage.environment.tolerate(outcome, || "An unfinished upload stays in the store.".into());
     }
 }
 
