@@ -2,11 +2,12 @@
 
 use std::mem::MaybeUninit;
 
-use ochre_core::Result;
-use ochre_core::operations::register::{NewFile, register};
+use ochre_core::operations::maintenance::compact_after;
+use ochre_core::operations::write::{NewFile, register};
 use ochre_core::protocol::Location;
 use ochre_core::skipping::Filter;
 use ochre_core::transaction::{Settings, Transaction};
+use ochre_core::{Client, Result};
 
 use crate::arguments::{OchreText, array, output, required};
 use crate::error::{OchreError, guarded};
@@ -64,18 +65,10 @@ pub unsafe extern "C" fn ochre_commit(
             transaction.record_read(filter);
         }
         register(&mut transaction, &added, &removed)?;
-        let Some(commit) = transaction.commit_if_changed()? else { return Ok(()) };
+        let client = Client::new(snapshot.table.clone());
+        let Some(commit) = client.commit_if_changed(transaction)? else { return Ok(()) };
         *result = commit.version;
-        if commit.is_checkpoint_due {
-            // The commit stands without it, and the next one that is due tries again.
-            let committed = snapshot.table.pinned(commit.version, &snapshot.definition().metadata.id);
-            let written = committed.and_then(|committed| committed.checkpoint());
-            snapshot
-                .table
-                .log
-                .environment
-                .tolerate(written, || format!("Version {} has no checkpoint.", commit.version));
-        }
+        compact_after(&client, snapshot.definition(), commit.version);
         Ok(())
     })
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use ochre_core::Client;
 use ochre_core::operations::describe;
-use ochre_core::operations::upkeep::Upkeep;
-use ochre_core::operations::vacuum::VacuumRequest;
+use ochre_core::operations::maintenance;
+use ochre_core::operations::maintenance::VacuumRequest;
 use ochre_core::protocol::value::format_millis;
 use ochre_core::protocol::{decode_path, from_json};
 use ochre_core::skipping::{Filter, Predicate};
 use ochre_core::snapshot::{ScanFile, Snapshot, Table};
-use ochre_core::transaction::Settings;
 use serde_json::{Value as Json, json};
 
 use crate::output::{Failure, Output, count, size, with_spinner};
@@ -113,8 +113,8 @@ pub fn checkpoint(snapshot: &Snapshot, out: &mut Output) -> Result<(), Failure> 
 }
 
 pub fn vacuum(table: Table, dry_run: bool, out: &mut Output) -> Result<(), Failure> {
-    let (upkeep, request) = (Upkeep::new(table, Settings::default()), VacuumRequest { dry_run, ..Default::default() });
-    let vacuumed = with_spinner("Looking for files to delete", || upkeep.vacuum(&request))?;
+    let (client, request) = (Client::new(table), VacuumRequest { dry_run, ..Default::default() });
+    let vacuumed = with_spinner("Looking for files to delete", || maintenance::vacuum(&client, &request))?;
     for path in vacuumed.paths.iter().map(|path| path.path_or_url()) {
         if out.is_json { out.json(&json!({"location": path})) } else { out.line(&path) }?;
     }

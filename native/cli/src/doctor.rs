@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::process::ExitCode;
 
+use ochre_core::Client;
 use ochre_core::Result;
 use ochre_core::data::deletion_vector;
-use ochre_core::operations::upkeep::Upkeep;
+use ochre_core::operations::maintenance;
 use ochre_core::protocol::actions::Add;
 use ochre_core::protocol::schema::quote_path;
 use ochre_core::protocol::{Location, properties as property};
 use ochre_core::skipping::statistics::{NULL_COUNT, has_bounds};
 use ochre_core::skipping::{Filter, PartitionTuple};
 use ochre_core::snapshot::{Snapshot, Table};
-use ochre_core::transaction::Settings;
 use serde::Serialize;
 use serde_json::json;
 
@@ -166,8 +166,8 @@ fn lost_files(table: &Table, survey: &Survey) -> Result<Vec<Finding>> {
 }
 
 fn unnamed_files(table: &Table) -> Result<Option<Finding>> {
-    let upkeep = Upkeep::new(table.clone(), Settings::default());
-    let files = with_spinner("Looking for files that no commit names", || upkeep.unnamed_files())?;
+    let client = Client::new(table.clone());
+    let files = with_spinner("Looking for files that no commit names", || maintenance::unnamed_files(&client))?;
     let files: Vec<String> = files.iter().map(Location::path_or_url).collect();
     let problem = format!("No commit names {}.", count(files.len(), "data file"));
     let advice = "A write failed or is still running, or its commit was overwritten. VACUUM deletes such files \

@@ -9,7 +9,9 @@ pub mod environment;
 pub mod error;
 mod parallel;
 
+pub mod client;
 pub mod data;
+pub mod jobs;
 pub mod log;
 pub mod operations;
 pub mod protocol;
@@ -18,6 +20,7 @@ pub mod snapshot;
 pub mod storage;
 pub mod transaction;
 
+pub use client::Client;
 pub use error::{Error, ErrorClass, ErrorKind, Result};
 
 /// The version of Ochre, as commits and Parquet footers record it.

@@ -1,34 +1,9 @@
-//! One file for each thing that a user does to a table.
+//! What users do to a table. Each operation runs from start to finish on a [`Client`](crate::Client).
+//!
+//! Each of these uses only those before it: [`describe`], [`maintenance`], [`dml`], [`write`](mod@write), [`ddl`].
 
-mod after_commit;
-pub mod alter;
-mod alter_columns;
-mod before_alter;
-pub mod clone;
-pub mod clustering;
-pub mod convert;
-pub mod create;
-pub mod dependencies;
+pub mod ddl;
 pub mod describe;
 pub mod dml;
-mod drop_feature;
-mod file_work;
-mod identity;
-pub mod jobs;
-mod manifest;
-pub mod optimize;
-mod optimize_metrics;
-mod partitions;
-mod quoted_columns;
-pub mod register;
-pub mod repair;
-pub mod restore;
-mod rewrite;
-pub mod row_changes;
-pub mod row_rules;
-pub mod upkeep;
-pub mod vacuum;
-mod vacuum_search;
+pub mod maintenance;
 pub mod write;
-mod write_schema;
-mod zorder;

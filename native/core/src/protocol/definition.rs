@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::actions::{Metadata, Protocol};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::actions::{Metadata, PartitionValues, Protocol};
 use super::column_mapping::{self, Mode};
 use super::evolution::{is_widening, type_changes};
 use super::features::{Feature, marker};
+use super::partition;
 use super::properties::{self as property, TableProperties, parse_column_list};
 use super::schema::{DataType, Field, StructType, quote_path, same_name};
 use crate::{Error, ErrorClass, Result};
@@ -41,7 +44,29 @@ impl Column {
     }
 }
 
+/// A definition travels as the two actions that it is made from.
+impl Serialize for Definition {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.protocol, &self.metadata).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Definition {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (protocol, metadata) = Deserialize::deserialize(deserializer)?;
+        Self::new(protocol, metadata).map_err(serde::de::Error::custom)
+    }
+}
+
 impl Definition {
+    /// The text of each partition column, in the table's order. `None` is NULL.
+    pub fn partition_tuple(&self, values: &PartitionValues) -> Vec<Option<String>> {
+        self.partition_columns
+            .iter()
+            .map(|column| partition::text(values, column.physical_name()).map(String::from))
+            .collect()
+    }
+
     pub fn new(protocol: Protocol, metadata: Metadata) -> Result<Self> {
         protocol.check_readable()?;
         let schema = match metadata.schema_string.as_str() {

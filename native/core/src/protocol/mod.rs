@@ -4,13 +4,17 @@ pub mod actions;
 pub mod arrow;
 pub mod column_mapping;
 mod definition;
+pub mod dependencies;
 pub mod evolution;
 pub mod features;
+pub(crate) mod identity;
 mod json;
 mod location;
 mod options;
 pub mod partition;
 pub mod properties;
+mod quoted_columns;
+pub mod row_rules;
 pub mod schema;
 pub mod value;
 

@@ -3,6 +3,7 @@
 mod changes;
 mod checkpointing;
 mod chunk;
+pub(crate) mod clustering;
 mod index;
 mod replay;
 mod scan;
@@ -21,6 +22,7 @@ pub use scan::{Scan, ScanFile};
 pub use summary::PartitionSummary;
 pub use table::Table;
 pub use time_travel::{AsOf, History};
+pub(crate) use witness::unheard;
 
 use self::replay::State;
 use crate::protocol::actions::{AppTransaction, DomainMetadata};

@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use super::Snapshot;
 use super::chunk::{Chunk, Source};
 use crate::log::{Log, Partitions, Totals};
+use crate::protocol::Definition;
 use crate::protocol::actions::{Add, PartitionValues, Remove};
-use crate::protocol::{Definition, partition};
-use crate::skipping::{Filter, PartitionTest, PartitionTuple, Pruner};
+use crate::skipping::{Filter, PartitionTest, Pruner};
 use crate::{Error, ErrorKind, Result, parallel};
 
 /// How many index rows each thread takes on before the results are handed over.
@@ -32,15 +32,6 @@ pub struct ScanFile {
 impl ScanFile {
     pub fn live_rows(&self) -> Option<i64> {
         Some(self.physical_rows? - self.add.deleted_rows()).filter(|rows| *rows >= 0)
-    }
-}
-
-impl Definition {
-    pub fn partition_tuple(&self, values: &PartitionValues) -> PartitionTuple {
-        self.partition_columns
-            .iter()
-            .map(|column| partition::text(values, column.physical_name()).map(String::from))
-            .collect()
     }
 }
 
@@ -180,6 +171,11 @@ impl Snapshot {
             }
         }
         Ok(adds)
+    }
+
+    /// Every live file, with its statistics.
+    pub(crate) fn whole_files(&self) -> Result<Vec<Add>> {
+        self.with_statistics(&self.files(&Filter::all())?)
     }
 
     /// Batches of the `remove` actions that the log still holds, however old.

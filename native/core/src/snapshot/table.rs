@@ -64,9 +64,8 @@ impl Table {
         self.report_replaced_commit().map(|()| latest)
     }
 
-    /// [`Table::try_latest`] for work whose failure nobody would hear of. A replaced commit is left
-    /// for the next caller to report.
-    pub fn catch_up(&self) -> Result<Option<Snapshot>> {
+    /// The same, but a replaced commit is left for the next caller to report.
+    pub(super) fn catch_up(&self) -> Result<Option<Snapshot>> {
         // Log cleanup may delete a file between the listing and its read. The next listing lacks it.
         let is_missing = |outcome: &Result<_>| matches!(outcome, Err(Error { kind: ErrorKind::Missing, .. }));
         (1..MAX_LISTINGS).fold(self.list_and_replay(), |outcome, _| match is_missing(&outcome) {

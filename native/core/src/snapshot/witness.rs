@@ -1,6 +1,7 @@
 //! The last commits that this process made or read, by which it notices that one was replaced.
 //! A writer without conditional puts does that, and the rows of the first commit are then lost.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -47,6 +48,23 @@ impl Witness {
         self.own_totals = None;
         self.untold = Some(self.untold.map_or(version, |earlier| earlier.min(version)));
     }
+}
+
+thread_local! {
+    static IS_UNHEARD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs work whose failure is only a warning. It leaves a replaced commit for a statement to report,
+/// also where it goes through an engine that calls back in on this thread.
+pub(crate) fn unheard<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_UNHEARD.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_UNHEARD.replace(true));
+    work()
 }
 
 impl Table {
@@ -158,6 +176,9 @@ impl Table {
 
     /// Fails once for each time that a commit was found replaced.
     pub(super) fn report_replaced_commit(&self) -> Result<()> {
+        if IS_UNHEARD.get() {
+            return Ok(());
+        }
         let untold = self.witness().and_then(|witness| witness.lock().untold.take());
         untold.map_or(Ok(()), |version| Err(self.overwritten(version)))
     }

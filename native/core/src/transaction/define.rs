@@ -7,7 +7,7 @@ use super::{Transaction, schema_checks};
 use crate::protocol::Definition;
 use crate::protocol::actions::{Metadata, Properties, Protocol};
 use crate::protocol::column_mapping::{self, Mode};
-use crate::protocol::evolution::date_type_changes;
+use crate::protocol::evolution::{Widening, date_type_changes};
 use crate::protocol::features::{self, Feature};
 use crate::protocol::properties::{self as property, FEATURE_PREFIX, TableProperties};
 use crate::protocol::schema::StructType;
@@ -56,6 +56,11 @@ impl Transaction {
             ..Metadata::default()
         };
         Ok(Draft { metadata, schema, features: BTreeSet::new(), replaces_files: true })
+    }
+
+    /// How far schema evolution widens the table's types.
+    pub(crate) fn widening(&self) -> Result<Widening> {
+        if self.definition()?.widens_types() { self.settings.widening() } else { Ok(Widening::None) }
     }
 
     /// Checks properties that a user gave.

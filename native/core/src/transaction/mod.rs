@@ -1,9 +1,13 @@
 //! A change to a table: what it read, what it stages, and its commit.
 
+pub(crate) mod clustering;
 mod commit;
 mod conflicts;
 mod define;
 mod fixed_settings;
+mod identity;
+pub(crate) mod partitions;
+mod retry;
 mod row_ids;
 mod schema_checks;
 mod settings;
@@ -16,6 +20,8 @@ use serde_json::{Map, Value as Json};
 pub use commit::Committed;
 pub use define::Draft;
 pub use fixed_settings::Statements;
+pub use identity::record_identity_values;
+pub use retry::rerun_delay;
 pub use row_ids::ROW_TRACKING_DOMAIN;
 pub(crate) use schema_checks::unique_names;
 pub use settings::Settings;

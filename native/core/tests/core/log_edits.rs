@@ -1,9 +1,10 @@
 //! Changes to a log by other hands than the core's.
 
+use ochre_core::Client;
 use ochre_core::Result;
 use ochre_core::log::names;
-use ochre_core::operations::upkeep::Upkeep;
-use ochre_core::operations::vacuum::{VacuumRequest, Vacuumed};
+use ochre_core::operations::maintenance;
+use ochre_core::operations::maintenance::{VacuumRequest, Vacuumed};
 use ochre_core::skipping::Filter;
 use ochre_core::snapshot::Table;
 use ochre_core::storage::Storage;
@@ -77,7 +78,7 @@ pub fn try_ids(table: &Table) -> Result<Vec<i64>> {
 pub fn vacuum_unchecked(table: &Table, request: VacuumRequest) -> Result<Vacuumed> {
     let mut settings = Settings::default();
     settings.delta.0.insert("retentionDurationCheck.enabled".into(), "false".into());
-    Upkeep::new(table.clone(), settings).vacuum(&request)
+    maintenance::vacuum(&Client { settings, ..Client::new(table.clone()) }, &request)
 }
 
 pub fn retaining(hours: f64) -> VacuumRequest {

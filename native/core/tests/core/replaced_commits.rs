@@ -1,7 +1,8 @@
 //! A writer with plain puts replaces a commit that this process made or read.
 
+use ochre_core::Client;
 use ochre_core::log::names;
-use ochre_core::operations::upkeep::Upkeep;
+use ochre_core::operations::maintenance;
 use ochre_core::protocol::actions::Action;
 use ochre_core::storage::Storage;
 use ochre_core::{ErrorClass, Result};
@@ -139,7 +140,7 @@ fn the_files_of_the_lost_commit_are_found() {
     commit_delete(&table, 1, 1);
     memory.pass(2 * DAY);
     table.latest().unwrap().write_checkpoint().unwrap();
-    let unnamed = || Upkeep::new(memory.open(), Default::default()).unnamed_files().unwrap();
+    let unnamed = || maintenance::unnamed_files(&Client::new(memory.open())).unwrap();
     append(&table, &[4]);
     assert_eq!(unnamed(), []);
     let Some(Action::Add(lost)) = table.log.read_commit(4).unwrap().pop() else { panic!("no add") };

@@ -7,9 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use ochre_core::Client;
 use ochre_core::log::parse_actions;
-use ochre_core::operations::upkeep::Upkeep;
-use ochre_core::operations::vacuum::VacuumRequest;
+use ochre_core::operations::maintenance;
+use ochre_core::operations::maintenance::VacuumRequest;
 use ochre_core::protocol::actions::Action;
 use ochre_core::skipping::Filter;
 use ochre_core::snapshot::Table;
@@ -97,7 +98,8 @@ impl Actor<'_> {
     fn vacuum(&mut self) -> Result<()> {
         let mut settings = Settings::default();
         settings.delta.0.insert("vacuum.logging.enabled".into(), "false".into());
-        Upkeep::new(self.table.clone(), settings).vacuum(&VacuumRequest::default()).map(drop)
+        maintenance::vacuum(&Client { settings, ..Client::new(self.table.clone()) }, &VacuumRequest::default())
+            .map(drop)
     }
 
     fn write(&mut self) -> Result<()> {

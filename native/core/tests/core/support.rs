@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, RecordBatch};
 use ochre_core::data::{FileKind, FileReader, FileWriter, Layout, RowOrigin, RowWriter, Target, deletion_vector};
-use ochre_core::operations::row_changes::{Marks, Positions, RowChanges};
+use ochre_core::jobs::change_rows::{Marks, Positions, RowChanges};
 use ochre_core::protocol::actions::Add;
 use ochre_core::protocol::arrow::array_of;
 use ochre_core::protocol::schema::{DataType, Field, StructType};

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use ochre_core::client::{Client, Engine};
 use ochre_core::data::{EngineFiles, EngineRows, EngineWriter, FileColumns, FileFormat};
-use ochre_core::operations::clone::{CloneRequest, CloneSource};
-use ochre_core::operations::convert::PlainFile;
-use ochre_core::operations::jobs::{Job, Task};
-use ochre_core::operations::optimize::OptimizeRequest;
-use ochre_core::operations::restore::RestoreRequest;
-use ochre_core::operations::upkeep::{Engine, Upkeep};
-use ochre_core::operations::vacuum::VacuumRequest;
+use ochre_core::jobs::{self, Job, Task};
+use ochre_core::operations::ddl::{CloneRequest, CloneSource};
+use ochre_core::operations::maintenance::OptimizeRequest;
+use ochre_core::operations::maintenance::RestoreRequest;
+use ochre_core::operations::maintenance::VacuumRequest;
+use ochre_core::operations::{ddl, maintenance};
 use ochre_core::protocol::arrow::array_of;
 use ochre_core::protocol::schema::{DataType, StructType};
 use ochre_core::protocol::value::Value;
@@ -27,10 +27,10 @@ fn table_in(directory: &temp_dir::TempDir, name: &str) -> Table {
     Table::open(directory.path().join(name).to_str().unwrap()).unwrap()
 }
 
-fn upkeep(table: &Table, settings: &[(&str, &str)]) -> Upkeep {
+fn client(table: &Table, settings: &[(&str, &str)]) -> Client {
     let mut own = Settings::default();
     own.delta.0.extend(settings.iter().map(|(name, value)| ((*name).into(), (*value).into())));
-    Upkeep::new(table.clone(), own)
+    Client { settings: own, ..Client::new(table.clone()) }
 }
 
 fn zorder_by(columns: &[&str]) -> OptimizeRequest {
@@ -58,7 +58,7 @@ struct Cluster<F> {
     meddle: F,
 }
 
-impl<F: Fn(usize) -> Result<()>> Engine for Cluster<F> {
+impl<F: Fn(usize) -> Result<()>> jobs::Cluster for Cluster<F> {
     fn parallelism(&self) -> usize {
         2
     }
@@ -81,8 +81,10 @@ impl<F: Fn(usize) -> Result<()>> Engine for Cluster<F> {
     fn files(&self) -> Arc<dyn EngineFiles> {
         Arc::new(NoFiles)
     }
+}
 
-    fn schemas(&self, _: &[&PlainFile]) -> Result<Vec<StructType>> {
+impl<F: Fn(usize) -> Result<()>> Engine for Cluster<F> {
+    fn schemas(&self, _: &[&Location]) -> Result<Vec<StructType>> {
         Err(Error::misuse("These tests convert nothing."))
     }
 
@@ -90,18 +92,22 @@ impl<F: Fn(usize) -> Result<()>> Engine for Cluster<F> {
         Err(Error::misuse("These tests convert nothing."))
     }
 
-    fn committed(&self, _: Committed, _: &str) -> Result<()> {
+    fn defers_checkpoint(&self, _: i64, _: &str, _: i64) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn committed(&self, _: Committed) -> Result<()> {
         Ok(())
     }
 }
 
 fn on_cluster(
-    upkeep: Upkeep,
+    client: Client,
     source: Option<&Table>,
     meddle: impl Fn(usize) -> Result<()> + Send + Sync + 'static,
-) -> Upkeep {
-    let cluster = Cluster { table: upkeep.table.clone(), source: source.cloned(), started: 0.into(), meddle };
-    Upkeep { engine: Some(Arc::new(cluster)), ..upkeep }
+) -> Client {
+    let cluster = Cluster { table: client.table.clone(), source: source.cloned(), started: 0.into(), meddle };
+    Client { engine: Some(Arc::new(cluster)), ..client }
 }
 
 /// Two files in each of so many partitions that rewriting or copying them takes tasks.
@@ -120,9 +126,9 @@ fn a_rewrite_that_loses_rows_commits_nothing() {
     create(&table, &[]);
     append(&table, &[1, 2]);
     append(&table, &[3]);
-    let mut losing = on_cluster(upkeep(&table, &[]), None, |_| Ok(()));
+    let mut losing = on_cluster(client(&table, &[]), None, |_| Ok(()));
     losing.settings.reading.by_engine = true;
-    let error = losing.optimize(&Filter::all(), &zorder_by(&["id"])).err().unwrap();
+    let error = maintenance::optimize(&losing, &Filter::all(), &zorder_by(&["id"])).err().unwrap();
     assert!(error.message.contains("does not hold the rows that its footer"), "{error}");
     assert_eq!((table.latest().unwrap().version(), ids(&table)), (2, vec![1, 2, 3]));
 }
@@ -135,7 +141,7 @@ fn any_sequence_of_upkeep_keeps_the_rows() {
         let switches =
             ["enableDeletionVectors", "enableRowTracking", "enableChangeDataFeed", "enableInCommitTimestamps"];
         create(&table, &switches.map(|name| (name, rng.pick(&["true", "false"]))));
-        let upkeep = upkeep(&table, &[("optimize.maxFileSize", "1500"), ("retentionDurationCheck.enabled", "false")]);
+        let client = client(&table, &[("optimize.maxFileSize", "1500"), ("retentionDurationCheck.enabled", "false")]);
         let (mut model, mut restorable) = (BTreeSet::new(), Vec::new());
         for step in 0..25 {
             match rng.below(8) {
@@ -150,25 +156,34 @@ fn any_sequence_of_upkeep_keeps_the_rows() {
                     transaction.commit().unwrap();
                     model.retain(|id| !(low..=low + 12).contains(id));
                 }
-                3 => drop(upkeep.optimize(&Filter::all(), &zorder_by(rng.pick(&[&[][..], &["id"]]))).unwrap()),
-                4 => drop(upkeep.purge(&Filter::all(), &[]).unwrap()),
+                3 => drop(
+                    maintenance::optimize(&client, &Filter::all(), &zorder_by(rng.pick(&[&[][..], &["id"]]))).unwrap(),
+                ),
+                4 => drop(maintenance::purge(&client, &Filter::all(), &[]).unwrap()),
                 5 if !restorable.is_empty() => {
                     let version;
                     (version, model) = rng.pick(&restorable);
                     let point = AsOf::Version(version);
-                    upkeep.restore(&RestoreRequest { point, timestamp: None, ignore_missing_files: false }).unwrap();
+                    maintenance::restore(
+                        &client,
+                        &RestoreRequest { point, timestamp: None, ignore_missing_files: false },
+                    )
+                    .unwrap();
                 }
                 6 => {
                     let request = VacuumRequest { retain_hours: Some(0.0), lite: rng.one_in(2), ..Default::default() };
-                    upkeep.vacuum(&request).unwrap();
+                    maintenance::vacuum(&client, &request).unwrap();
                     restorable.clear();
                 }
                 _ => {
                     let clone = table_in(&directory, &format!("clone {step}"));
                     let request = CloneRequest { is_deep: rng.one_in(2), ..Default::default() };
-                    self::upkeep(&clone, &[])
-                        .clone_table(&CloneSource::Delta(table.latest().unwrap()), &request)
-                        .unwrap();
+                    ddl::clone_table(
+                        &self::client(&clone, &[]),
+                        &CloneSource::Delta(table.latest().unwrap()),
+                        &request,
+                    )
+                    .unwrap();
                     assert!(ids(&clone).iter().eq(&model), "seed {seed}, step {step}");
                 }
             }
@@ -193,7 +208,12 @@ fn z_order_into_more_files_than_one_round_writes_prunes_on_each_column() {
     let (before, size) = (ids(&table), adds(&table)[0].size);
 
     let settings = [("optimize.maxFileSize", &*(size / 144).to_string())];
-    on_cluster(upkeep(&table, &settings), None, |_| Ok(())).optimize(&Filter::all(), &zorder_by(&["x", "y"])).unwrap();
+    maintenance::optimize(
+        &on_cluster(client(&table, &settings), None, |_| Ok(())),
+        &Filter::all(),
+        &zorder_by(&["x", "y"]),
+    )
+    .unwrap();
 
     assert_eq!((ids(&table), adds(&table).len()), (before, 144));
     for name in ["x", "y"] {
@@ -209,14 +229,14 @@ fn optimize_runs_again_after_losing_to_a_delete() {
     let directory = temp_dir::TempDir::new().unwrap();
     let table = table_in(&directory, "t");
     let (before, rival) = (fragmented(&table), table.clone());
-    let upkeep = on_cluster(upkeep(&table, &[]), None, move |task| {
+    let client = on_cluster(client(&table, &[]), None, move |task| {
         let mut transaction = begin(&rival);
         if task == 0 {
             delete(&mut transaction, 0, 0)?;
         }
         transaction.commit_if_changed().map(drop)
     });
-    upkeep.optimize(&Filter::all(), &OptimizeRequest::default()).unwrap();
+    maintenance::optimize(&client, &Filter::all(), &OptimizeRequest::default()).unwrap();
     assert_eq!((ids(&table), adds(&table).len()), (before[1..].to_vec(), 80));
 }
 
@@ -227,19 +247,19 @@ fn a_command_that_is_cut_short_leaves_the_table_readable_and_can_run_again() {
     let before = fragmented(&table);
     let fail_once = |task| if task == 1 { Err(Error::storage("reach", "an executor", "it is gone")) } else { Ok(()) };
 
-    let cloning = on_cluster(upkeep(&clone, &[]), Some(&table), fail_once);
+    let cloning = on_cluster(client(&clone, &[]), Some(&table), fail_once);
     let (source, deep) =
         (CloneSource::Delta(table.latest().unwrap()), CloneRequest { is_deep: true, ..Default::default() });
-    assert_eq!(class_of(cloning.clone_table(&source, &deep)), Some(ErrorClass::OCHRE_STORAGE_FAILURE));
-    cloning.clone_table(&source, &deep).unwrap();
+    assert_eq!(class_of(ddl::clone_table(&cloning, &source, &deep)), Some(ErrorClass::OCHRE_STORAGE_FAILURE));
+    ddl::clone_table(&cloning, &source, &deep).unwrap();
     assert_eq!(ids(&clone), before);
 
-    let optimizing = on_cluster(upkeep(&table, &[]), None, fail_once);
+    let optimizing = on_cluster(client(&table, &[]), None, fail_once);
     assert_eq!(
-        class_of(optimizing.optimize(&Filter::all(), &OptimizeRequest::default())),
+        class_of(maintenance::optimize(&optimizing, &Filter::all(), &OptimizeRequest::default())),
         Some(ErrorClass::OCHRE_STORAGE_FAILURE)
     );
     assert_eq!((ids(&table), adds(&table).len()), (before.clone(), 160));
-    optimizing.optimize(&Filter::all(), &OptimizeRequest::default()).unwrap();
+    maintenance::optimize(&optimizing, &Filter::all(), &OptimizeRequest::default()).unwrap();
     assert_eq!((ids(&table), adds(&table).len()), (before, 80));
 }

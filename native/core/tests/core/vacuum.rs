@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use ochre_core::Client;
 use ochre_core::ErrorClass;
-use ochre_core::operations::upkeep::Upkeep;
-use ochre_core::operations::vacuum::VacuumRequest;
+use ochre_core::operations::maintenance;
+use ochre_core::operations::maintenance::VacuumRequest;
 use ochre_core::protocol::arrow::array_of;
 use ochre_core::protocol::schema::DataType;
 use ochre_core::protocol::value::Value;
@@ -22,9 +23,12 @@ fn a_short_retention_is_refused_or_honoured() {
         commit_delete(&table, id, id);
         memory.pass(DAY);
     }
-    let checked = Upkeep::new(table.clone(), Default::default());
-    assert_eq!(class_of(checked.vacuum(&retaining(36.0))), Some(ErrorClass::DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT));
-    assert_eq!(checked.vacuum(&retaining(168.0)).unwrap().paths, []);
+    let checked = Client::new(table.clone());
+    assert_eq!(
+        class_of(maintenance::vacuum(&checked, &retaining(36.0))),
+        Some(ErrorClass::DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT)
+    );
+    assert_eq!(maintenance::vacuum(&checked, &retaining(168.0)).unwrap().paths, []);
     assert_eq!(vacuum_unchecked(&table, retaining(36.0)).unwrap().paths.len(), 1);
 }
 

@@ -24,8 +24,6 @@ pub enum Request {
     Latest {
         store: Store,
         required: bool,
-        /// The caller's failure would reach no user.
-        unheard: bool,
     },
     Enclosing {
         store: Store,
@@ -85,9 +83,9 @@ struct Cursor {
 impl Request {
     pub fn handle(self, upcalls: &Upcalls) -> Result<String> {
         match self {
-            Self::Latest { store, required, unheard } => {
+            Self::Latest { store, required } => {
                 let table = store.table(upcalls)?;
-                match if unheard { table.catch_up()? } else { table.try_latest()? } {
+                match table.try_latest()? {
                     None if required => Err(table.not_found()),
                     latest => reply(latest.as_ref().map(SnapshotView::of)),
                 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_core::data::{FileOptions, RowOrigin, RowWriter, Target, deletion_vector};
-use ochre_core::operations::row_changes::{Positions, RowChangeTask};
+use ochre_core::jobs::change_rows::{Positions, RowChangeTask};
 use ochre_core::protocol::actions::DeletionVector;
 use ochre_core::protocol::arrow::to_arrow_schema;
 use ochre_core::protocol::schema::StructType;

@@ -1,17 +1,16 @@
 //! Requests that build up and commit a transaction on the driver.
 
 use ochre_core::data::{EngineNeeds, Written};
-use ochre_core::operations::alter::{self, Alteration};
-use ochre_core::operations::create::{self, CreateRequest};
-use ochre_core::operations::dependencies::Dependency;
+use ochre_core::jobs::change_rows::{Marks, RowChangeResult, RowChanges};
+use ochre_core::operations::ddl::{self, Alteration, CreateRequest};
 use ochre_core::operations::dml::{self, Counts, Statement};
-use ochre_core::operations::row_changes::{Marks, RowChangeResult, RowChanges};
-use ochre_core::operations::row_rules::{RowRules, record_identity_values};
-use ochre_core::operations::upkeep::Upkeep;
+use ochre_core::operations::maintenance::compact_after;
 use ochre_core::operations::write::{Write, WriteRequest};
+use ochre_core::protocol::dependencies::Dependency;
+use ochre_core::protocol::row_rules::RowRules;
 use ochre_core::protocol::schema::StructType;
 use ochre_core::protocol::{Options, to_json};
-use ochre_core::transaction::{Settings, Transaction};
+use ochre_core::transaction::{Settings, Transaction, record_identity_values, rerun_delay};
 use ochre_core::{Error, Result};
 use serde::Deserialize;
 use serde_json::json;
@@ -40,9 +39,12 @@ pub enum Request {
     Commit {
         transaction: Handle,
         even_if_empty: bool,
+        session: super::upkeep::SessionSpec,
     },
     Checkpoint {
-        snapshot: SnapshotRef,
+        store: Store,
+        version: i64,
+        id: String,
     },
     /// Whether the session is to forget its application version, once a statement with these options has had it.
     ResetsAppVersion {
@@ -131,31 +133,28 @@ impl Request {
             Self::Stage { transaction, step } => {
                 handles::with(transaction, |session: &mut Session| session.stage(*step, upcalls))
             }
-            Self::Commit { transaction, even_if_empty } => {
-                let Session { transaction, .. } = handles::take(transaction)?;
-                let id = transaction.try_definition().map(|table| table.metadata.id.clone());
-                let is_upkeep_due =
-                    transaction.try_definition().is_some_and(|table| Upkeep::is_due(table, &transaction.settings));
-                let skips_empty = transaction.settings.flag("skipRecordingEmptyCommits", true)?;
-                let committed = if even_if_empty || !skips_empty {
-                    Some(transaction.commit()?)
+            Self::Commit { transaction, even_if_empty, session } => {
+                let (Session { transaction, .. }, client) = (handles::take(transaction)?, session.client(upcalls)?);
+                let table = transaction.definition()?.clone();
+                let commit = if even_if_empty {
+                    Some(client.commit(transaction)?)
                 } else {
-                    transaction.commit_if_changed()?
+                    client.commit_if_changed(transaction)?
                 };
-                reply(committed.map(|committed| {
-                    let mut commit = json!(committed);
-                    commit["isUpkeepDue"] = json!(is_upkeep_due);
-                    json!({"commit": commit, "id": id})
-                }))
+                commit.iter().for_each(|commit| compact_after(&client, &table, commit.version));
+                done()
             }
-            Self::Checkpoint { snapshot } => reply(snapshot.get(upcalls)?.checkpoint()?),
+            Self::Checkpoint { store, version, id } => {
+                ochre_core::client::write_checkpoint(&store.table(upcalls)?, version, &id);
+                done()
+            }
             Self::ResetsAppVersion { settings, options } => reply(settings.resets_app_version(&options)?),
             Self::RerunDelay { class, failures, settings } => {
                 let random = crate::host::environment()?.host.new_id().as_u128() as u64;
                 let class = ochre_core::ErrorClass::ALL.iter().find(|known| known.entry().name == class);
                 reply(
                     class
-                        .and_then(|class| dml::retry_delay(*class, failures, &settings, random))
+                        .and_then(|class| rerun_delay(*class, failures, &settings, random))
                         .map(|delay| delay.as_millis() as u64),
                 )
             }
@@ -169,11 +168,11 @@ impl Session {
         let data_change = self.write.as_ref().is_none_or(Write::changes_data);
         match step {
             Step::RecordRead { filter } => transaction.record_read(filter.bind(upcalls)?),
-            Step::Create { request, like: None } => return reply(create::create(transaction, request)?),
+            Step::Create { request, like: None } => return reply(ddl::create(transaction, request)?),
             Step::Create { request, like: Some(source) } => {
-                return reply(create::create(transaction, create::like(&source.get(upcalls)?, request)?)?);
+                return reply(ddl::create(transaction, ddl::like(&source.get(upcalls)?, request)?)?);
             }
-            Step::Alter { alteration } => alter::alter(transaction, alteration)?,
+            Step::Alter { alteration } => ddl::alter(transaction, alteration)?,
             Step::PlanWrite { request } => {
                 self.write = Write::plan(transaction, request)?;
                 return reply(&self.write);

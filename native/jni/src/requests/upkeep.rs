@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use ochre_core::Result;
+use ochre_core::client::{Client, Engine};
 use ochre_core::data::EngineFiles;
-use ochre_core::operations::clone::{CloneRequest, CloneSource};
-use ochre_core::operations::convert::{ConvertRequest, ParquetTable, PlainFile};
-use ochre_core::operations::jobs::{Job, Shared, Task};
-use ochre_core::operations::optimize::OptimizeRequest;
-use ochre_core::operations::restore::RestoreRequest;
-use ochre_core::operations::upkeep::{Engine, Upkeep};
-use ochre_core::operations::vacuum::VacuumRequest;
+use ochre_core::jobs::{Cluster, Job, Shared, Task};
+use ochre_core::operations::ddl::{self, CloneRequest, CloneSource, ConvertRequest, ParquetTable};
+use ochre_core::operations::maintenance::{self, OptimizeRequest, RestoreRequest, VacuumRequest};
+use ochre_core::protocol::Location;
 use ochre_core::protocol::actions::Properties;
 use ochre_core::protocol::schema::{DataType, Field, StructType};
 use ochre_core::protocol::to_json;
@@ -27,11 +25,7 @@ use crate::upcall::{Upcall, Upcalls};
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
     Run {
-        store: Store,
-        settings: Settings,
-        engine: usize,
-        files: usize,
-        parallelism: usize,
+        session: SessionSpec,
         command: Box<Command>,
     },
     /// One task of a job, on an executor.
@@ -58,7 +52,6 @@ pub enum Command {
     Repair { dry_run: bool },
     DropFeature { feature: String, truncates_history: bool },
     BeforeAlter { set: Properties, unset: Vec<String> },
-    AfterCommit { version: i64 },
 }
 
 #[derive(Deserialize)]
@@ -68,13 +61,30 @@ pub enum Source {
     Parquet { store: Store, table: ParquetTable },
 }
 
+#[derive(Deserialize)]
+pub struct SessionSpec {
+    store: Store,
+    settings: Settings,
+    engine: usize,
+    files: usize,
+    parallelism: usize,
+}
+
+impl SessionSpec {
+    pub fn client(self, upcalls: &Upcalls) -> Result<Client> {
+        let engine =
+            Spark { upcall: upcalls.get(self.engine)?, files: upcalls.get(self.files)?, parallelism: self.parallelism };
+        Ok(Client { table: self.store.table(upcalls)?, settings: self.settings, engine: Some(Arc::new(engine)) })
+    }
+}
+
 struct Spark {
     upcall: Upcall,
     files: Upcall,
     parallelism: usize,
 }
 
-impl Engine for Spark {
+impl Cluster for Spark {
     fn parallelism(&self) -> usize {
         self.parallelism
     }
@@ -88,8 +98,10 @@ impl Engine for Spark {
     fn files(&self) -> Arc<dyn EngineFiles> {
         Arc::new(SparkFiles(self.files.clone()))
     }
+}
 
-    fn schemas(&self, files: &[&PlainFile]) -> Result<Vec<StructType>> {
+impl Engine for Spark {
+    fn schemas(&self, files: &[&Location]) -> Result<Vec<StructType>> {
         self.upcall.json(&json!({"op": "schemas", "files": files}), &[])
     }
 
@@ -98,18 +110,19 @@ impl Engine for Spark {
         self.upcall.json(&json!({"op": "cast", "texts": texts, "column": column}), &[])
     }
 
-    fn committed(&self, commit: Committed, id: &str) -> Result<()> {
-        self.upcall.json(&json!({"op": "committed", "commit": commit, "id": id}), &[])
+    fn committed(&self, commit: Committed) -> Result<()> {
+        self.upcall.json(&json!({"op": "committed", "commit": commit}), &[])
+    }
+
+    fn defers_checkpoint(&self, version: i64, id: &str, files: i64) -> Result<bool> {
+        self.upcall.json(&json!({"op": "defersCheckpoint", "version": version, "id": id, "files": files}), &[])
     }
 }
 
 impl Request {
     pub fn handle(self, upcalls: &Upcalls) -> Result<String> {
         match self {
-            Self::Run { store, settings, engine, files, parallelism, command } => {
-                let engine = Arc::new(Spark { upcall: upcalls.get(engine)?, files: upcalls.get(files)?, parallelism });
-                command.run(&Upkeep { table: store.table(upcalls)?, settings, engine: Some(engine) }, upcalls)
-            }
+            Self::Run { session, command } => command.run(&session.client(upcalls)?, upcalls),
             Self::RunTask { store, source, shared, files, task, number } => {
                 let source = source.map(|source| source.table(upcalls)).transpose()?;
                 task.run(
@@ -125,30 +138,33 @@ impl Request {
 }
 
 impl Command {
-    fn run(self, upkeep: &Upkeep, upcalls: &Upcalls) -> Result<String> {
+    fn run(self, client: &Client, upcalls: &Upcalls) -> Result<String> {
         match self {
-            Self::Optimize { filter, request } => reply(upkeep.optimize(&filter.bind(upcalls)?, &request)?),
-            Self::Purge { filter, predicates } => reply(upkeep.purge(&filter.bind(upcalls)?, &predicates)?),
+            Self::Optimize { filter, request } => {
+                reply(maintenance::optimize(client, &filter.bind(upcalls)?, &request)?)
+            }
+            Self::Purge { filter, predicates } => {
+                reply(maintenance::purge(client, &filter.bind(upcalls)?, &predicates)?)
+            }
             Self::Vacuum(request) => {
-                let listed = upkeep.vacuum(&request)?.paths.into_iter().filter(|_| request.dry_run);
+                let listed = maintenance::vacuum(client, &request)?.paths.into_iter().filter(|_| request.dry_run);
                 reply(listed.map(|path| path.to_string()).collect::<Vec<_>>())
             }
-            Self::Restore(request) => reply(upkeep.restore(&request)?),
-            Self::Convert(request) => reply(upkeep.convert(&request)?),
+            Self::Restore(request) => reply(maintenance::restore(client, &request)?),
+            Self::Convert(request) => reply(ddl::convert(client, &request)?),
             Self::Clone { source, request } => {
                 let source = match source {
                     Source::Delta(snapshot) => CloneSource::Delta(snapshot.get(upcalls)?),
                     Source::Parquet { store, table } => CloneSource::Parquet(store.table(upcalls)?, table),
                 };
-                reply(upkeep.clone_table(&source, &request)?)
+                reply(ddl::clone_table(client, &source, &request)?)
             }
-            Self::Generate { mode } => reply(upkeep.generate(&mode)?),
-            Self::Repair { dry_run } => reply(upkeep.repair(dry_run)?),
+            Self::Generate { mode } => reply(maintenance::generate(client, &mode)?),
+            Self::Repair { dry_run } => reply(maintenance::repair(client, dry_run)?),
             Self::DropFeature { feature, truncates_history } => {
-                reply(upkeep.drop_feature(&feature, truncates_history)?)
+                reply(ddl::drop_feature(client, &feature, truncates_history)?)
             }
-            Self::BeforeAlter { set, unset } => reply(upkeep.before_alter(&set, &unset)?),
-            Self::AfterCommit { version } => reply(upkeep.after_commit(version)?),
+            Self::BeforeAlter { set, unset } => reply(ddl::before_alter(client, &set, &unset)?),
         }
     }
 }

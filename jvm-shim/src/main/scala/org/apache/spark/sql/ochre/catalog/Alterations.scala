@@ -7,7 +7,7 @@ import org.apache.spark.sql.ochre.Errors
 import org.apache.spark.sql.ochre.core.{Settings, Snapshot, Transaction}
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.upkeep.{AfterCommit, BeforeAlter}
+import org.apache.spark.sql.ochre.upkeep.BeforeAlter
 import org.apache.spark.sql.ochre.write.Dependencies
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, StructField}
 
@@ -43,7 +43,7 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
     transaction =>
       Errors.naming(table.quotedName)(alterations(transaction).foreach(alteration =>
         transaction.stage("alter", "alteration" -> alteration)))
-      transaction.commit(evenIfEmpty = true).foreach(AfterCommit.run(spark, table.store, _))
+      transaction.commit(evenIfEmpty = true)
   }
 
   private def other(change: TableChange): Option[Any] = change match {

@@ -15,7 +15,6 @@ import org.apache.spark.sql.ochre.commands.Constraints
 import org.apache.spark.sql.ochre.core.{Snapshot, Transaction}
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.upkeep.AfterCommit
 import org.apache.spark.sql.ochre.write.{ColumnMatching, TableWrite}
 import org.apache.spark.sql.types.StructType
 
@@ -75,7 +74,7 @@ final class StagedOchreTable(
       "asSelect" -> rows.isDefined,
       "options" -> options,
       "keepsExisting" -> options.contains(StagedOchreTable.FromSaveAsTable))
-    val (commit, isNew) = Transaction.run(spark, store, options) { transaction =>
+    val isNew = Transaction.run(spark, store, options) { transaction =>
       val isStaged =
         Errors
           .naming(Destination.quoted(identifier))(
@@ -88,11 +87,12 @@ final class StagedOchreTable(
               .copy(mode = mode, matching = ColumnMatching.ByName, partitionBy = partitionBy)
               .stage(transaction)
           }
-      (if (isStaged) transaction.commit(evenIfEmpty = true) else None, transaction.base.isEmpty)
+      if (isStaged) transaction.commit(evenIfEmpty = true)
+      transaction.base.isEmpty
     }
     destination.register(isNew)
     isCommitted = true
-    rows.fold(commit.foreach(AfterCommit.run(spark, store, _)))(_.finish(spark, commit))
+    rows.foreach(_.finish(spark))
   }
 
   /** Without Spark's own entries, and without Hadoop's settings, which may be credentials. */

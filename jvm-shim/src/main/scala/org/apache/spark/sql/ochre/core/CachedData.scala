@@ -1,15 +1,12 @@
 package org.apache.spark.sql.ochre.core
 
-import scala.util.control.NonFatal
-
-import org.apache.spark.internal.Logging
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.{CachedData => Entry, CacheManager}
 import org.apache.spark.sql.ochre.catalog.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
 
 /** Lets cached DataFrames and views see a commit. */
-object CachedData extends Logging {
+object CachedData {
 
   /** Spark's public ways find an entry by its name or its exact plan; a table has many of both. */
   private lazy val recacheWhere = {
@@ -24,10 +21,6 @@ object CachedData extends Logging {
   def refresh(spark: SparkSession, store: Store): Unit = {
     val cache = spark.sharedState.cacheManager
     val isStale: Entry => Boolean = entry => OchreTable.isReadBy(entry.plan, store)
-    try if (!cache.isEmpty) Snapshot.unheard(recacheWhere.invoke(cache, spark, isStale))
-    catch {
-      // The entries are gone by now. One whose schema no longer fits cannot be planned again.
-      case NonFatal(cause) => logWarning(s"Cached data of $store was dropped.", cause)
-    }
+    if (!cache.isEmpty) recacheWhere.invoke(cache, spark, isStale)
   }
 }

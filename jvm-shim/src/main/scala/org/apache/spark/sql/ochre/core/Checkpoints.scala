@@ -3,13 +3,9 @@ package org.apache.spark.sql.ochre.core
 import java.security.PrivilegedExceptionAction
 import java.util.concurrent.ConcurrentHashMap
 
-import scala.util.control.NonFatal
-
 import org.apache.hadoop.security.UserGroupInformation
 
-import org.apache.spark.internal.Logging
 import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.util.{ShutdownHookManager, ThreadUtils}
 
@@ -17,7 +13,7 @@ import org.apache.spark.util.{ShutdownHookManager, ThreadUtils}
  * Writes checkpoints. That of a small table is done before a write returns, since test suites delete
  * the table next. That of a large one takes seconds, so a daemon does it, which an orderly exit waits for.
  */
-object Checkpoints extends Logging {
+object Checkpoints {
 
   private val SmallTableFiles = 10000
 
@@ -32,12 +28,13 @@ object Checkpoints extends Logging {
 
   @volatile private var wasUsed = false
 
-  def request(
+  /** False if the core is to write it now. */
+  def defers(
       spark: SparkSession,
       store: Store,
       version: Long,
       tableId: String,
-      files: Long): Unit = {
+      files: Long): Boolean = {
     val user = UserGroupInformation.getCurrentUser
     val classLoader = Thread.currentThread().getContextClassLoader
     val action: PrivilegedExceptionAction[Unit] = () => write(store, version, tableId)
@@ -45,15 +42,15 @@ object Checkpoints extends Logging {
       Thread.currentThread().setContextClassLoader(classLoader)
       user.doAs(action)
     }
-    if (Settings.checkpointsInBackground(
-        spark.sessionState.conf,
-        files > SmallTableFiles) && !isExiting) {
+    val isDeferred = Settings.checkpointsInBackground(
+      spark.sessionState.conf,
+      files > SmallTableFiles) && !isExiting
+    if (isDeferred) {
       wasUsed = true
       pending.put(store.location, task)
       executor.execute(() => Option(pending.remove(store.location)).foreach(_.run()))
-    } else {
-      task.run()
     }
+    isDeferred
   }
 
   /** Returns when all that was requested so far is written. */
@@ -62,11 +59,5 @@ object Checkpoints extends Logging {
   private def isExiting = ShutdownHookManager.inShutdown()
 
   private def write(store: Store, version: Long, tableId: String): Unit =
-    try {
-      val snapshot = obj("store" -> store, "version" -> version, "id" -> tableId)
-      Core.call("transaction", "checkpoint", "snapshot" -> snapshot)
-    } catch {
-      // The commit stands, and the next checkpoint covers it.
-      case NonFatal(cause) => logWarning(s"Version $version of $store has no checkpoint.", cause)
-    }
+    Core.call("transaction", "checkpoint", "store" -> store, "version" -> version, "id" -> tableId)
 }

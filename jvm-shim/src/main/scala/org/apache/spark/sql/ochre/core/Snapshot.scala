@@ -91,24 +91,9 @@ object Snapshot {
 
   def tryLatest(store: Store): Option[Snapshot] = load(store, required = false)
 
-  private val isUnheard = ThreadLocal.withInitial[Boolean](() => false)
-
-  /** For work whose failure is only logged. It leaves a replaced commit for a statement to report. */
-  def unheard[T](work: => T): T = {
-    val outer = isUnheard.get
-    isUnheard.set(true)
-    try work
-    finally isUnheard.set(outer)
-  }
-
   private def load(store: Store, required: Boolean): Option[Snapshot] = {
     Settings.applyCacheCapacity()
-    val reply = Core.call(
-      "read",
-      "latest",
-      "store" -> store,
-      "required" -> required,
-      "unheard" -> isUnheard.get)
+    val reply = Core.call("read", "latest", "store" -> store, "required" -> required)
     reply.optional.map(info => Snapshot(store, info.as[SnapshotInfo]))
   }
 

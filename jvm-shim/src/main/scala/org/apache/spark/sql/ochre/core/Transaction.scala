@@ -11,11 +11,7 @@ import org.apache.spark.internal.Logging
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.storage.Store
 
-final case class Commit(
-    version: Long,
-    retries: Long,
-    isCheckpointDue: Boolean,
-    isUpkeepDue: Boolean)
+final case class Commit(version: Long, retries: Long)
 
 /** A change to a table, staged in the core until it commits or is closed. */
 final class Transaction private (
@@ -38,40 +34,25 @@ final class Transaction private (
 
   def recordRead(filter: FileFilter): Unit = stage("recordRead", "filter" -> filter)
 
-  /** None if nothing was staged and so nothing was committed. */
-  def commit(evenIfEmpty: Boolean = false): Option[Commit] = {
-    val reply =
-      Core.call("transaction", "commit", "transaction" -> this, "evenIfEmpty" -> evenIfEmpty)
-    reply.optional.map(_.as[Transaction.Committed]).map { committed =>
-      Transaction.announce(
-        spark,
-        store,
-        committed.commit,
-        committed.id,
-        base.fold(0L)(_.info.estimatedFiles))
-      committed.commit
-    }
-  }
+  def commit(evenIfEmpty: Boolean = false): Unit = Core.call(
+    "transaction",
+    "commit",
+    "transaction" -> this,
+    "evenIfEmpty" -> evenIfEmpty,
+    "session" -> new org.apache.spark.sql.ochre.upkeep.Upkeep(spark, store).session)
 
   override def close(): Unit = handle.close()
 }
 
 object Transaction extends Logging {
   private[core] final case class Begun(base: Option[SnapshotInfo], handle: Long)
-  private[core] final case class Committed(commit: Commit, id: String)
 
-  /** Tells the session of a commit, and has its checkpoint written if one is due. `files` is an estimate. */
-  def announce(
-      spark: SparkSession,
-      store: Store,
-      commit: Commit,
-      tableId: String,
-      files: Long = 0): Unit = {
+  /** Tells the session of a commit. */
+  def announce(spark: SparkSession, store: Store, commit: Commit): Unit = {
     ProcessMetrics.commits.inc()
     ProcessMetrics.commitRetries.inc(commit.retries)
     val conf = spark.sessionState.conf
     conf.setConfString(s"${Settings.DeltaPrefix}lastCommitVersionInSession", s"${commit.version}")
-    if (commit.isCheckpointDue) Checkpoints.request(spark, store, commit.version, tableId, files)
     CachedData.refresh(spark, store)
   }
 

@@ -3,7 +3,6 @@ package org.apache.spark.sql.ochre.dml
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.core.{Packed, Transaction}
-import org.apache.spark.sql.ochre.upkeep.AfterCommit
 
 /** An expression that Spark's analyzer is to leave alone until its command runs. */
 final case class Held(expression: Expression)
@@ -37,24 +36,23 @@ private object Statements {
       body: (Transaction, Stopwatch) => Outcome): Option[Counts] = {
     target.table.checkIsLatest()
 
-    val (counts, commit) = Transaction.rerunning(spark, target.table.store, mayRerun) {
-      transaction =>
-        if (!transaction.stage("beginStatement", "statement" -> statement).tree.asBoolean())
-          (None, None)
-        else {
-          val watch = new Stopwatch
-          val outcome = body(transaction, watch)
-          transaction.stage(
-            "finishStatement",
-            "statement" -> statement,
-            "written" -> outcome.written,
-            "generated" -> outcome.generated,
-            "counts" -> outcome.counts.copy(totalMillis = watch.total))
-          (Some(outcome.counts), transaction.commit())
-        }
+    val counts = Transaction.rerunning(spark, target.table.store, mayRerun) { transaction =>
+      if (!transaction.stage("beginStatement", "statement" -> statement).tree.asBoolean())
+        None
+      else {
+        val watch = new Stopwatch
+        val outcome = body(transaction, watch)
+        transaction.stage(
+          "finishStatement",
+          "statement" -> statement,
+          "written" -> outcome.written,
+          "generated" -> outcome.generated,
+          "counts" -> outcome.counts.copy(totalMillis = watch.total))
+        transaction.commit()
+        Some(outcome.counts)
+      }
     }
     Transaction.resetAppVersion(spark, target.table.store, Map.empty)
-    commit.foreach(AfterCommit.run(spark, target.table.store, _))
     counts
   }
 }

@@ -29,7 +29,7 @@ private object ParquetDirectory {
 
   /** Each schema that the files have, as JSON. */
   def schemas(spark: SparkSession, store: Store, files: JsonNode): Seq[String] = {
-    val (context, paths) = (spark.sparkContext, files.asScala.toSeq.map(_.get("location").asText()))
+    val (context, paths) = (spark.sparkContext, files.asScala.toSeq.map(_.asText()))
     val hadoopConf = new SerializableConfiguration(store.hadoopConf(spark))
     val share = (paths.length - 1) / context.defaultParallelism + 1
     val shares = Jobs.spread(context, paths.grouped(share).map(_.mkString("\u0000")).toSeq)

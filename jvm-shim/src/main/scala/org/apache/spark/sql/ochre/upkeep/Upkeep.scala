@@ -20,23 +20,22 @@ import org.apache.spark.util.ThreadUtils
  * @param source
  *   where a clone's files come from
  */
-private final class Upkeep(spark: SparkSession, store: Store, source: Option[Store] = None)
+final class Upkeep(spark: SparkSession, store: Store, source: Option[Store] = None)
     extends JsonUpcall {
 
   private val files = new SparkFiles(spark, store, Map.empty)
 
   /** The core's `Command`. */
   def run(command: String, fields: (String, Any)*): Reply = spark.withActive {
-    Core.call(
-      "upkeep",
-      "run",
-      "store" -> store,
-      "settings" -> Settings.forCore(spark, store),
-      "engine" -> this,
-      "files" -> files,
-      "parallelism" -> spark.sparkContext.defaultParallelism,
-      "command" -> Map(command -> fields.toMap))
+    Core.call("upkeep", "run", "session" -> session, "command" -> Map(command -> fields.toMap))
   }
+
+  def session: Any = Json.obj(
+    "store" -> store,
+    "settings" -> Settings.forCore(spark, store),
+    "engine" -> this,
+    "files" -> files,
+    "parallelism" -> spark.sparkContext.defaultParallelism)
 
   override protected def answer(request: JsonNode, payload: Array[Byte]): Any =
     request.get("op").asText() match {
@@ -59,9 +58,16 @@ private final class Upkeep(spark: SparkSession, store: Store, source: Option[Sto
           .asScala
           .toSeq
           .map(text => ParquetDirectory.cast(spark, text.asText(), dataType))
+      case "defersCheckpoint" =>
+        org.apache.spark.sql.ochre.core.Checkpoints.defers(
+          spark,
+          store,
+          request.get("version").asLong(),
+          request.get("id").asText(),
+          request.get("files").asLong())
       case _ =>
         val commit = Json.read[Commit](Json.write(request.get("commit"))._1)
-        Transaction.announce(spark, store, commit, request.get("id").asText())
+        Transaction.announce(spark, store, commit)
     }
 
   override protected def describe(request: JsonNode, failure: Throwable): (Int, String) =

@@ -2,14 +2,6 @@ package org.apache.spark.sql.ochre.upkeep
 
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core.Commit
-import org.apache.spark.sql.ochre.storage.Store
-
-/** What follows a commit: manifests and auto-compaction. */
-object AfterCommit {
-  def run(spark: SparkSession, store: Store, commit: Commit): Unit =
-    if (commit.isUpkeepDue) new Upkeep(spark, store).run("afterCommit", "version" -> commit.version)
-}
 
 /** What has to be committed before these properties are set or unset. */
 object BeforeAlter {

@@ -14,7 +14,6 @@ import org.apache.spark.sql.catalyst.util.{CaseInsensitiveMap, INTERNAL_METADATA
 import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.ochre.{Errors, Plans}
 import org.apache.spark.sql.ochre.core.{
-  Commit,
   Definition,
   FileFilter,
   Settings,
@@ -24,7 +23,6 @@ import org.apache.spark.sql.ochre.core.{
 import org.apache.spark.sql.ochre.core.Json.obj
 import org.apache.spark.sql.ochre.dml.{MaterializedSource, Replacement}
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.upkeep.AfterCommit
 import org.apache.spark.sql.types.StructType
 
 /** How a query's columns find the table's. */
@@ -60,17 +58,16 @@ final case class TableWrite(
     tableName: Option[String] = None) {
 
   def run(spark: SparkSession): Unit = {
-    val commit = Transaction.run(spark, store, options, hasRead) { transaction =>
+    Transaction.run(spark, store, options, hasRead) { transaction =>
       if (hasRead.isDefined) transaction.recordRead(FileFilter.All)
-      if (stage(transaction)) transaction.commit() else None
+      if (stage(transaction)) transaction.commit()
     }
-    finish(spark, commit)
+    finish(spark)
   }
 
   /** What follows the write, whether it was committed or skipped. */
-  def finish(spark: SparkSession, commit: Option[Commit]): Unit = {
+  def finish(spark: SparkSession): Unit = {
     if (batch.isEmpty) Transaction.resetAppVersion(spark, store, options)
-    commit.foreach(AfterCommit.run(spark, store, _))
   }
 
   /** False if the mode, or a transaction version that the table already has, said to skip it. */

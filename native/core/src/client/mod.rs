@@ -1,0 +1,113 @@
+//! The handle through which operations change a table: one way to begin, to run again and to commit.
+
+mod after_commit;
+mod engine;
+pub(crate) mod manifests;
+
+use std::sync::Arc;
+
+pub use after_commit::write_checkpoint;
+pub use engine::Engine;
+
+use crate::jobs::Runner;
+use crate::protocol::actions::Add;
+use crate::snapshot::{Snapshot, Table};
+use crate::transaction::{Committed, Settings, Transaction, rerun_delay};
+use crate::{Error, ErrorClass, ErrorKind, Result};
+
+/// A table, the settings to change it under, and perhaps an engine. Every operation takes one.
+#[derive(Clone)]
+pub struct Client {
+    /// The table, which need not exist yet.
+    pub table: Table,
+    /// Those of the session.
+    pub settings: Settings,
+    /// Without one, all work is done in this process, and what needs SQL is refused.
+    pub engine: Option<Arc<dyn Engine>>,
+}
+
+impl Client {
+    /// With the default settings and no engine.
+    pub fn new(table: Table) -> Self {
+        Self { table, settings: Settings::default(), engine: None }
+    }
+
+    pub(crate) fn jobs(&self) -> Runner<'_> {
+        Runner { table: &self.table, cluster: self.engine.as_deref().map(|engine| engine as _) }
+    }
+
+    /// A transaction on the latest version of a table that must exist.
+    pub fn begin(&self) -> Result<Transaction> {
+        let transaction = Transaction::begin(self.table.clone(), self.settings.clone())?;
+        transaction.snapshot()?;
+        Ok(transaction)
+    }
+
+    /// Runs `attempt` on the latest version, and again after a conflict over data.
+    pub fn rerunning<T>(&self, mut attempt: impl FnMut(Transaction) -> Result<T>) -> Result<T> {
+        let (environment, mut failures) = (&self.table.log.environment, 0);
+        loop {
+            match attempt(self.begin()?) {
+                Err(error) if error.kind == ErrorKind::Conflict => {
+                    failures += 1;
+                    let random = environment.host.new_id().as_u128() as u64;
+                    environment.host.sleep(rerun_delay(error.class, failures, &self.settings, random).ok_or(error)?);
+                    environment.check_interrupt()?;
+                }
+                other => return other,
+            }
+        }
+    }
+
+    /// Commits, then writes the checkpoint if one is due and brings the table's manifests up to date.
+    pub fn commit(&self, transaction: Transaction) -> Result<Committed> {
+        self.commit_with(transaction, false)
+    }
+
+    /// The same, unless nothing is staged and the settings ask for no record of that.
+    pub fn commit_if_changed(&self, transaction: Transaction) -> Result<Option<Committed>> {
+        let is_skipped = self.settings.flag("skipRecordingEmptyCommits", true)? && transaction.is_empty();
+        (!is_skipped).then(|| self.commit(transaction)).transpose()
+    }
+
+    /// For commands that state the whole table: they bear no concurrent commit, and get a checkpoint.
+    pub(crate) fn commit_whole_table(&self, transaction: Transaction) -> Result<Committed> {
+        self.commit_next(transaction, true)
+    }
+
+    /// Commits right after the version that was read, or not at all.
+    pub(crate) fn commit_next(&self, mut transaction: Transaction, wants_checkpoint: bool) -> Result<Committed> {
+        transaction.settings.delta.0.insert("maxCommitAttempts".into(), "1".into());
+        self.commit_with(transaction, wants_checkpoint).map_err(|error| match error.kind {
+            ErrorKind::Conflict => {
+                let message =
+                    format!("Another writer committed to {} meanwhile. Run the operation again.", self.table.root);
+                Error::conflict(ErrorClass::DELTA_CONCURRENT_WRITE, message).caused_by(error)
+            }
+            _ => error,
+        })
+    }
+
+    /// Commits, and deletes the `written` files if another writer's commit rules that out.
+    pub(crate) fn commit_rewrite(
+        &self,
+        transaction: Transaction,
+        written: &[Add],
+        wants_checkpoint: bool,
+    ) -> Result<()> {
+        let outcome = self.commit_with(transaction, wants_checkpoint);
+        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict) {
+            self.jobs().discard(written);
+        }
+        outcome.map(drop)
+    }
+
+    fn commit_with(&self, transaction: Transaction, wants_checkpoint: bool) -> Result<Committed> {
+        let table = transaction.definition()?.clone();
+        // A checkpoint that a command asks for is part of its work, so it counts as a small one.
+        let files = transaction.base().filter(|_| !wants_checkpoint).map_or(0, Snapshot::estimated_file_count);
+        let mut commit = transaction.commit()?;
+        commit.is_checkpoint_due |= wants_checkpoint;
+        after_commit::follow(self.jobs(), self.engine.as_deref(), &table, commit, files).map(|()| commit)
+    }
+}

@@ -1,0 +1,183 @@
+//! Copies the live rows of some files into new ones, a few batches at a time.
+
+use std::ops::Range;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+
+use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
+use arrow_schema::{DataType as Arrow, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use super::cells::Router;
+use super::work::{Context, REQUEST_BYTES, Work, total_size};
+use crate::data::{FileKind, FileReader, FileWriter, Layout, PartitionedWriter, WrittenFile, deletion_vector};
+use crate::protocol::actions::{Add, PartitionValues};
+use crate::{Error, Result, parallel};
+
+/// Decoded batches that may wait for the encoder.
+const WAITING_BATCHES: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Rewrite {
+    pub files: Vec<Add>,
+    /// That of the new files.
+    pub partition: Arc<PartitionValues>,
+    /// Without one, all rows go to one output.
+    pub router: Option<Router>,
+    pub max_rows: Option<u64>,
+}
+
+impl Rewrite {
+    /// Merges files of one partition.
+    pub fn of(files: &[Add]) -> Self {
+        Self {
+            files: files.iter().map(|add| Add { stats: None, tags: None, ..add.clone() }).collect(),
+            partition: files.first().map(|add| add.partition_values.clone()).unwrap_or_default(),
+            router: None,
+            max_rows: None,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Rewritten {
+    /// The live rows of the old files, by their footers and deletion vectors.
+    pub rows_in: u64,
+    /// The files of each output.
+    pub outputs: Outputs,
+}
+
+impl Work for Rewrite {
+    type Output = Rewritten;
+    const READS_ROWS: bool = true;
+
+    fn cost(&self) -> i64 {
+        total_size(&self.files).saturating_add(REQUEST_BYTES * (self.files.len() as i64 + 1))
+    }
+
+    fn run(self, context: &Context) -> Result<Self::Output> {
+        let (old, mut target) = (Layout::new(context.reading()?, FileKind::MovedRows)?, context.writing()?);
+        target.options.max_rows =
+            target.options.max_rows.filter(|rows| *rows > 0).into_iter().chain(self.max_rows).min();
+        let new = Layout::new(target, FileKind::MovedRows)?;
+        let mut rows_in = 0;
+        let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
+            self.files.iter().try_for_each(|add| {
+                let (reader, target) = (FileReader::open(&old, add)?, &old.target);
+                let hidden = deletion_vector::read(add.deletion_vector.as_deref(), &*target.storage, &target.root)?;
+                let live = reader.positions_without(&hidden);
+                rows_in += live.len();
+                reader.read(&live, |batch, _| {
+                    let routes = self.router.as_ref().map_or(Ok(Vec::new()), |router| router.route(&batch))?;
+                    send(Arc::new((with_names(batch, &new.rows_arrow)?, routes)))
+                })
+            })
+        };
+        let threads =
+            if new.is_written_by_engine() { 1 } else { context.threads.min(new.target.storage.threads()).max(1) };
+        let sinks = match self.router.as_ref().map(Router::outputs) {
+            None => vec![Sink::All(FileWriter::new(new.clone(), self.partition.clone()).into())],
+            Some(outputs) => {
+                let share = outputs.div_ceil(threads);
+                let ranges = (0..outputs).step_by(share).map(|first| first..outputs.min(first + share));
+                let writer = |count| PartitionedWriter::with_outputs(new.clone(), &self.partition, count);
+                ranges.map(|range| Sink::Outputs(writer(range.len()), range)).collect()
+            }
+        };
+        let outputs = if threads > 1 { feed_on_threads(read, sinks) } else { feed(read, sinks) }?;
+        Ok(Rewritten { rows_in, outputs })
+    }
+}
+
+/// A batch and the output of each of its rows.
+type Routed = Arc<(RecordBatch, Vec<usize>)>;
+pub(crate) type Outputs = Vec<Vec<WrittenFile>>;
+
+/// Encodes all rows, or those of some outputs.
+enum Sink {
+    All(Box<FileWriter>),
+    Outputs(PartitionedWriter, Range<usize>),
+}
+
+impl Sink {
+    fn write(&mut self, (batch, routes): &(RecordBatch, Vec<usize>)) -> Result<()> {
+        match self {
+            Self::All(writer) => writer.write(batch),
+            Self::Outputs(writer, own) => {
+                let rows = routes.iter().enumerate().filter(|(_, output)| own.contains(output));
+                writer.write_routed(batch, rows.map(|(row, output)| (row, output - own.start)))
+            }
+        }
+    }
+
+    fn finish(self) -> Result<Outputs> {
+        match self {
+            Self::All(writer) => Ok(vec![writer.finish()?]),
+            Self::Outputs(writer, _) => writer.finish_outputs(),
+        }
+    }
+}
+
+fn feed(
+    read: impl FnOnce(&mut dyn FnMut(Routed) -> Result<()>) -> Result<()>,
+    mut sinks: Vec<Sink>,
+) -> Result<Outputs> {
+    read(&mut |rows| sinks.iter_mut().try_for_each(|sink| sink.write(&rows)))?;
+    Ok(sinks.into_iter().map(Sink::finish).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Gives each sink a thread. Reading stays on the caller's, since it may call the engine.
+fn feed_on_threads(
+    read: impl FnOnce(&mut dyn FnMut(Routed) -> Result<()>) -> Result<()>,
+    sinks: Vec<Sink>,
+) -> Result<Outputs> {
+    std::thread::scope(|scope| {
+        let (mut senders, mut threads) = (Vec::new(), Vec::new());
+        for mut sink in sinks {
+            let (sender, receiver) = sync_channel::<Option<Routed>>(WAITING_BATCHES);
+            // `None` marks the end. Without it the reader has failed, and the sink deletes its files.
+            let encode = move || loop {
+                match receiver.recv() {
+                    Ok(Some(rows)) => sink.write(&rows)?,
+                    Ok(None) => return sink.finish(),
+                    Err(_) => return Ok(Vec::new()),
+                }
+            };
+            let thread = parallel::thread().spawn_scoped(scope, encode);
+            threads.push(thread.map_err(|cause| Error::limit(format!("Cannot start a thread: {cause}")))?);
+            senders.push(sender);
+        }
+        let send = move |rows: Option<Routed>| {
+            let sent = senders.iter().try_for_each(|sender| sender.send(rows.clone()));
+            sent.map_err(|_| Error::misuse("A writer has stopped."))
+        };
+        let was_read = read(&mut |rows| send(Some(rows))).and_then(|()| send(None));
+        drop(send);
+        let joined = threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        let outputs = joined.collect::<Result<Vec<_>>>()?;
+        was_read.map(|()| outputs.concat())
+    })
+}
+
+/// The same columns, at any depth, under the names in `schema`.
+fn with_names(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    fn rename(array: &ArrayRef, wanted: &Arrow) -> Result<ArrayRef> {
+        let inner: Vec<_> = match wanted {
+            Arrow::Struct(fields) => fields.iter().collect(),
+            Arrow::List(field) | Arrow::Map(field, _) => vec![field],
+            _ => return Ok(array.clone()),
+        };
+        let data = array.to_data();
+        let children = data.child_data().iter().zip(inner);
+        let children =
+            children.map(|(child, field)| Ok(rename(&make_array(child.clone()), field.data_type())?.to_data()));
+        let children = children.collect::<Result<_>>()?;
+        Ok(make_array(data.into_builder().data_type(wanted.clone()).child_data(children).build()?))
+    }
+    if batch.schema_ref() == schema {
+        return Ok(batch);
+    }
+    let columns = batch.columns().iter().zip(schema.fields()).map(|(array, field)| rename(array, field.data_type()));
+    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
+}

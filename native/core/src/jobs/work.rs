@@ -1,0 +1,113 @@
+//! What every step of a job is, and what it is given.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::data::{EngineFiles, FileOptions, Target};
+use crate::protocol::Definition;
+use crate::protocol::actions::Add;
+use crate::snapshot::Table;
+use crate::{Error, ErrorClass, ErrorKind, Result};
+
+/// A request to a store costs about as much as rewriting this many bytes.
+pub(crate) const REQUEST_BYTES: i64 = 32 << 10;
+/// One step that needs nothing but its [`Context`], and may run twice.
+pub(crate) trait Work: Serialize + Send + Sized {
+    type Output: Serialize + DeserializeOwned + Send;
+
+    /// Whether it decodes rows, which may call the host and so stays on the caller's thread.
+    const READS_ROWS: bool = false;
+
+    /// As the number of bytes that could be rewritten in the same time.
+    fn cost(&self) -> i64 {
+        REQUEST_BYTES
+    }
+
+    fn run(self, context: &Context) -> Result<Self::Output>;
+}
+
+/// What all the steps of a job are given.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub table: Table,
+    /// Where files are read: a clone's source, or else the table.
+    pub origin: Table,
+    /// The definition that files are read with, and the one that they are written with.
+    pub definitions: Option<[Arc<Definition>; 2]>,
+    pub options: FileOptions,
+    pub engine_files: Option<Arc<dyn EngineFiles>>,
+    /// How many threads one step may keep busy.
+    pub threads: usize,
+    pub task: u32,
+}
+
+impl Context {
+    pub fn of(table: &Table) -> Self {
+        let (table, origin) = (table.clone(), table.clone());
+        Self {
+            table,
+            origin,
+            definitions: None,
+            options: FileOptions::default(),
+            engine_files: None,
+            threads: 1,
+            task: 0,
+        }
+    }
+
+    pub fn with_definition(self, definition: &Arc<Definition>) -> Self {
+        Self { definitions: Some([definition.clone(), definition.clone()]), ..self }
+    }
+
+    pub fn reading(&self) -> Result<Target> {
+        self.target(&self.origin, 0)
+    }
+
+    pub fn writing(&self) -> Result<Target> {
+        self.target(&self.table, 1)
+    }
+
+    fn target(&self, table: &Table, side: usize) -> Result<Target> {
+        let definitions = self.definitions.as_ref().ok_or_else(|| Error::misuse("The job has no table definition."))?;
+        Ok(Target {
+            environment: table.log.environment.clone(),
+            storage: table.log.storage.clone(),
+            root: table.root.clone(),
+            definition: definitions[side].clone(),
+            options: self.options.clone(),
+            engine_files: self.engine_files.clone(),
+            task: self.task,
+        })
+    }
+}
+
+/// Cuts `items` into runs whose weights add up to at most `limit`. A heavier item is a run of its own.
+pub(crate) fn pack<T>(items: impl IntoIterator<Item = T>, limit: i64, weight: impl Fn(&T) -> i64) -> Vec<Vec<T>> {
+    let (mut runs, mut filled) = (Vec::<Vec<T>>::new(), 0i64);
+    for item in items {
+        filled = filled.saturating_add(weight(&item));
+        match runs.last_mut() {
+            Some(run) if filled <= limit => run.push(item),
+            _ => {
+                filled = weight(&item);
+                runs.push(vec![item]);
+            }
+        }
+    }
+    runs
+}
+
+/// Nothing is committed of a rewrite that lost or gained a row.
+pub(crate) fn check_row_count(went_in: u64, came_out: u64) -> Result<()> {
+    if went_in == came_out {
+        return Ok(());
+    }
+    let message = format!("{went_in} rows went into a rewrite and {came_out} came out, so nothing was committed.");
+    Err(Error::new(ErrorKind::Corrupt, ErrorClass::OCHRE_ROW_COUNT_MISMATCH, message))
+}
+
+pub(crate) fn total_size<'a>(files: impl IntoIterator<Item = &'a Add>) -> i64 {
+    files.into_iter().fold(0, |sum, add| sum.saturating_add(add.size))
+}

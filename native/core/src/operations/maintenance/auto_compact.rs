@@ -1,0 +1,38 @@
+//! Auto-compaction: the OPTIMIZE that follows a commit of new rows, where the table or the session asks for it.
+
+use super::optimize::compact_automatically;
+use crate::Result;
+use crate::client::Client;
+use crate::protocol::actions::Action;
+use crate::protocol::{Definition, properties as property};
+use crate::snapshot::unheard;
+use crate::transaction::Settings;
+use crate::transaction::partitions::Among;
+
+fn compacts(table: &Definition, settings: &Settings) -> Result<bool> {
+    let properties = table.properties();
+    let switch =
+        [property::AUTO_COMPACT, property::AUTO_OPTIMIZE].into_iter().find(|own| properties.get(own).is_some());
+    settings.flag("autoCompact.enabled", switch.is_some_and(|switch| properties.flag(&switch)))
+}
+
+/// Compacts the partitions that `version`, which left the table so defined, wrote to. A failure is
+/// a warning: the write has succeeded, and the next one tries again.
+pub fn compact_after(client: &Client, table: &Definition, version: i64) {
+    let compact = || {
+        if !compacts(table, &client.settings)? {
+            return Ok(());
+        }
+        let actions = client.table.log.read_commit(version)?;
+        let written = actions.iter().filter_map(|action| match action {
+            Action::Add(add) if add.data_change => Some(&add.partition_values),
+            _ => None,
+        });
+        match written.clone().next() {
+            Some(_) => compact_automatically(client, &Among::filter(table, written)),
+            None => Ok(()),
+        }
+    };
+    let consequence = || format!("Auto-compaction of {} did not finish.", client.table.root);
+    client.table.log.environment.tolerate(unheard(compact), consequence);
+}

@@ -1,0 +1,18 @@
+//! Keeping a table in shape: OPTIMIZE, REORG, VACUUM, RESTORE, FSCK and GENERATE.
+
+mod auto_compact;
+mod generate;
+pub(super) mod optimize;
+mod optimize_metrics;
+mod optimize_plan;
+mod repair;
+pub(super) mod restore;
+mod vacuum;
+mod zorder;
+
+pub use auto_compact::compact_after;
+pub use generate::generate;
+pub use optimize::{OptimizeRequest, optimize, purge};
+pub use repair::{Loss, repair};
+pub use restore::{Metrics, RestoreRequest, restore};
+pub use vacuum::{VacuumRequest, Vacuumed, unnamed_files, vacuum};

@@ -1,0 +1,304 @@
+//! OPTIMIZE, auto-compaction and REORG: which files to rewrite together, and the commit.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::optimize_metrics::Outcome;
+use super::optimize_plan::{CUBE_ID_TAG, Order, Plan};
+use super::zorder::zorder;
+use crate::client::Client;
+use crate::data::Drift;
+use crate::jobs::files::Inspect;
+use crate::jobs::{Rewrite, pack, total_size};
+use crate::protocol::actions::Add;
+use crate::protocol::schema::quote_path;
+use crate::protocol::{Column, Definition, properties as property, to_json};
+use crate::skipping::{Filter, PartitionTuple};
+use crate::snapshot::{ScanFile, Snapshot};
+use crate::transaction::Transaction;
+use crate::transaction::clustering;
+use crate::{Error, ErrorClass, Result};
+
+const GIB: i64 = 1 << 30;
+const PROVIDER: &str = "liquid";
+const CUBE_COLUMNS_TAG: &str = "ZCUBE_ZORDER_BY";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OptimizeRequest {
+    /// The text of the filter's conditions, for the history.
+    pub predicates: Vec<String>,
+    pub zorder_by: Vec<Vec<String>>,
+    pub full: bool,
+}
+
+pub(super) fn by_partition(table: &Definition, files: impl IntoIterator<Item = Add>) -> Vec<Vec<Add>> {
+    let mut partitions: IndexMap<PartitionTuple, Vec<Add>> = IndexMap::new();
+    files
+        .into_iter()
+        .for_each(|add| partitions.entry(table.partition_tuple(&add.partition_values)).or_default().push(add));
+    partitions.into_values().collect()
+}
+
+pub(super) fn without_statistics(file: &ScanFile) -> Add {
+    Add { stats: None, ..Add::clone(&file.add) }
+}
+
+/// Packs each partition's files, smallest first. A bin keeps its files in the order in which they
+/// were added, since rows that arrived together tend to be asked for together.
+fn bins(partitions: Vec<Vec<Add>>, bytes: i64) -> Vec<Vec<Add>> {
+    let pack_partition = |files: Vec<Add>| {
+        let mut files: Vec<(usize, Add)> = files.into_iter().enumerate().collect();
+        files.sort_by_key(|(_, add)| add.size);
+        pack(files, bytes, |(_, add)| add.size).into_iter().map(|mut bin| {
+            bin.sort_unstable_by_key(|(position, _)| *position);
+            bin.into_iter().map(|(_, add)| add).collect()
+        })
+    };
+    partitions.into_iter().flat_map(pack_partition).collect()
+}
+
+fn is_worth_rewriting(bin: &[Add]) -> bool {
+    bin.len() > 1 || bin.iter().any(|add| add.deletion_vector.is_some())
+}
+
+fn column_names(columns: &[Column]) -> String {
+    to_json(&clustering::names(&columns.iter().map(|column| column.logical.clone()).collect::<Vec<_>>()))
+}
+
+fn parameters(predicates: &[String], order: &Order, is_automatic: bool) -> Json {
+    let (zorder_by, cluster_by): (&[Column], &[Column]) = match order {
+        Order::AsTheyAre => (&[], &[]),
+        Order::Curve(columns) => (columns, &[]),
+        Order::Clustered(columns) => (&[], columns),
+    };
+    json!({
+        "predicate": to_json(predicates),
+        "zOrderBy": column_names(zorder_by),
+        "clusterBy": column_names(cluster_by),
+        "auto": is_automatic,
+    })
+}
+
+/// Returns the metrics under delta-spark's names. `filter` must keep or drop partitions whole.
+pub fn optimize(client: &Client, filter: &Filter, request: &OptimizeRequest) -> Result<Json> {
+    client.rerunning(|mut transaction| {
+        let snapshot = transaction.snapshot()?.clone();
+        let (table, order) = (snapshot.definition(), order(client, &snapshot, request)?);
+        let mut parameters = parameters(&request.predicates, &order, false);
+        let (files, file_bytes) = (transaction.read_files(filter)?, file_bytes(client, table, "optimize", GIB)?);
+        let bins = match &order {
+            Order::AsTheyAre => compaction_bins(client, table, &files, file_bytes)?,
+            Order::Curve(_) => by_partition(table, files.iter().map(without_statistics)),
+            Order::Clustered(columns) => {
+                parameters["isFull"] = json!(request.full);
+                cubes(client, &files, columns, request.full)?
+            }
+        };
+        transaction.describe("OPTIMIZE", parameters);
+        carry_out(
+            client,
+            transaction,
+            Plan { bins, order, file_bytes, considered: files.len(), wants_checkpoint: false },
+        )
+    })
+}
+
+/// REORG … APPLY (PURGE): rewrites the files that hold deleted rows or dropped columns, or that other readers refuse.
+pub fn purge(client: &Client, filter: &Filter, predicates: &[String]) -> Result<Json> {
+    reorganize(client, filter, predicates, true, Some(|drift| drift.has_dropped_columns || drift.is_unportable))
+}
+
+/// Rewrites the files whose columns are `outdated`, and if it `purges`, those with deletion vectors.
+pub(crate) fn reorganize(
+    client: &Client,
+    filter: &Filter,
+    predicates: &[String],
+    purges: bool,
+    outdated: Option<fn(&Drift) -> bool>,
+) -> Result<Json> {
+    client.rerunning(|mut transaction| {
+        let (files, table) = (transaction.read_files(filter)?, transaction.definition()?.clone());
+        let (mut chosen, others): (Vec<Add>, Vec<Add>) =
+            files.iter().map(without_statistics).partition(|add| purges && add.deletion_vector.is_some());
+        let mut wants_checkpoint = false;
+        if let Some(outdated) = outdated {
+            let steps = others.iter().chain(&chosen).cloned().map(Inspect).collect();
+            let drifts = client.jobs().run("REORG: reading footers", &client.jobs().rewriting(&transaction)?, steps)?;
+            wants_checkpoint = drifts.iter().any(|drift| drift.is_unportable);
+            chosen.extend(others.into_iter().zip(drifts).filter_map(|(add, drift)| outdated(&drift).then_some(add)));
+        }
+        transaction.describe("REORG", json!({"predicate": to_json(predicates), "applyPurge": true}));
+        let file_bytes = file_bytes(client, &table, "optimize", GIB)?;
+        let bins = bins(by_partition(&table, chosen), file_bytes);
+        carry_out(
+            client,
+            transaction,
+            Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint },
+        )
+    })
+}
+
+/// Merges the small files of those partitions that pass `filter` and have many.
+pub(super) fn compact_automatically(client: &Client, filter: &Filter) -> Result<()> {
+    let mut transaction = client.begin()?;
+    let table = transaction.definition()?.clone();
+    let file_bytes = file_bytes(client, &table, "autoCompact", 128 << 20)?;
+    let small_bytes = size_setting(client, "autoCompact.minFileSize")?.unwrap_or(file_bytes / 2);
+    let enough = client.settings.number("autoCompact.minNumFiles", 50)?;
+    let files = transaction.read_files(filter)?;
+    // Merging clustered files would undo their clustering.
+    let small = files.iter().filter(|file| file.add.size < small_bytes && file.add.clustering_provider.is_none());
+    let mut partitions = by_partition(&table, small.map(without_statistics));
+    partitions.retain(|files| files.len() >= enough);
+    let mut bins = bins(partitions, file_bytes);
+    bins.retain(|bin| bin.len() > 1);
+    transaction.describe("OPTIMIZE", parameters(&[], &Order::AsTheyAre, true));
+    carry_out(
+        client,
+        transaction,
+        Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint: false },
+    )
+    .map(drop)
+}
+
+fn order(client: &Client, snapshot: &Snapshot, request: &OptimizeRequest) -> Result<Order> {
+    let clustering = snapshot.clustering_columns()?;
+    if clustering.is_some() && !request.predicates.is_empty() {
+        let message = "OPTIMIZE takes no WHERE on a clustered table.";
+        return Err(Error::unsupported(ErrorClass::DELTA_CLUSTERING_WITH_PARTITION_PREDICATE, message)
+            .about(&[&request.predicates.join(" ")]));
+    }
+    if clustering.is_some() && !request.zorder_by.is_empty() {
+        let message = "OPTIMIZE takes no ZORDER BY on a clustered table, which it orders by the CLUSTER BY columns.";
+        return Err(Error::invalid(ErrorClass::DELTA_CLUSTERING_WITH_ZORDER_BY, message)
+            .about(&[&clustering::names(&request.zorder_by).join(", ")]));
+    }
+    match clustering.filter(|columns| !columns.is_empty()) {
+        Some(columns) => Ok(Order::Clustered(columns)),
+        None if request.full => Err(Error::unsupported(
+            ErrorClass::DELTA_OPTIMIZE_FULL_NOT_SUPPORTED,
+            "OPTIMIZE FULL needs a table with clustering columns.",
+        )),
+        None if request.zorder_by.is_empty() => Ok(Order::AsTheyAre),
+        None => {
+            let columns = request.zorder_by.iter().map(|path| zorder_column(client, snapshot.definition(), path));
+            columns.collect::<Result<_>>().map(Order::Curve)
+        }
+    }
+}
+
+fn zorder_column(client: &Client, table: &Definition, path: &[String]) -> Result<Column> {
+    let name = quote_path(path);
+    let refusal = |class, fault: &str| Error::invalid(class, format!("Cannot Z-order by {name}: {fault}"));
+    let refuse = |class, fault: &str| Err(refusal(class, fault).about(&[&name]));
+    let lacks_statistics = |fault: &str| {
+        Err(refusal(ErrorClass::DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS, fault).about(&[&format!("[{name}]")]))
+    };
+    let needs_statistics = client.settings.flag("optimize.zorder.checkStatsCollection.enabled", true)?;
+    match table.column(path) {
+        None => refuse(ErrorClass::DELTA_ZORDERING_COLUMN_DOES_NOT_EXIST, "the table has no such column."),
+        Some(column) if table.is_partition_column(&column.logical[0]) => {
+            refuse(ErrorClass::DELTA_ZORDERING_ON_PARTITION_COLUMN, "it is a partition column.")
+        }
+        Some(column) if !column.data_type().is_primitive() => lacks_statistics("files record no bounds for its type."),
+        Some(column) if needs_statistics && !table.stats_columns().contains(&column) => {
+            lacks_statistics("it has no statistics, so no query would gain. Add it to delta.dataSkippingStatsColumns.")
+        }
+        Some(column) => Ok(column),
+    }
+}
+
+fn size_setting(client: &Client, name: &str) -> Result<Option<i64>> {
+    let parse = |text| {
+        let bytes = property::parse_size(text).and_then(|bytes| i64::try_from(bytes).ok()).filter(|bytes| *bytes > 0);
+        bytes.ok_or_else(|| crate::protocol::Options::illegal(name, text, "a positive size"))
+    };
+    client.settings.delta.get(name).map(parse).transpose()
+}
+
+/// The session's size for a `command`, or else the table's.
+fn file_bytes(client: &Client, table: &Definition, command: &str, default: i64) -> Result<i64> {
+    let of_table = table.properties().bytes(&property::TARGET_FILE_SIZE).and_then(|bytes| i64::try_from(bytes).ok());
+    Ok(size_setting(client, &format!("{command}.maxFileSize"))?.or(of_table).unwrap_or(default).max(1))
+}
+
+fn has_many_deleted_rows(client: &Client) -> Result<impl Fn(&ScanFile) -> bool> {
+    let ratio: f64 = client.settings.number("optimize.maxDeletedRowsRatio", 0.05)?;
+    Ok(move |file: &ScanFile| file.add.deleted_rows() as f64 > ratio * file.physical_rows.unwrap_or(0) as f64)
+}
+
+fn compaction_bins(client: &Client, table: &Definition, files: &[ScanFile], file_bytes: i64) -> Result<Vec<Vec<Add>>> {
+    let small_bytes = size_setting(client, "optimize.minFileSize")?.unwrap_or(file_bytes);
+    let is_sparse = has_many_deleted_rows(client)?;
+    let chosen = files.iter().filter(|file| file.add.size < small_bytes || is_sparse(file));
+    let mut bins = bins(by_partition(table, chosen.map(without_statistics)), file_bytes);
+    bins.retain(|bin| is_worth_rewriting(bin));
+    Ok(bins)
+}
+
+/// New files are clustered together with the cubes that are still small. Large cubes stay, and
+/// so do those of earlier clustering columns unless the run is `full`.
+fn cubes(client: &Client, files: &[ScanFile], columns: &[Column], full: bool) -> Result<Vec<Vec<Add>>> {
+    let setting = |name| size_setting(client, &format!("optimize.clustering.mergeStrategy.minCubeSize.{name}"));
+    let stable_bytes = setting("threshold")?.unwrap_or(100 * GIB);
+    let cube_bytes = setting("targetCubeSize")?.unwrap_or(stable_bytes.saturating_add(stable_bytes / 2));
+    let (names, is_sparse) = (column_names(columns), has_many_deleted_rows(client)?);
+    let (mut groups, mut cubes) = (Vec::new(), HashMap::<&str, Vec<&ScanFile>>::new());
+    for file in files {
+        match (file.add.clustering_provider.as_deref(), file.add.tag(CUBE_ID_TAG)) {
+            (Some(PROVIDER), Some(id)) => cubes.entry(id).or_default().push(file),
+            (None | Some(PROVIDER), _) => groups.push((true, vec![without_statistics(file)])),
+            _ => {}
+        }
+    }
+    let mut cubes: Vec<_> = cubes.into_iter().collect();
+    cubes.sort_unstable_by_key(|(id, _)| *id);
+    for (_, cube) in cubes {
+        let adds: Vec<Add> = cube.iter().copied().map(without_statistics).collect();
+        if cube[0].add.tag(CUBE_COLUMNS_TAG) != Some(&names) {
+            groups.extend(full.then_some((true, adds)));
+        } else if total_size(&adds) < stable_bytes {
+            groups.push((cube.into_iter().any(&is_sparse), adds));
+        }
+    }
+    let bins = pack(groups, cube_bytes, |(_, adds)| total_size(adds)).into_iter();
+    let changed = bins.filter(|groups| groups.len() > 1 || groups[0].0);
+    Ok(changed.map(|groups| groups.into_iter().flat_map(|(_, adds)| adds).collect()).collect())
+}
+
+fn carry_out(client: &Client, mut transaction: Transaction, plan: Plan) -> Result<Json> {
+    let (context, started) = (client.jobs().rewriting(&transaction)?, client.table.now());
+    let mut written: Vec<Vec<Add>> = match &plan.order {
+        Order::AsTheyAre => {
+            let steps = plan.bins.iter().map(|bin| Rewrite::of(bin)).collect();
+            let outputs = client.jobs().rewrite("OPTIMIZE: rewriting files", &context, steps)?.into_iter();
+            outputs.map(|files| files.into_iter().flatten().map(|file| file.add).collect()).collect()
+        }
+        Order::Curve(columns) | Order::Clustered(columns) => {
+            zorder(client.jobs(), &context, &plan.bins, columns, plan.file_bytes)?
+        }
+    };
+    if let Order::Clustered(columns) = &plan.order {
+        for cube in &mut written {
+            let id = client.table.log.environment.host.new_id().to_string();
+            for add in cube {
+                let tags = [(CUBE_ID_TAG, id.clone()), (CUBE_COLUMNS_TAG, column_names(columns))];
+                add.tags.get_or_insert_default().extend(tags.map(|(name, value)| (name.into(), Some(value))));
+                add.clustering_provider = Some(PROVIDER.into());
+            }
+        }
+    }
+    let (added, table) = (written.concat(), transaction.definition()?.clone());
+    let outcome = Outcome { table: &table, plan: &plan, added: &added };
+    if !plan.bins.is_empty() {
+        plan.bins.iter().flatten().for_each(|add| transaction.remove(add, false));
+        added.iter().for_each(|add| transaction.add(Add { data_change: false, ..add.clone() }));
+        transaction.add_metrics(outcome.for_history());
+        client.commit_rewrite(transaction, &added, plan.wants_checkpoint)?;
+    }
+    Ok(outcome.for_caller(started, client.table.now(), client.jobs().parallelism()))
+}

@@ -1,0 +1,92 @@
+//! What an engine must compute and check for each row that it writes. The rules are SQL, which only
+//! the engine can evaluate. NOT NULL is not among them: the file writer enforces it.
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+pub use super::identity::Identity;
+use super::identity::Sequence;
+use super::quoted_columns::in_spark_dialect;
+use crate::protocol::features::{Feature, marker};
+use crate::protocol::schema::{StructType, quote_path};
+use crate::protocol::{Definition, column_mapping};
+use crate::{Error, ErrorClass, Result};
+
+#[derive(Debug, Serialize)]
+pub struct RowRules {
+    /// Each must be true, not false and not null, of every row.
+    pub checks: Vec<Check>,
+    /// What a column gets when a write leaves it out. Other columns get null.
+    pub fills: Vec<Fill>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub sql: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fill {
+    pub column: String,
+    /// Computed from the row, and again whenever the row is updated.
+    pub generated: Option<String>,
+    pub default: Option<String>,
+    pub identity: Option<Identity>,
+}
+
+impl RowRules {
+    pub fn of(table: &Definition) -> Result<Self> {
+        let constraints = table
+            .properties()
+            .constraints()
+            .map(|(name, sql)| Check { name: name.into(), sql: in_spark_dialect(sql, &table.schema) });
+        let mut checks: Vec<Check> = constraints.collect();
+        let mut invariants = Vec::new();
+        table.schema.visit(&mut |path, field| {
+            invariants.extend(field.metadata_text(marker::INVARIANT).map(|json| (quote_path(path), json)))
+        });
+        for (column, text) in invariants {
+            let parsed: Json = serde_json::from_str(text).unwrap_or_default();
+            let unreadable = || {
+                Error::unsupported(
+                    ErrorClass::DELTA_UNRECOGNIZED_INVARIANT,
+                    format!("The invariant of {column} is not understood: {text}"),
+                )
+            };
+            checks.push(Check {
+                sql: parsed["expression"]["expression"].as_str().ok_or_else(unreadable)?.into(),
+                name: column,
+            });
+        }
+        let mut fills = Vec::new();
+        for field in &table.schema.fields {
+            let default = field.metadata_text(marker::DEFAULT).filter(|_| table.supports(Feature::AllowColumnDefaults));
+            let fill = Fill {
+                column: field.name.clone(),
+                generated: table.generation_expression(field).map(String::from),
+                default: default.map(String::from),
+                identity: Sequence::of(field)
+                    .filter(|_| table.is_identity(field))
+                    .map(|sequence| sequence.identity(field))
+                    .transpose()?,
+            };
+            fills.extend(
+                (fill.generated.is_some() || fill.default.is_some() || fill.identity.is_some()).then_some(fill),
+            );
+        }
+        Ok(Self { checks, fills })
+    }
+}
+
+/// Removes what belongs to the table that columns were selected from, not to the columns.
+pub(crate) fn without_table_metadata(mut schema: StructType) -> StructType {
+    column_mapping::strip(&mut schema);
+    let belongs_to_table = |key: &str| {
+        key.starts_with("delta.identity.")
+            || [marker::GENERATION_EXPRESSION, marker::TYPE_CHANGES, marker::DEFAULT, "EXISTS_DEFAULT"].contains(&key)
+    };
+    schema.visit_mut(&mut |field| field.metadata.retain(|key, _| !belongs_to_table(key)));
+    schema
+}
