@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array};
+use arrow_array::{
+    Array, ArrayRef, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, make_array, new_null_array,
+};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType as Arrow, Fields, SchemaRef, TimeUnit};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
@@ -108,10 +110,41 @@ impl Conformer {
     }
 }
 
+/// The same columns, at any depth, under the names in `schema`.
+pub(crate) fn with_names(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    if batch.schema_ref() == schema {
+        return Ok(batch);
+    }
+    let columns = batch.columns().iter().zip(schema.fields()).map(|(array, field)| retyped(array, field.data_type()));
+    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
+}
+
+/// An array under the names in `wanted`, and with its strings as UTF-8 where `wanted` has them so.
+pub(crate) fn retyped(array: &ArrayRef, wanted: &Arrow) -> Result<ArrayRef> {
+    let inner: Vec<_> = match wanted {
+        Arrow::Struct(fields) => fields.iter().collect(),
+        Arrow::List(field) | Arrow::Map(field, _) => vec![field],
+        Arrow::Utf8 => return Ok(cast_with_options(array, wanted, &EXACT)?),
+        _ => return Ok(array.clone()),
+    };
+    let data = array.to_data();
+    let children = data.child_data().iter().zip(inner);
+    let children = children.map(|(child, field)| Ok(retyped(&make_array(child.clone()), field.data_type())?.to_data()));
+    let children = children.collect::<Result<_>>()?;
+    Ok(make_array(data.into_builder().data_type(wanted.clone()).child_data(children).build()?))
+}
+
 /// Only within a kind: Arrow would as readily turn text into numbers.
 fn is_castable(present: &Arrow, wanted: &Arrow) -> bool {
     (present.is_numeric() && wanted.is_numeric())
-        || matches!((present, wanted), (Arrow::Date32, Arrow::Timestamp(_, None)) | (Arrow::Utf8, Arrow::Binary))
+        || matches!(
+            (present, wanted),
+            (Arrow::Date32, Arrow::Timestamp(_, None))
+                | (
+                    Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View | Arrow::LargeBinary | Arrow::BinaryView,
+                    Arrow::Binary
+                )
+        )
 }
 
 fn mismatch(array: &ArrayRef, wanted: &DataType, name: &str) -> Error {

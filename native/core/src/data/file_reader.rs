@@ -1,4 +1,4 @@
-//! Reads a data file of any age as rows of the table, for writing them again.
+//! Reads a data file of any age as rows of the table.
 //!
 //! The rows are those that a query shows. The core decodes a file only where it is known to agree
 //! with the engine, and has the engine read any other.
@@ -12,12 +12,13 @@ use arrow_select::filter::filter_record_batch;
 use parquet::arrow::arrow_reader::RowSelection;
 use roaring::RoaringTreemap;
 
-use super::agreement;
 use super::conform::Conformer;
 use super::engine_files::EngineRows;
-use super::layout::Layout;
+use super::layout::{FileKind, Layout};
+use super::{agreement, deletion_vector};
 use crate::protocol::actions::Add;
 use crate::protocol::arrow::array_of;
+use crate::protocol::row_tracking::{Formula, RowTracking};
 use crate::protocol::{Location, partition};
 use crate::storage::ParquetFile;
 use crate::{Error, ErrorKind, Result};
@@ -25,23 +26,49 @@ use crate::{Error, ErrorKind, Result};
 const BATCH_BYTES: i64 = 8 << 20;
 const MAX_BATCH_ROWS: i64 = 8192;
 
-pub struct FileReader<'a> {
-    layout: &'a Layout,
-    add: &'a Add,
+/// A data file whose footer has been read.
+pub struct FileReader {
+    layout: Arc<Layout>,
+    add: Add,
     location: Location,
     /// The error is why the engine has to read it.
     file: Result<ParquetFile, &'static str>,
     rows: u64,
+    /// The physical names of the top-level columns to decode, unless all are.
+    only: Option<Vec<String>>,
 }
 
-/// Takes rows as a file has them, and their positions.
-type Consume<'c> = &'c mut dyn FnMut(RecordBatch, &[u64]) -> Result<()>;
+/// Batches with the columns of the reader's layout, each with its rows' positions in the file. It ends after an error.
+pub struct FileRows {
+    reader: FileReader,
+    wanted: RoaringTreemap,
+    /// The rows before this position have been handed over.
+    next: u64,
+    source: Source,
+}
 
-impl<'a> FileReader<'a> {
-    /// `layout` is one for moved rows.
-    pub fn open(layout: &'a Layout, add: &'a Add) -> Result<Self> {
+enum Source {
+    Core(Decoding),
+    /// The rows, and the position of the next one.
+    Engine(EngineRows, u64),
+    Done,
+}
+
+#[derive(Default)]
+struct Decoding {
+    next_group: usize,
+    /// The position of that group's first row.
+    start: u64,
+    /// The rest of the group before it, and the positions of those rows.
+    open: Option<(EngineRows, std::vec::IntoIter<u64>)>,
+}
+
+impl FileReader {
+    /// Reads the footer of a file of the layout's table.
+    pub fn open(layout: &Arc<Layout>, add: &Add) -> Result<Self> {
         let (target, location) = (&layout.target, layout.target.root.resolve(&add.path));
-        let mut reader = Self { layout, add, location, file: Err("the core cannot read its footer"), rows: 0 };
+        let file = Err("the core cannot read its footer");
+        let mut reader = Self { layout: layout.clone(), add: add.clone(), location, file, rows: 0, only: None };
         match ParquetFile::open(&*target.storage, &reader.location, add.size.max(0) as u64) {
             Ok(file) => {
                 reader.rows = file.row_groups().map(|group| file.rows_in(group) as u64).sum();
@@ -56,9 +83,9 @@ impl<'a> FileReader<'a> {
         Ok(reader)
     }
 
-    /// What the core cannot decode may be an oddity that the engine reads, or damage that it refuses too.
-    fn may_ask_engine(&self, error: &Error) -> bool {
-        error.kind == ErrorKind::Corrupt && self.layout.target.engine_files.is_some()
+    /// Lets it give nulls for all of the table's columns but those at these positions.
+    pub(crate) fn decoding_only(self, columns: &[usize]) -> Self {
+        Self { only: Some(columns.iter().map(|at| self.layout.rows.fields[*at].name.clone()).collect()), ..self }
     }
 
     /// How many rows the file holds, deleted ones included.
@@ -67,55 +94,38 @@ impl<'a> FileReader<'a> {
     }
 
     /// Every position but those in `excluded`.
-    pub fn positions_without(&self, excluded: &RoaringTreemap) -> RoaringTreemap {
+    pub(crate) fn positions_without(&self, excluded: &RoaringTreemap) -> RoaringTreemap {
         let mut positions = RoaringTreemap::new();
         positions.insert_range(0..self.rows);
         positions - excluded
     }
 
-    /// Passes the rows at `wanted` to `consume` in order, each batch with its rows' positions.
-    pub fn read(
-        &self,
-        wanted: &RoaringTreemap,
-        mut consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>,
-    ) -> Result<()> {
-        let environment = &self.layout.target.environment;
-        environment.reads.count(self.file.is_ok());
+    /// The positions that the file's deletion vector leaves.
+    pub(crate) fn live_positions(&self) -> Result<RoaringTreemap> {
+        let (target, vector) = (&self.layout.target, self.add.deletion_vector.as_deref());
+        Ok(self.positions_without(&deletion_vector::read(vector, &*target.storage, &target.root)?))
+    }
+
+    /// The rows that the file's deletion vector leaves, in order.
+    pub fn read_live(self) -> Result<FileRows> {
+        let live = self.live_positions()?;
+        self.read(live)
+    }
+
+    /// The rows at these positions, in order.
+    pub(crate) fn read(self, wanted: RoaringTreemap) -> Result<FileRows> {
+        self.layout.target.environment.reads.count(self.file.is_ok());
         if wanted.max().is_some_and(|last| last >= self.rows) {
             return Err(self.miscounted());
         }
-        let mut next = 0;
-        if let Ok(file) = &self.file {
-            let (conformer, mut is_consuming) = (Conformer { by_id: self.layout.read.maps_by_id }, false);
-            let outcome = self.decode(file, &conformer, wanted, &mut |batch, positions| {
-                let rows = self.complete(&conformer, &batch, positions)?;
-                is_consuming = true;
-                consume(rows, positions)?;
-                (next, is_consuming) = (positions.last().map_or(next, |last| last + 1), false);
-                Ok(())
-            });
-            match outcome {
-                Err(error) if !is_consuming && self.may_ask_engine(&error) => {
-                    environment.tolerate::<()>(Err(error), || "Asking Spark to read a file.".into());
-                }
-                other => return other,
-            }
-        }
-        let mut start = 0;
-        for batch in self.engine_rows()? {
-            environment.check_interrupt()?;
-            let batch = batch?;
-            let all = start..start + batch.num_rows() as u64;
-            let is_wanted = |position: &u64| *position >= next && wanted.contains(*position);
-            let positions: Vec<u64> = all.clone().filter(is_wanted).collect();
-            if !positions.is_empty() {
-                let selection: BooleanArray = all.clone().map(|position| is_wanted(&position)).collect();
-                let selected = filter_record_batch(&batch, &selection)?;
-                consume(self.complete(&Conformer::by_name(), &selected, &positions)?, &positions)?;
-            }
-            start = all.end;
-        }
-        if start == self.rows { Ok(()) } else { Err(self.miscounted()) }
+        let source =
+            if self.file.is_ok() { Source::Core(Decoding::default()) } else { Source::Engine(self.engine_rows()?, 0) };
+        Ok(FileRows { reader: self, wanted, next: 0, source })
+    }
+
+    /// What the core cannot decode may be an oddity that the engine reads, or damage that it refuses too.
+    fn may_ask_engine(&self, error: &Error) -> bool {
+        error.kind == ErrorKind::Corrupt && self.layout.target.engine_files.is_some()
     }
 
     fn engine_rows(&self) -> Result<EngineRows> {
@@ -124,39 +134,46 @@ impl<'a> FileReader<'a> {
         engine.read(&self.location, self.add.size.max(0) as u64, &self.layout.read)
     }
 
-    fn decode(
-        &self,
-        file: &ParquetFile,
-        conformer: &Conformer,
-        wanted: &RoaringTreemap,
-        consume: Consume<'_>,
-    ) -> Result<()> {
-        let (target, leaves) = (&self.layout.target, self.leaves_in_use(file, conformer));
-        target.storage.verify(&self.location)?;
-        let (mut remaining, mut start) = (wanted.iter().peekable(), 0);
-        for group in file.row_groups() {
-            let rows = file.rows_in(group);
-            let end = start + rows as u64;
-            let positions: Vec<u64> = std::iter::from_fn(|| remaining.next_if(|position| *position < end)).collect();
+    fn decode(&self, state: &mut Decoding, wanted: &RoaringTreemap) -> Result<Option<(RecordBatch, Vec<u64>)>> {
+        let file = self.file.as_ref().map_err(|reason| Error::misuse(*reason))?;
+        let (storage, conformer) = (&*self.layout.target.storage, Conformer { by_id: self.layout.read.maps_by_id });
+        if state.next_group == 0 {
+            storage.verify(&self.location)?;
+        }
+        loop {
+            if let Some((batches, unread)) = &mut state.open {
+                match batches.next().transpose()? {
+                    Some(batch) if batch.num_rows() <= unread.len() => {
+                        let positions: Vec<u64> = unread.take(batch.num_rows()).collect();
+                        return Ok(Some((self.complete(&conformer, &batch, &positions)?, positions)));
+                    }
+                    None if unread.len() == 0 => state.open = None,
+                    _ => return Err(self.miscounted()),
+                }
+            }
+            if state.next_group == file.metadata().num_row_groups() {
+                return Ok(None);
+            }
+            let (group, start, rows) = (state.next_group, state.start, file.rows_in(state.next_group));
+            (state.next_group, state.start) = (group + 1, start + rows as u64);
+            let mut from_start = wanted.iter();
+            from_start.advance_to(start);
+            let positions: Vec<u64> = from_start.take_while(|position| *position < state.start).collect();
             if !positions.is_empty() {
                 let offsets = positions
                     .chunk_by(|a, b| a + 1 == *b)
                     .map(|run| (run[0] - start) as usize..(run[0] - start) as usize + run.len());
                 let selection = (positions.len() < rows).then(|| RowSelection::from_consecutive_ranges(offsets, rows));
-                let mut unread = positions.as_slice();
-                for batch in file.read(&*target.storage, group, &leaves, selection, batch_rows(file, group))? {
-                    target.environment.check_interrupt()?;
-                    let batch = batch?;
-                    let taken = unread.split_off(..batch.num_rows()).ok_or_else(|| self.miscounted())?;
-                    consume(batch, taken)?;
-                }
-                if !unread.is_empty() {
-                    return Err(self.miscounted());
-                }
+                let batches = file.read(
+                    storage,
+                    group,
+                    &self.leaves_in_use(file, &conformer),
+                    selection,
+                    batch_rows(file, group),
+                )?;
+                state.open = Some((Box::new(batches), positions.into_iter()));
             }
-            start = end;
         }
-        Ok(())
     }
 
     fn miscounted(&self) -> Error {
@@ -164,21 +181,24 @@ impl<'a> FileReader<'a> {
     }
 
     fn leaves_in_use(&self, file: &ParquetFile, conformer: &Conformer) -> Vec<usize> {
-        let present = file.schema().fields();
+        let (present, wanted) = (file.schema().fields(), &self.layout.read.schema);
         let mut is_used = vec![false; present.len()];
-        conformer.positions(present, &self.layout.read.schema).into_iter().flatten().for_each(|at| is_used[at] = true);
+        for (field, position) in wanted.fields.iter().zip(conformer.positions(present, wanted)) {
+            if let Some(at) = position.filter(|_| self.only.as_ref().is_none_or(|only| only.contains(&field.name))) {
+                is_used[at] = true;
+            }
+        }
         let schema = file.declared_schema();
         (0..schema.num_columns()).filter(|leaf| is_used.get(schema.get_column_root_idx(*leaf)) == Some(&true)).collect()
     }
 
     /// Adds what the log knows to what the file holds.
     fn complete(&self, conformer: &Conformer, batch: &RecordBatch, positions: &[u64]) -> Result<RecordBatch> {
-        let (layout, target, table) = (self.layout, &self.layout.target, &self.layout.target.definition);
+        let (layout, target, table) = (&self.layout, &self.layout.target, &self.layout.target.definition);
         let conformed = conformer.batch(batch, &layout.rows, &layout.rows_arrow);
-        let mut columns = conformed
-            .map_err(|cause| Error::corrupt(&self.location, cause.message.as_str()).caused_by(cause))?
-            .columns()
-            .to_vec();
+        let conformed =
+            conformed.map_err(|cause| Error::corrupt(&self.location, cause.message.as_str()).caused_by(cause))?;
+        let mut columns = conformed.columns().to_vec();
         for (column, at) in
             table.partition_columns.iter().filter_map(|column| Some((column, table.position(&column.field.name)?)))
         {
@@ -188,11 +208,80 @@ impl<'a> FileReader<'a> {
             let value = text.map(parse).transpose()?.flatten();
             columns[at] = array_of(column.data_type(), std::iter::repeat_n(value.as_ref(), positions.len()));
         }
-        if let [ids, versions] = &mut columns[table.schema.fields.len()..] {
-            *ids = or_else(ids, |row| Some(self.add.base_row_id? + positions[row] as i64));
-            *versions = or_else(versions, |_| self.add.default_row_commit_version);
+        if let Some(tracking) = RowTracking::of(table).filter(|_| layout.kind == FileKind::MovedRows) {
+            columns.truncate(table.schema.fields.len());
+            let numbers = |formula| Arc::new(self.evaluate(formula, &conformed, positions)) as ArrayRef;
+            columns.extend([&tracking.row_id, &tracking.commit_version].map(numbers));
         }
         Ok(RecordBatch::try_new(layout.rows_arrow.clone(), columns)?)
+    }
+
+    fn evaluate(&self, formula: &Formula, rows: &RecordBatch, positions: &[u64]) -> Int64Array {
+        let count = positions.len();
+        let same = |value: Option<i64>| {
+            value.map_or_else(|| Int64Array::new_null(count), |value| Int64Array::from_value(value, count))
+        };
+        let fold = |parts: &[Formula], combine: fn(Option<i64>, Option<i64>) -> Option<i64>| {
+            let values = parts.iter().map(|part| self.evaluate(part, rows, positions));
+            values.reduce(|a, b| a.iter().zip(&b).map(|(a, b)| combine(a, b)).collect()).unwrap_or_else(|| same(None))
+        };
+        match formula {
+            Formula::Stored(name) => {
+                let stored = rows.column_by_name(name).and_then(|column| column.as_primitive_opt::<Int64Type>());
+                stored.map_or_else(|| same(None), Clone::clone)
+            }
+            Formula::BaseRowId => same(self.add.base_row_id),
+            Formula::DefaultCommitVersion => same(self.add.default_row_commit_version),
+            Formula::Position => Int64Array::from_iter_values(positions.iter().map(|position| *position as i64)),
+            Formula::Sum(parts) => fold(parts, |a, b| a?.checked_add(b?)),
+            Formula::FirstPresent(parts) => fold(parts, Option::or),
+        }
+    }
+}
+
+impl FileRows {
+    fn advance(&mut self) -> Result<Option<(RecordBatch, Vec<u64>)>> {
+        let (reader, environment) = (&self.reader, &self.reader.layout.target.environment);
+        loop {
+            environment.check_interrupt()?;
+            match &mut self.source {
+                Source::Done => return Ok(None),
+                Source::Core(state) => match reader.decode(state, &self.wanted) {
+                    Err(error) if reader.may_ask_engine(&error) => {
+                        environment.tolerate::<()>(Err(error), || "Asking Spark to read a file.".into());
+                        self.source = Source::Engine(reader.engine_rows()?, 0);
+                    }
+                    other => return other,
+                },
+                Source::Engine(batches, start) => {
+                    let Some(batch) = batches.next().transpose()? else {
+                        return if *start == reader.rows { Ok(None) } else { Err(reader.miscounted()) };
+                    };
+                    let all = *start..*start + batch.num_rows() as u64;
+                    *start = all.end;
+                    let is_wanted = |position: &u64| *position >= self.next && self.wanted.contains(*position);
+                    let positions: Vec<u64> = all.clone().filter(is_wanted).collect();
+                    if !positions.is_empty() {
+                        let selection: BooleanArray = all.map(|position| is_wanted(&position)).collect();
+                        let selected = filter_record_batch(&batch, &selection)?;
+                        return Ok(Some((reader.complete(&Conformer::by_name(), &selected, &positions)?, positions)));
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Iterator for FileRows {
+    type Item = Result<(RecordBatch, Vec<u64>)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next = self.advance().transpose();
+        match &next {
+            Some(Ok((_, positions))) => self.next = positions.last().map_or(self.next, |last| last + 1),
+            _ => self.source = Source::Done,
+        }
+        next
     }
 }
 
@@ -202,9 +291,4 @@ fn batch_rows(file: &ParquetFile, group: usize) -> usize {
     let plain: i64 = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes()).sum();
     let row_bytes = group.total_byte_size().max(plain) / group.num_rows().max(1);
     (BATCH_BYTES / row_bytes.max(1)).clamp(1, MAX_BATCH_ROWS) as usize
-}
-
-fn or_else(stored: &ArrayRef, default: impl Fn(usize) -> Option<i64>) -> ArrayRef {
-    let values = stored.as_primitive::<Int64Type>().iter().enumerate();
-    Arc::new(values.map(|(row, value)| value.or_else(|| default(row))).collect::<Int64Array>())
 }

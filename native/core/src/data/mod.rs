@@ -20,8 +20,9 @@ mod partitioned_writer;
 mod row_writer;
 
 pub use codec::Codec;
+pub(crate) use conform::{retyped, with_names};
 pub use engine_files::{EngineFiles, EngineNeeds, EngineRows, EngineWriter, FileColumns, FileFormat};
-pub use file_reader::FileReader;
+pub use file_reader::{FileReader, FileRows};
 pub use file_writer::{FileWriter, WrittenFile};
 pub use footer::{Drift, Footer};
 pub use layout::{CHANGE_TYPE_COLUMN, ChangeType, FileKind, Layout, Target};

@@ -154,14 +154,14 @@ impl Work for Sample {
             start(stretch) + scatter % (start(stretch + 1) - start(stretch))
         };
         let mut sample = Vec::new();
-        reader.read(&((0..count).map(position).collect::<RoaringTreemap>() - &hidden), |batch, _| {
+        for rows in reader.read((0..count).map(position).collect::<RoaringTreemap>() - &hidden)? {
+            let (batch, _) = rows?;
             let keys = keys(&batch, &self.columns)?;
             let key = |row| {
                 keys.iter().map(move |column| column.row(row).data().iter().copied().take(MAX_KEY_BYTES).collect())
             };
             sample.extend((0..batch.num_rows()).map(|row| key(row).collect::<Key>()));
-            Ok(())
-        })?;
+        }
         Ok((sample, rows.saturating_sub(hidden.len())))
     }
 }

@@ -173,15 +173,16 @@ impl RowChangeTask {
                 Some(count) => count,
                 None => {
                     let reader = FileReader::open(&rows, &add)?;
+                    let count = reader.rows() as i64;
                     let wanted = if uses_vectors {
                         going.clone()
                     } else {
                         reader.positions_without(if feed.is_some() { &hidden } else { &gone })
                     };
                     if feed.is_some() || !uses_vectors {
-                        result.written.extend(split_rows(&reader, &add, &wanted, &marks, &rows, feed.as_ref())?);
+                        result.written.extend(split_rows(reader, &add, wanted, &marks, &rows, feed.as_ref())?);
                     }
-                    reader.rows() as i64
+                    count
                 }
             };
             let live_rows = |without: &RoaringTreemap| {
@@ -207,9 +208,9 @@ impl RowChangeTask {
 
 /// Reads the `wanted` rows once: marked ones go to the change feed, the others to a copy of the file.
 fn split_rows(
-    reader: &FileReader<'_>,
+    reader: FileReader,
     add: &Add,
-    wanted: &RoaringTreemap,
+    wanted: RoaringTreemap,
     marks: &Marks,
     rows: &std::sync::Arc<Layout>,
     feed: Option<&std::sync::Arc<Layout>>,
@@ -220,7 +221,8 @@ fn split_rows(
         true => Some(ChangeType::UpdatePreimage),
         false => marks.deleted.0.contains(*position).then_some(ChangeType::Delete),
     };
-    reader.read(wanted, |batch, positions| {
+    reader.read(wanted)?.try_for_each(|rows| {
+        let (batch, positions) = rows?;
         let Some((layout, writer)) = &mut changes else { return copy.write(&batch) };
         let types: Vec<Option<ChangeType>> = positions.iter().map(change).collect();
         let select = |changed: bool| {

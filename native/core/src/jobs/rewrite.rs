@@ -5,13 +5,12 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
-use arrow_schema::{DataType as Arrow, SchemaRef};
+use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use super::cells::Router;
 use super::work::{Context, REQUEST_BYTES, Work, total_size};
-use crate::data::{FileKind, FileReader, FileWriter, Layout, PartitionedWriter, WrittenFile, deletion_vector};
+use crate::data::{FileKind, FileReader, FileWriter, Layout, PartitionedWriter, WrittenFile, with_names};
 use crate::protocol::actions::{Add, PartitionValues};
 use crate::{Error, Result, parallel};
 
@@ -64,11 +63,11 @@ impl Work for Rewrite {
         let mut rows_in = 0;
         let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
             self.files.iter().try_for_each(|add| {
-                let (reader, target) = (FileReader::open(&old, add)?, &old.target);
-                let hidden = deletion_vector::read(add.deletion_vector.as_deref(), &*target.storage, &target.root)?;
-                let live = reader.positions_without(&hidden);
+                let reader = FileReader::open(&old, add)?;
+                let live = reader.live_positions()?;
                 rows_in += live.len();
-                reader.read(&live, |batch, _| {
+                reader.read(live)?.try_for_each(|rows| {
+                    let (batch, _) = rows?;
                     let routes = self.router.as_ref().map_or(Ok(Vec::new()), |router| router.route(&batch))?;
                     send(Arc::new((with_names(batch, &new.rows_arrow)?, routes)))
                 })
@@ -158,26 +157,4 @@ fn feed_on_threads(
         let outputs = joined.collect::<Result<Vec<_>>>()?;
         was_read.map(|()| outputs.concat())
     })
-}
-
-/// The same columns, at any depth, under the names in `schema`.
-fn with_names(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    fn rename(array: &ArrayRef, wanted: &Arrow) -> Result<ArrayRef> {
-        let inner: Vec<_> = match wanted {
-            Arrow::Struct(fields) => fields.iter().collect(),
-            Arrow::List(field) | Arrow::Map(field, _) => vec![field],
-            _ => return Ok(array.clone()),
-        };
-        let data = array.to_data();
-        let children = data.child_data().iter().zip(inner);
-        let children =
-            children.map(|(child, field)| Ok(rename(&make_array(child.clone()), field.data_type())?.to_data()));
-        let children = children.collect::<Result<_>>()?;
-        Ok(make_array(data.into_builder().data_type(wanted.clone()).child_data(children).build()?))
-    }
-    if batch.schema_ref() == schema {
-        return Ok(batch);
-    }
-    let columns = batch.columns().iter().zip(schema.fields()).map(|(array, field)| rename(array, field.data_type()));
-    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
 }

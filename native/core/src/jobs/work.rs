@@ -71,15 +71,8 @@ impl Context {
 
     fn target(&self, table: &Table, side: usize) -> Result<Target> {
         let definitions = self.definitions.as_ref().ok_or_else(|| Error::misuse("The job has no table definition."))?;
-        Ok(Target {
-            environment: table.log.environment.clone(),
-            storage: table.log.storage.clone(),
-            root: table.root.clone(),
-            definition: definitions[side].clone(),
-            options: self.options.clone(),
-            engine_files: self.engine_files.clone(),
-            task: self.task,
-        })
+        let target = table.target(definitions[side].clone(), self.options.clone());
+        Ok(Target { engine_files: self.engine_files.clone(), task: self.task, ..target })
     }
 }
 

@@ -13,6 +13,11 @@ use super::value::Value;
 /// Strings are binary, because engines hold strings that are not valid UTF-8 and expect them back.
 /// All is nullable but map keys: NOT NULL is a rule of the table, not of its files.
 pub fn to_arrow(data_type: &DataType) -> Arrow {
+    with_strings_as(&Arrow::Binary, data_type)
+}
+
+fn with_strings_as(strings: &Arrow, data_type: &DataType) -> Arrow {
+    let to_arrow = |inner| with_strings_as(strings, inner);
     match data_type {
         DataType::Void | DataType::Unknown(_) => Arrow::Null,
         DataType::Boolean => Arrow::Boolean,
@@ -23,12 +28,13 @@ pub fn to_arrow(data_type: &DataType) -> Arrow {
         DataType::Float => Arrow::Float32,
         DataType::Double => Arrow::Float64,
         DataType::Decimal { precision, scale } => Arrow::Decimal128(*precision, *scale as i8),
-        DataType::String | DataType::Binary => Arrow::Binary,
+        DataType::String => strings.clone(),
+        DataType::Binary => Arrow::Binary,
         DataType::Date => Arrow::Date32,
         DataType::Timestamp => Arrow::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
         DataType::TimestampNtz => Arrow::Timestamp(TimeUnit::Microsecond, None),
         DataType::Variant => Arrow::Struct(variant_fields()),
-        DataType::Struct(inner) => Arrow::Struct(to_arrow_fields(inner)),
+        DataType::Struct(inner) => Arrow::Struct(fields_with_strings_as(strings, inner)),
         DataType::Array { element, .. } => Arrow::List(Arc::new(ArrowField::new("element", to_arrow(element), true))),
         DataType::Map { key, value, .. } => {
             let entry = [ArrowField::new("key", to_arrow(key), false), ArrowField::new("value", to_arrow(value), true)];
@@ -42,8 +48,21 @@ pub fn variant_fields() -> Fields {
     ["value", "metadata"].map(|name| ArrowField::new(name, Arrow::Binary, false)).into_iter().collect()
 }
 
+fn fields_with_strings_as(strings: &Arrow, schema: &StructType) -> Fields {
+    schema
+        .fields
+        .iter()
+        .map(|field| ArrowField::new(&field.name, with_strings_as(strings, &field.data_type), true))
+        .collect()
+}
+
 pub fn to_arrow_fields(schema: &StructType) -> Fields {
-    schema.fields.iter().map(|field| ArrowField::new(&field.name, to_arrow(&field.data_type), true)).collect()
+    fields_with_strings_as(&Arrow::Binary, schema)
+}
+
+/// As a program that calls the library gets its rows: strings are UTF-8.
+pub(crate) fn to_caller_schema(schema: &StructType) -> SchemaRef {
+    Arc::new(Schema::new(fields_with_strings_as(&Arrow::Utf8, schema)))
 }
 
 pub fn to_arrow_schema(schema: &StructType) -> SchemaRef {

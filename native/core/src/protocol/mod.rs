@@ -15,6 +15,7 @@ pub mod partition;
 pub mod properties;
 mod quoted_columns;
 pub mod row_rules;
+pub mod row_tracking;
 pub mod schema;
 pub mod value;
 

@@ -296,7 +296,15 @@ impl fmt::Display for StructType {
     }
 }
 
+/// Where Spark keeps the length of a CHAR or VARCHAR column, whose type is `string`.
+pub(crate) const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
+
 impl Field {
+    /// Whether it is or holds a CHAR, which engines pad as they read it.
+    pub(crate) fn has_fixed_length(&self) -> bool {
+        self.metadata_text(DECLARED_TYPE).is_some_and(|declared| declared.replace("varchar(", "").contains("char("))
+    }
+
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
         Self { name: name.into(), data_type, nullable: true, metadata: Map::new() }
     }

@@ -6,6 +6,7 @@ mod key_summary;
 mod predicate;
 mod pruner;
 mod ranges;
+mod row_filter;
 mod sql;
 pub mod statistics;
 
@@ -13,3 +14,4 @@ pub use bounds::{Bounds, EXACT_BOUNDS_TAG, needs_exact_tag};
 pub use key_summary::KeySummary;
 pub use predicate::{Comparison, Filter, MAX_PREDICATE_DEPTH, PartitionTest, PartitionTuple, Predicate};
 pub use pruner::Pruner;
+pub(crate) use row_filter::RowFilter;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::protocol::schema::DataType;
+use crate::protocol::value::Value;
+use crate::{Error, Result};
 
 /// How deep predicates may nest. `And` and `Or` take any number of parts, so long chains are flat.
 pub const MAX_PREDICATE_DEPTH: usize = 128;
@@ -44,17 +46,30 @@ pub enum Predicate {
     Unknown,
 }
 
+impl Predicate {
+    /// True of every row.
+    pub const ALL: Self = Self::And(Vec::new());
+}
+
+pub(super) fn check_depth(depth: usize) -> Result<()> {
+    match depth > MAX_PREDICATE_DEPTH {
+        true => Err(Error::limit(format!("The predicate is nested more than {MAX_PREDICATE_DEPTH} levels deep."))),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn parse_literal(data_type: &DataType, text: &str) -> Option<Value> {
+    let is_time = matches!(data_type, DataType::Date | DataType::Timestamp | DataType::TimestampNtz);
+    let count = if is_time { text.parse().ok().map(Value::Int) } else { None };
+    count.or_else(|| Value::parse(data_type, text))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
-    #[serde(rename = "=")]
     Equal,
-    #[serde(rename = "<")]
     Less,
-    #[serde(rename = "<=")]
     LessOrEqual,
-    #[serde(rename = ">")]
     Greater,
-    #[serde(rename = ">=")]
     GreaterOrEqual,
 }
 

@@ -7,12 +7,11 @@ use arrow_buffer::BooleanBuffer;
 
 use super::bounds::Bounds;
 use super::generated::TimePartition;
-use super::predicate::{Comparison, MAX_PREDICATE_DEPTH, Predicate};
+use super::predicate::{Comparison, Predicate, check_depth, parse_literal};
 use super::ranges::{Key, Ranges};
+use crate::Result;
 use crate::protocol::schema::DataType;
-use crate::protocol::value::Value;
 use crate::protocol::{Column, Definition};
-use crate::{Error, Result};
 
 /// Negations are pushed down to the leaves: "may be true" for a part says nothing of its opposite.
 /// Leaves name a column by its position in [`Pruner::columns`].
@@ -50,9 +49,7 @@ impl Pruner {
     }
 
     fn bind(&mut self, predicate: &Predicate, negated: bool, table: &Definition, depth: usize) -> Result<Test> {
-        if depth > MAX_PREDICATE_DEPTH {
-            return Err(Error::limit(format!("The predicate is nested more than {MAX_PREDICATE_DEPTH} levels deep.")));
-        }
+        check_depth(depth)?;
         let path = match predicate {
             Predicate::Unknown => return Ok(KEEP),
             Predicate::Not(inner) => return self.bind(inner, !negated, table, depth + 1),
@@ -102,11 +99,7 @@ impl Pruner {
 }
 
 fn values_passing(predicate: &Predicate, data_type: &DataType) -> Option<Ranges> {
-    let key = |literal: &str| -> Option<Key> {
-        let is_time = matches!(data_type, DataType::Date | DataType::Timestamp | DataType::TimestampNtz);
-        let count = if is_time { literal.parse().ok().map(Value::Int) } else { None };
-        count.or_else(|| Value::parse(data_type, literal)).map(Key::from)
-    };
+    let key = |literal: &str| parse_literal(data_type, literal).map(Key::from);
     Some(match predicate {
         Predicate::Compare { op, value, .. } => match (op, key(value)?) {
             (Comparison::Equal, value) => Ranges::single(Included(value.clone()), Included(value)),

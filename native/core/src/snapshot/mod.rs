@@ -6,6 +6,7 @@ mod chunk;
 pub(crate) mod clustering;
 mod index;
 mod replay;
+mod rows;
 mod scan;
 pub mod stream;
 mod summary;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use changes::{ChangeRange, FileRead};
 pub(crate) use index::matching_files;
+pub use rows::Rows;
 pub use scan::{Scan, ScanFile};
 pub use summary::PartitionSummary;
 pub use table::Table;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::replay::State;
 use super::witness::SeenCommit;
+use crate::data::{FileOptions, Target};
 use crate::environment::Environment;
 use crate::log::{Listing, Log};
 use crate::protocol::actions::PartitionValues;
-use crate::protocol::{Location, partition};
+use crate::protocol::{Definition, Location, partition};
 use crate::storage::{LocalStorage, Storage};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
@@ -50,6 +51,12 @@ impl Table {
 
     pub fn now(&self) -> i64 {
         self.log.environment.host.now_millis()
+    }
+
+    /// For reading and writing this table's files in this process, with no engine to help.
+    pub fn target(&self, definition: Arc<Definition>, options: FileOptions) -> Target {
+        let (environment, storage) = (self.log.environment.clone(), self.log.storage.clone());
+        Target { environment, storage, root: self.root.clone(), definition, options, engine_files: None, task: 0 }
     }
 
     pub fn storage(&self) -> &dyn Storage {

@@ -133,15 +133,7 @@ impl Transaction {
 
     /// For reading and writing this transaction's files in this process.
     pub fn target(&self) -> Result<Target> {
-        Ok(Target {
-            environment: self.table.log.environment.clone(),
-            storage: self.table.log.storage.clone(),
-            root: self.table.root.clone(),
-            definition: self.definition()?.clone(),
-            options: self.file_options.clone(),
-            engine_files: None,
-            task: 0,
-        })
+        Ok(self.table.target(self.definition()?.clone(), self.file_options.clone()))
     }
 
     /// Records that the outcome depends on the rows that pass `filter`, present and future.

@@ -3,7 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, RecordBatch};
-use ochre_core::data::{FileKind, FileReader, FileWriter, Layout, RowOrigin, RowWriter, Target, deletion_vector};
+use ochre_core::data::{FileKind, FileReader, FileWriter, Layout, RowOrigin, RowWriter, Target};
 use ochre_core::jobs::change_rows::{Marks, Positions, RowChanges};
 use ochre_core::protocol::actions::Add;
 use ochre_core::protocol::arrow::array_of;
@@ -104,11 +104,9 @@ pub fn between(low: i64, high: i64) -> Filter {
     Predicate::InRanges { column: vec!["id".into()], ranges: vec![(low.to_string(), high.to_string())] }.into()
 }
 
-fn read_file(target: &Target, add: &Add, consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>) -> Result<()> {
-    let layout = Layout::new(target.clone(), FileKind::MovedRows)?;
-    let reader = FileReader::open(&layout, add)?;
-    let hidden = deletion_vector::read(add.deletion_vector.as_deref(), &*target.storage, &target.root)?;
-    reader.read(&reader.positions_without(&hidden), consume)
+fn read_file(target: &Target, add: &Add, mut consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>) -> Result<()> {
+    let mut rows = FileReader::open(&Layout::new(target.clone(), FileKind::MovedRows)?, add)?.read_live()?;
+    rows.try_for_each(|rows| rows.and_then(|(batch, positions)| consume(batch, &positions)))
 }
 
 /// The first column of each live row of a file, with its position.
@@ -123,16 +121,7 @@ fn ids_in(target: &Target, add: &Add) -> Result<Vec<(i64, u64)>> {
 
 /// The sorted first column of the files that a filter keeps.
 pub fn ids_where(snapshot: &Snapshot, filter: &Filter) -> Result<Vec<i64>> {
-    let log = &snapshot.table.log;
-    let target = Target {
-        environment: log.environment.clone(),
-        storage: log.storage.clone(),
-        root: snapshot.table.root.clone(),
-        definition: snapshot.definition().clone(),
-        options: Default::default(),
-        engine_files: None,
-        task: 0,
-    };
+    let target = snapshot.table.target(snapshot.definition().clone(), Default::default());
     let mut ids = Vec::new();
     for file in snapshot.files(filter)? {
         ids.extend(ids_in(&target, &file.add)?.into_iter().map(|(id, _)| id));

@@ -8,14 +8,11 @@ use crate::protocol::dependencies::Dependency;
 use crate::protocol::evolution::{is_widening, record_type_changes};
 use crate::protocol::features::marker;
 use crate::protocol::properties::{STATS_COLUMNS, parse_column_list};
-use crate::protocol::schema::{DataType, Field, StructType, quote_path, same_name};
+use crate::protocol::schema::{DECLARED_TYPE, DataType, Field, StructType, quote_path, same_name};
 use crate::protocol::{Definition, path_starts_with, to_json};
 use crate::transaction::clustering;
 use crate::transaction::{Draft, Transaction};
 use crate::{Error, ErrorClass, Result};
-
-/// Where Spark keeps the length of a CHAR or VARCHAR column, whose type is `string`.
-const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
 
 /// A field travels as a schema of one field.
 #[derive(Clone, Debug, Deserialize)]

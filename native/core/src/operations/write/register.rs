@@ -82,7 +82,7 @@ fn check_needs_no_engine(table: &Definition) -> Result<()> {
 }
 
 /// The action that adds a file, once the file is seen to fit the table.
-fn inspect(layout: &Layout, file: &NewFile) -> Result<Add> {
+fn inspect(layout: &Arc<Layout>, file: &NewFile) -> Result<Add> {
     let (target, table) = (&layout.target, &layout.target.definition);
     let location = target.root.join(&file.path);
     let relative = location
@@ -113,7 +113,7 @@ fn inspect(layout: &Layout, file: &NewFile) -> Result<Add> {
     let reader = FileReader::open(layout, &add)?;
     if table.schema.find(|field| !field.nullable || field.data_type.contains(&forbids_null_elements)).is_some() {
         let every_row = reader.positions_without(&Default::default());
-        reader.read(&every_row, |batch, _| not_null::check(&table.schema, batch.columns()))?;
+        reader.read(every_row)?.try_for_each(|rows| not_null::check(&table.schema, rows?.0.columns()))?;
     }
     Ok(add)
 }
