@@ -205,7 +205,8 @@ run_tests() {
   if [[ $# == 0 || $* == --all ]]; then
     step "Running the Rust tests"
     cargo_workspace test
-    python tests/class_archive.py 2>.build/class-archive.log ||
+    PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests python -m support.class_archive \
+      2>.build/class-archive.log ||
       fail "Spark did not start; its log is in .build/class-archive.log"
     # A test keeps about one core busy.
     set -- "$@" --numprocesses 2 --dist worksteal
@@ -220,7 +221,8 @@ record() {
   local profile
   for profile in default cluster; do
     step "Recording delta-spark's answers in the $profile profile"
-    OCHRE_TEST_PROFILE=$profile python tests/differential.py "$@"
+    OCHRE_TEST_PROFILE=$profile PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests \
+      python -m support.differential "$@"
   done
 }
 

@@ -5,10 +5,16 @@ from contextlib import ExitStack
 
 import pytest
 
-import servers
-from peer import Peer
-from sessions import LOCAL_SETTINGS, PROFILE, STATED_SETTINGS, prepare_environment, start_session
-from support import conf
+from support import servers
+from support.peer import Peer
+from support.sessions import (
+    LOCAL_SETTINGS,
+    PROFILE,
+    STATED_SETTINGS,
+    conf,
+    prepare_environment,
+    start_session,
+)
 
 prepare_environment()
 

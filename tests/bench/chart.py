@@ -5,7 +5,7 @@ import math
 from html import escape
 
 from bench.report import format_time
-from sessions import DELTA_SPARK, OCHRE
+from support.sessions import DELTA_SPARK, OCHRE
 
 WIDTH, LEFT, RIGHT, TOP, ROW = 880, 220, 670, 64, 26
 

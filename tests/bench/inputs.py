@@ -11,8 +11,7 @@ from pathlib import Path
 import duckdb
 
 from bench.trial import CACHE
-from sessions import DELTA_SPARK_PACKAGE, JAR, OCHRE
-from support import SHARED, conf
+from support.sessions import DELTA_SPARK_PACKAGE, JAR, OCHRE, SHARED, conf
 
 BIG_LOG_GENERATOR = SHARED / "big_log.py"
 

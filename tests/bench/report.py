@@ -11,7 +11,7 @@ import pyspark
 
 from bench.trial import CACHE
 from bench.workloads import WORKLOADS
-from sessions import DELTA_SPARK, OCHRE
+from support.sessions import DELTA_SPARK, OCHRE
 
 ENGINES = (DELTA_SPARK, OCHRE)
 

@@ -10,7 +10,7 @@ import psutil
 
 from bench.trial import Trial
 from bench.workloads import WORKLOADS
-from peer import Peer
+from support.peer import Peer
 
 REHEARSAL_SHARE = 0.05
 REHEARSAL_SECONDS = 10

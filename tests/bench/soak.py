@@ -10,9 +10,9 @@ from bench.inputs import append, numbered_rows
 from bench.runner import SETTINGS, jvm_id
 from bench.trial import Trial
 from bench.workloads import copy_by_stream
-from peer import Peer
-from sessions import OCHRE
-from tables import create, process_metric
+from support.peer import Peer
+from support.sessions import OCHRE
+from support.tables import create, process_metric
 
 BATCHES = 5000
 COMMITS = 20_000

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from sessions import DELTA_SPARK, ROOT
+from support.sessions import DELTA_SPARK, ROOT
 
 CACHE = ROOT / ".build" / "bench"
 

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from bench import inputs
 from bench.inputs import SCATTERED, append, numbered_rows
-from support import conf
+from support.sessions import conf
 
 # A short workload is run this often untimed, then as often timed. With a checkpoint every ten
 # commits, exactly one falls among the timed runs.

@@ -4,8 +4,8 @@ import argparse
 import sys
 from contextlib import closing
 
-from peer import Peer
-from sessions import silence, start_session
+from support.peer import Peer
+from support.sessions import silence, start_session
 
 from . import references
 from .comparing import REFUSED_BY_DELTA_SPARK, compare

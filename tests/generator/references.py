@@ -5,7 +5,8 @@ import json
 import pickle
 from pathlib import Path
 
-from sessions import DELTA_SPARK_PACKAGE, PROFILE, ROOT
+from support import differential, sessions
+from support.sessions import DELTA_SPARK_PACKAGE, PROFILE, ROOT
 
 from .running import explore
 
@@ -44,7 +45,7 @@ def delta_spark(peer):
     """Keeps each transcript until the tests' code changes, since delta-spark is the slow side."""
     here = Path(__file__).parent
     sources = sorted(set(here.glob("*.py")) - {here / "comparing.py", here / "__main__.py"})
-    sources += [here.parent / "differential.py", here.parent / "sessions.py"]
+    sources += [Path(module.__file__) for module in (differential, sessions)]
     code = b"".join(file.read_bytes() for file in sources)
     key = hashlib.sha256(f"{DELTA_SPARK_PACKAGE} {PROFILE}".encode() + code).hexdigest()[:16]
 

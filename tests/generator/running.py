@@ -10,8 +10,8 @@ import pyarrow
 from delta.tables import DeltaTable
 from pyspark.sql import DataFrame, functions
 
-from differential import failure, thrown_by_task
-from support import conf
+from support.differential import failure, thrown_by_task
+from support.sessions import conf
 
 from . import foreign
 from .cases import steps

@@ -1,0 +1,107 @@
+"""The scripts in sql/ give the rows, schemas, logs and errors that delta-spark is known to give."""
+
+import json
+import re
+
+import pytest
+
+from support.differential import SCRIPTS, observe, recording, thrown_by_task, without_remarks
+
+each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+
+# The differences that docs/moving.md lists, each with the class of Ochre's error, if any.
+MALFORMED_PROPERTIES = [
+    "'delta.appendOnly' = 'perhaps'",
+    "'delta.checkpointInterval' = '0'",
+    "'delta.columnMapping.mode' = 'unheardOf'",
+    "'delta.minReaderVersion' = 'one'",
+    "'delta.minWriterVersion' = '99'",
+]
+OWN_ERRORS = {
+    **{
+        f"ALTER TABLE t SET TBLPROPERTIES ({pair})": "OCHRE_INVALID_TABLE_PROPERTY"
+        for pair in MALFORMED_PROPERTIES
+    },
+    "INSERT INTO t (v, p) VALUES ('a', 1)": "DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
+    "ALTER TABLE plain ADD CONSTRAINT positive CHECK (id > 0)": (
+        "UNSUPPORTED_FEATURE.TABLE_OPERATION"
+    ),
+    "RESTORE plain TO VERSION AS OF 0": "DELTA_ONLY_OPERATION",
+    "DELETE FROM t WHERE rand() > 2": None,
+}
+
+# The wording of errors differs, so these parameters must be there but may say anything.
+PROSE = {"advice", "details", "message", "reason", "schemaDifferences"}
+# So may those that hold one of these in the recording.
+NOT_PLAIN_VALUES = {
+    "a path, an id, a time or a link": r"\$dir|<id>|<time>|https://",
+    "a time to which delta-spark has added the zone's offset twice": r"^2[01]01-01-01 16:00",
+    "a printed schema": r"^root\n|^\{\n",
+    "a printed plan": r"Relation spark_catalog",
+    "a type as Scala prints it": r"[a-z]Type\b(?!,)",
+    "a nested field's limit": r"^\(\(\w+\.`",
+    "the bytes of a row": r"^\[0(,[0-9a-f]+)+\]$",
+    "prose in place of a column's name": r"^not enough ",
+}
+NOT_A_PLAIN_VALUE = re.compile("|".join(NOT_PLAIN_VALUES.values()))
+WITH_PLAN = "org.apache.spark.sql.catalyst.ExtendedAnalysisException"
+
+
+def free_parameters(answer):
+    given = thrown_by_task(answer).get("parameters", {}) if "error" in answer else {}
+    return {name for name in given if name in PROSE or NOT_A_PLAIN_VALUE.search(given[name])}
+
+
+def comparable(answer, free):
+    facts = {**thrown_by_task(answer), "of": answer["of"], "remark": None}
+    if "parameters" in facts:
+        given = facts["parameters"]
+        facts["parameters"] = {name: "any" if name in free else given[name] for name in given}
+    return facts
+
+
+def difference(ours, theirs):
+    """Words what differs, or returns None."""
+    if ours["of"] in OWN_ERRORS:
+        own, other = {"error": ours.get("error")}, {"error": OWN_ERRORS[ours["of"]]}
+    else:
+        own, other = (comparable(it, free_parameters(theirs)) for it in (ours, theirs))
+    if other.get("type") == WITH_PLAN and own.get("type", "").endswith("AnalysisException"):
+        # Spark's wrapper hides the type, and knows the SQLSTATE of its own classes only.
+        other |= {"type": own["type"], "sqlState": other["sqlState"] or own["sqlState"]}
+    keys = [key for key in {**own, **other} if own.get(key) != other.get(key)]
+    if not keys:
+        return None
+    lines = [f"  {key}: {own.get(key)}\n    expected: {other.get(key)}" for key in keys]
+    remark = [f"  ({ours['remark']})"] if "remark" in ours else []
+    return "\n".join([ours["of"], *lines, *remark])
+
+
+def recorded(script):
+    return json.loads(recording(script).read_text())
+
+
+@each_script
+def test_script_gives_the_recorded_answers(spark, script, tmp_path):
+    ours, theirs = observe(spark, script, str(tmp_path)), recorded(script)
+    labels, recorded_labels = ([answer["of"] for answer in it] for it in (ours, theirs))
+    # By label, so that a missing commit does not shift the answers after it.
+    waiting = {label: [it for it in theirs if it["of"] == label] for label in recorded_labels}
+    found = [difference(it, waiting[it["of"]].pop(0)) for it in ours if waiting.get(it["of"])]
+    found += [f"only on Ochre: {it}" for it in labels if it not in recorded_labels]
+    found += [f"only in the recording: {it}" for it in recorded_labels if it not in labels]
+    if any(found):
+        pytest.fail("\n".join(filter(None, found)), pytrace=False)
+    assert labels == recorded_labels, "the script has changed: run ./build.sh record"
+
+
+@pytest.mark.slow
+@each_script
+def test_the_recording_is_current(peer, script, tmp_path):
+    assert without_remarks(peer.run(observe, script, str(tmp_path))) == recorded(script)
+
+
+def test_every_listed_difference_is_one():
+    answers = [it for script in SCRIPTS for it in recorded(script) if it["of"] in OWN_ERRORS]
+    assert {answer["of"] for answer in answers} == set(OWN_ERRORS)
+    assert [it for it in answers if it.get("error") == OWN_ERRORS[it["of"]]] == []

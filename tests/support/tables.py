@@ -1,0 +1,126 @@
+"""Short ways to make, read and tamper with tables. They work on either engine's session."""
+
+import json
+from pathlib import Path
+
+from pyspark.sql import functions
+
+from support.checks import commits, rows
+
+
+def read(spark, path, **options):
+    return spark.read.format("delta").options(**options).load(str(path))
+
+
+def write(frame, path, mode="append", partition_by=(), **options):
+    writer = frame.write.format("delta").mode(mode).options(**options)
+    (writer.partitionBy(*partition_by) if partition_by else writer).save(str(path))
+
+
+def table_rows(spark, path, **options):
+    return rows(read(spark, path, **options))
+
+
+def ids(frame):
+    return [row[0] for row in rows(frame.select("id"))]
+
+
+def append_ids(spark, path, start, end, files=1, **options):
+    write(spark.range(start, end, 1, files), path, **options)
+
+
+def create(spark, path, columns, clauses="", **properties):
+    """Returns the table's name in SQL. Properties are given without `delta.`, with _ for dots."""
+    name = f"delta.`{path}`"
+    pairs = [f"'delta.{key.replace('_', '.')}' = '{value}'" for key, value in properties.items()]
+    listed = f"TBLPROPERTIES ({', '.join(pairs)})" if pairs else ""
+    spark.sql(f"CREATE TABLE {name} ({columns}) USING delta {clauses} {listed}")
+    return name
+
+
+def changes(spark, path, start=0, **options):
+    feed = read(spark, path, readChangeFeed=True, startingVersion=start, **options)
+    return rows(feed.drop("_commit_timestamp"))
+
+
+def scan_metrics(frame, *names):
+    """Runs a query of one table and returns these metrics of its scan."""
+    frame.collect()
+    plan = frame._jdf.queryExecution().executedPlan()
+    while plan.nodeName().startswith("AdaptiveSparkPlan") or "QueryStage" in plan.nodeName():
+        inner = plan.executedPlan() if plan.nodeName().startswith("Adaptive") else plan.plan()
+        plan = inner.collectLeaves().head()
+    scan = plan.collectLeaves().head()
+    return {name: scan.longMetric(name).value() for name in names}
+
+
+def files_read(frame):
+    return scan_metrics(frame, "numFilesRead")["numFilesRead"]
+
+
+def log_file(path, version, suffix="json"):
+    return Path(path, "_delta_log", f"{version:020}.{suffix}")
+
+
+def actions(path, kind, version=-1):
+    return [action[kind] for action in commits(path)[version] if kind in action]
+
+
+def data_files(path):
+    return sorted(file for file in Path(path).rglob("*.parquet") if "_delta_log" not in file.parts)
+
+
+def write_commit(path, version, *lines):
+    file = log_file(path, version)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def edit_commit(path, version, edit):
+    """Rewrites a commit as another writer might have left it. `edit` changes an action in place."""
+    lines = [json.loads(line) for line in log_file(path, version).read_text().splitlines()]
+    for line in lines:
+        edit(line)
+    write_commit(path, version, *lines)
+    for checksum in Path(path, "_delta_log").glob("*.crc"):
+        checksum.unlink()
+
+
+def add_action(path, name, **fields):
+    size = Path(path, name).stat().st_size
+    add = {"path": name, "partitionValues": {}, "size": size, "modificationTime": 0}
+    return {"add": {**add, "dataChange": True, **fields}}
+
+
+def checkpoint(spark, path):
+    """Makes one more commit, which is due a checkpoint."""
+    spark.sql(f"ALTER TABLE delta.`{path}` SET TBLPROPERTIES ('delta.checkpointInterval' = '1')")
+    assert list(Path(path, "_delta_log").glob(f"{len(commits(path)) - 1:020}.checkpoint.*"))
+
+
+def reopened(path):
+    """Moves a table to a path that no cache knows."""
+    return str(Path(path).rename(f"{path}+"))
+
+
+def landing_later(path, version):
+    """Takes the last commit out of the log. A task that runs the returned UDF puts it back."""
+    commit, held = log_file(path, version), Path(f"{path}-held")
+    commit.rename(held)
+    commit.with_suffix(".crc").unlink(missing_ok=True)
+    return functions.udf(lambda number: held.rename(commit) and number, "long")
+
+
+def process_metric(spark, name):
+    """A counter or a gauge of the `ochre` source in Spark's metrics system."""
+    # Py4J would load the types of all SparkEnv's methods, and Spark 4.3 does not ship one of them.
+    environment, java = spark._jsc.sc().env(), spark._jvm.java.lang
+    owner, result = (
+        java.Class.forName(f"org.apache.spark.{it}") for it in ("SparkEnv", "metrics.MetricsSystem")
+    )
+    signature = java.invoke.MethodType.methodType(result)
+    getter = java.invoke.MethodHandles.publicLookup().findVirtual(owner, "metricsSystem", signature)
+    system = getter.invokeWithArguments([environment])
+    registry = system.getSourcesByName("ochre").head().metricRegistry()
+    counter = registry.getCounters().get(name)
+    return counter.getCount() if counter else registry.getGauges().get(name).getValue()
