@@ -5,7 +5,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from support.checks import rows
-from support.tables import append_ids, ids, log_file, read, reopened, table_rows, write
+from support.logs import log_file
+from support.tables import append_ids, ids, read, reopened, table_rows, write
 
 EVERY_TYPE = """
     SELECT id, true AS flag, 1Y AS tiny, 2S AS small, 3 AS whole, 1.5F AS single, 2.5D AS double,

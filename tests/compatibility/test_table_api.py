@@ -7,7 +7,8 @@ from pyspark.sql import functions
 from pyspark.sql.types import LongType
 
 from support.checks import raises, rows
-from support.tables import actions, append_ids, ids, landing_later, write
+from support.logs import actions, landing_later
+from support.tables import append_ids, ids, write
 
 
 def test_finding_tables(spark, path, tmp_path):

@@ -4,9 +4,10 @@ import shutil
 from contextlib import closing, contextmanager
 
 from support.checks import raises
+from support.logs import actions, write_commit
 from support.peer import Peer
 from support.sessions import OCHRE
-from support.tables import actions, append_ids, process_metric, read, scan_metrics, write_commit
+from support.tables import append_ids, process_metric, read, scan_metrics
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow.parquet
 from pyspark.sql import types as t
 
+from support.logs import add_action, write_commit
 from support.sessions import conf
-from support.tables import add_action, write_commit
 
 from .draws import Step, command
 from .settings import PARQUET

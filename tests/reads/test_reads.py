@@ -9,6 +9,7 @@ import pytest
 from pyspark.sql import functions
 
 from support.checks import raises, rows
+from support.logs import log_file
 from support.processes import run_script
 from support.sessions import SPARK_LINE, conf
 from support.tables import (
@@ -17,7 +18,6 @@ from support.tables import (
     data_files,
     files_read,
     ids,
-    log_file,
     read,
     reopened,
     scan_metrics,

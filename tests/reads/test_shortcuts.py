@@ -6,8 +6,9 @@ from decimal import Decimal
 import pytest
 
 from support.checks import rows
+from support.logs import edit_commit
 from support.sessions import conf
-from support.tables import append_ids, data_files, edit_commit, read, reopened
+from support.tables import append_ids, data_files, read, reopened
 from support.upkeep import VECTORS, Table
 
 SHORTCUTS = ["logAggregates", "fileSkipping", "limit", "parquetFilters"]

@@ -9,20 +9,9 @@ import pyarrow.parquet as parquet
 import pytest
 
 from support.checks import raises, rows
+from support.logs import actions, add_action, edit_commit, write_commit
 from support.sessions import conf
-from support.tables import (
-    actions,
-    add_action,
-    checkpoint,
-    create,
-    data_files,
-    edit_commit,
-    files_read,
-    ids,
-    read,
-    reopened,
-    write_commit,
-)
+from support.tables import checkpoint, create, data_files, files_read, ids, read, reopened
 
 
 def assert_finds(spark, path, expected):

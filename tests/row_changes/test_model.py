@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support.checks import commits
+from support.logs import commits
 from support.sessions import conf
 from support.tables import changes, create, table_rows
 

@@ -10,8 +10,9 @@ import pyarrow.parquet
 import pytest
 
 from support.checks import raises, rows
+from support.logs import actions, add_action, edit_commit, write_commit
 from support.sessions import conf
-from support.tables import actions, add_action, create, data_files, edit_commit, read, write_commit
+from support.tables import create, data_files, read
 from support.upkeep import Table
 
 PARQUET = "spark.sql.parquet."

@@ -7,22 +7,10 @@ from pathlib import Path
 import pytest
 from pyspark.sql import functions
 
-from support.checks import commits, raises, rows
+from support.checks import raises, rows
+from support.logs import actions, add_action, commits, landing_later, write_commit
 from support.sessions import conf
-from support.tables import (
-    actions,
-    add_action,
-    append_ids,
-    changes,
-    create,
-    data_files,
-    ids,
-    landing_later,
-    read,
-    table_rows,
-    write,
-    write_commit,
-)
+from support.tables import append_ids, changes, create, data_files, ids, read, table_rows, write
 
 UPSERT = "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from support.checks import commits, raises, rows
+from support.checks import raises, rows
+from support.logs import actions, commits, edit_commit
 from support.processes import run_script
-from support.tables import actions, append_ids, create, edit_commit, ids, read, reopened
+from support.tables import append_ids, create, ids, read, reopened
 
 
 def test_a_hive_metastore_across_applications(tmp_path):

@@ -8,20 +8,9 @@ import pyarrow.parquet
 import pytest
 
 from support.checks import raises
+from support.logs import actions, add_action, log_file, write_commit
 from support.sessions import conf
-from support.tables import (
-    actions,
-    add_action,
-    append_ids,
-    checkpoint,
-    data_files,
-    files_read,
-    ids,
-    log_file,
-    read,
-    write,
-    write_commit,
-)
+from support.tables import append_ids, checkpoint, data_files, files_read, ids, read, write
 from support.upkeep import DELTA, VECTORS, Table
 
 

@@ -9,19 +9,8 @@ import pyarrow.parquet as parquet
 import pytest
 
 from support.checks import raises
-from support.tables import (
-    actions,
-    append_ids,
-    create,
-    data_files,
-    edit_commit,
-    ids,
-    log_file,
-    read,
-    reopened,
-    write,
-    write_commit,
-)
+from support.logs import actions, edit_commit, log_file, write_commit
+from support.tables import append_ids, create, data_files, ids, read, reopened, write
 
 EVERY_ID = list(range(25))
 

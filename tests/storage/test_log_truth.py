@@ -7,7 +7,8 @@ import pytest
 from pyspark.sql.functions import udf
 
 from support.checks import raises
-from support.tables import append_ids, ids, log_file, read, reopened, write_commit
+from support.logs import log_file, write_commit
+from support.tables import append_ids, ids, read, reopened
 from support.upkeep import VECTORS, Table, age
 
 

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 import pytest
 from pyspark.sql import functions
 
-from support.checks import commits, raises, rows
+from support.checks import raises, rows
+from support.logs import actions, commits, log_file
 from support.streams import drain, finish, offsets, rewind, source, writer
-from support.tables import actions, append_ids, create, ids, log_file, read, table_rows, write
+from support.tables import append_ids, create, ids, read, table_rows, write
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
-"""What tests compare: rows, errors and commits."""
+"""What tests compare: rows and errors."""
 
-import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -31,9 +29,3 @@ def _sort_key(value):
 def raises(condition):
     """Expects an error of this class, whether or not Spark has wrapped it in another."""
     return pytest.raises(Exception, match=re.escape(f"[{condition}"))
-
-
-def commits(path):
-    """The actions of each commit in the log, oldest commit first."""
-    files = sorted(Path(path, "_delta_log").glob("[0-9]" * 20 + ".json"))
-    return [[json.loads(line) for line in file.read_bytes().splitlines()] for file in files]

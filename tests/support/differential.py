@@ -11,7 +11,7 @@ from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 
-from support.checks import commits
+from support.logs import commits
 from support.sessions import DELTA_SPARK, PROFILE, TESTS, conf, silence, start_session
 
 SCRIPTS = sorted((TESTS / "sql").glob("*.sql"))

@@ -1,11 +1,9 @@
-"""Short ways to make, read and tamper with tables. They work on either engine's session."""
+"""Short ways to make, read and measure tables. They work on either engine's session."""
 
-import json
 from pathlib import Path
 
-from pyspark.sql import functions
-
-from support.checks import commits, rows
+from support.checks import rows
+from support.logs import commits
 
 
 def read(spark, path, **options):
@@ -58,38 +56,8 @@ def files_read(frame):
     return scan_metrics(frame, "numFilesRead")["numFilesRead"]
 
 
-def log_file(path, version, suffix="json"):
-    return Path(path, "_delta_log", f"{version:020}.{suffix}")
-
-
-def actions(path, kind, version=-1):
-    return [action[kind] for action in commits(path)[version] if kind in action]
-
-
 def data_files(path):
     return sorted(file for file in Path(path).rglob("*.parquet") if "_delta_log" not in file.parts)
-
-
-def write_commit(path, version, *lines):
-    file = log_file(path, version)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text("".join(json.dumps(line) + "\n" for line in lines))
-
-
-def edit_commit(path, version, edit):
-    """Rewrites a commit as another writer might have left it. `edit` changes an action in place."""
-    lines = [json.loads(line) for line in log_file(path, version).read_text().splitlines()]
-    for line in lines:
-        edit(line)
-    write_commit(path, version, *lines)
-    for checksum in Path(path, "_delta_log").glob("*.crc"):
-        checksum.unlink()
-
-
-def add_action(path, name, **fields):
-    size = Path(path, name).stat().st_size
-    add = {"path": name, "partitionValues": {}, "size": size, "modificationTime": 0}
-    return {"add": {**add, "dataChange": True, **fields}}
 
 
 def checkpoint(spark, path):
@@ -101,14 +69,6 @@ def checkpoint(spark, path):
 def reopened(path):
     """Moves a table to a path that no cache knows."""
     return str(Path(path).rename(f"{path}+"))
-
-
-def landing_later(path, version):
-    """Takes the last commit out of the log. A task that runs the returned UDF puts it back."""
-    commit, held = log_file(path, version), Path(f"{path}-held")
-    commit.rename(held)
-    commit.with_suffix(".crc").unlink(missing_ok=True)
-    return functions.udf(lambda number: held.rename(commit) and number, "long")
 
 
 def process_metric(spark, name):

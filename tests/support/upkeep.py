@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 from urllib.parse import unquote
 
-from support.checks import commits, rows
+from support.checks import rows
+from support.logs import commits
 from support.sessions import conf
 
 DELTA = "spark.databricks.delta."

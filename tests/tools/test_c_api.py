@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from support.checks import commits, rows
+from support.checks import rows
+from support.logs import commits
 from support.processes import finish, start
 from support.sessions import FIXTURES, NATIVE, ROOT
 

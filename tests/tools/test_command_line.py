@@ -18,9 +18,9 @@ from deltalake import DeltaTable, write_deltalake
 
 from support import servers
 from support.checks import rows
+from support.logs import add_action, write_commit
 from support.processes import finish, start
 from support.sessions import NATIVE, ROOT
-from support.tables import add_action, write_commit
 
 OCHRE = NATIVE / "ochre"
 

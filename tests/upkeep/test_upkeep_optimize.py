@@ -8,8 +8,9 @@ import pytest
 from delta.tables import DeltaTable
 
 from support.checks import raises
+from support.logs import edit_commit
 from support.sessions import conf
-from support.tables import edit_commit, reopened
+from support.tables import reopened
 from support.upkeep import DELTA, VECTORS, Table, job_descriptions
 
 SCATTERED = """SELECT id, abs(hash(id, 1)) % 10000 x,

@@ -7,7 +7,8 @@ from urllib.parse import quote
 import pytest
 from delta.tables import DeltaTable
 
-from support.checks import commits, raises
+from support.checks import raises
+from support.logs import commits
 from support.sessions import conf
 from support.upkeep import DELTA, VECTORS, Table, age, job_descriptions
 

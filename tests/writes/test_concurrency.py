@@ -12,16 +12,14 @@ from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
 from support import servers
-from support.checks import commits, raises
+from support.checks import raises
+from support.logs import commits, edit_commit, landing_later, log_file
 from support.peer import Peer
 from support.sessions import OCHRE, conf
 from support.tables import (
     append_ids,
     create,
-    edit_commit,
     ids,
-    landing_later,
-    log_file,
     process_metric,
     read,
     reopened,

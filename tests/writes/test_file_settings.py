@@ -10,9 +10,10 @@ import pyarrow.parquet
 import pytest
 
 from support.checks import raises, rows
+from support.logs import actions, log_file
 from support.processes import finish, run_script, start
 from support.sessions import FIXTURES, NATIVE, SPARK_HOME, conf
-from support.tables import actions, append_ids, data_files, ids, log_file, read, write
+from support.tables import append_ids, data_files, ids, read, write
 from support.upkeep import DELTA, VECTORS, Table
 
 PARQUET = "spark.sql.parquet."

@@ -7,19 +7,10 @@ import pyarrow.parquet as parquet
 import pytest
 from pyspark.sql import functions
 
-from support.checks import commits, raises, rows
+from support.checks import raises, rows
+from support.logs import actions, commits, landing_later
 from support.sessions import conf
-from support.tables import (
-    actions,
-    append_ids,
-    create,
-    data_files,
-    ids,
-    landing_later,
-    read,
-    table_rows,
-    write,
-)
+from support.tables import append_ids, create, data_files, ids, read, table_rows, write
 
 
 def frame(spark, *values, columns="id, p"):
