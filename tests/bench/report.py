@@ -49,9 +49,10 @@ class Results:
         return {name: pair for name, pair in results.items() if pair and pair[0] != pair[-1]}
 
     def markdown(self, names):
+        """The table has the columns of the one in docs/performance.md."""
         lines = [
-            "| Workload | delta-spark | Ochre | Ratio | Goal | Runs | Table size |",
-            "|---|--:|--:|--:|--:|---|--:|",
+            "| Workload | delta-spark | Ochre | Ratio | Runs |",
+            "|---|--:|--:|--:|---|",
             *(self._row(name) for name in names),
             "",
         ]
@@ -60,7 +61,21 @@ class Results:
             if sides:
                 peak = max(side["peak_memory"] for side in sides) / 2**30
                 lines.append(f"Peak resident memory of {engine}'s JVM: {peak:.1f} GiB.")
-        lines.append("Table size is Ochre's live bytes over delta-spark's, after the workload.")
+        pairs = {name: self._sides(name) for name in names if len(self._sides(name)) == 2}
+        sizes = [
+            f"`{name}` {ours['bytes'] / theirs['bytes']:.0%}"
+            for name, (theirs, ours) in pairs.items()
+            if "bytes" in ours
+        ]
+        if sizes:
+            lines.append(f"Ochre's live bytes over delta-spark's afterwards: {', '.join(sizes)}.")
+        short = [
+            f"`{name}` ({WORKLOADS[name].goal}×)"
+            for name, pair in pairs.items()
+            if speedup(*pair) < (WORKLOADS[name].goal or 0)
+        ]
+        if short:
+            lines.append(f"Short of the goal: {', '.join(short)}.")
         if any("†" in line for line in lines):
             lines.append("† Measured by an earlier invocation.")
         lines.append(f"Scale {self._header['scale']:g} on {self._header['machine']}.")
@@ -72,25 +87,23 @@ class Results:
 
     def _row(self, name):
         workload, sides = WORKLOADS[name], self._sides(name)
-        ratio = size = ""
-        if len(sides) == 2:
-            theirs, ours = sides
-            ratio = f"{theirs['seconds'] / ours['seconds']:.1f}×"
-            size = f"{ours['bytes'] / theirs['bytes']:.0%}" if "bytes" in ours else ""
+        ratio = f"{speedup(*sides):.1f}×" if len(sides) == 2 else ""
         counts = " and ".join(dict.fromkeys(str(len(side["runs"])) for side in sides))
         cells = [
             f"`{name}`",
             *(self._time(name, engine) for engine in ENGINES),
             ratio,
-            f"{workload.goal}×" if workload.goal else "",
             f"{workload.statistic} of {counts}" if sides else "",
-            size,
         ]
         return f"| {' | '.join(cells)} |"
 
     def _time(self, name, engine):
         mark = "" if (name, engine) in self._fresh else " †"
         return "".join(format_time(side["seconds"]) + mark for side in self._sides(name, [engine]))
+
+
+def speedup(theirs, ours):
+    return theirs["seconds"] / ours["seconds"]
 
 
 def format_time(seconds):
