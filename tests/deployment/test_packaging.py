@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.launch import build_application, launch
+from support.launch import CLUSTER_ENVIRONMENT, build_application, launch, linked_spark_home
 from support.peer import Peer
 from support.processes import finish, run_script, start
 from support.sessions import (
@@ -22,7 +22,6 @@ from support.sessions import (
     JAR,
     LOCAL_SETTINGS,
     OCHRE,
-    SPARK_HOME,
 )
 
 CLUSTER = {"spark.master": "local-cluster[2,1,2048]"}
@@ -52,18 +51,6 @@ def extract_library(directory):
         return Path(jar.extract(next(n for n in jar.namelist() if "libochre_jni" in n), directory))
 
 
-def linked_spark_home(directory):
-    """A Spark installation that a test may add jars to, and that workers may write in."""
-    home = directory / "spark"
-    (home / "jars").mkdir(parents=True)
-    for name in ["bin", "python"]:
-        (home / name).symlink_to(SPARK_HOME / name)
-    for jar in (SPARK_HOME / "jars").iterdir():
-        (home / "jars" / jar.name).symlink_to(jar)
-    (home / "RELEASE").touch()
-    return home
-
-
 def run_on_cluster(directory, code, conf):
     script = directory / "job.py"
     prologue = "import sys, pyspark.sql\nspark = pyspark.sql.SparkSession.builder.getOrCreate()\n"
@@ -75,7 +62,7 @@ def run_on_cluster(directory, code, conf):
         cwd=directory,
         conf={**DELTA_SETTINGS, **CLUSTER, "spark.executor.extraJavaOptions": options, **conf},
         home=linked_spark_home(directory),
-        env={"SPARK_SCALA_VERSION": "2.13", "SPARK_LOCAL_HOSTNAME": "localhost"},
+        env=CLUSTER_ENVIRONMENT,
     )
 
 

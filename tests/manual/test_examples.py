@@ -10,6 +10,7 @@ from pyarrow import parquet
 
 from support.checks import rows
 from support.launch import EXAMPLES, PACKAGE, build_application, launch, publish
+from support.pages import blocks
 from support.sessions import JAR, ROOT, SPARK_LINE
 
 
@@ -90,11 +91,11 @@ def test_erasure_example_leaves_the_person_in_no_file(spark, path):
 
 
 def test_the_readmes_session(tmp_path):
-    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "README.md").read_text())
-    command, code = blocks[1].replace("\\\n", "").replace("4.2", SPARK_LINE).split(), blocks[2]
+    _, shell, typing, *_ = blocks(ROOT / "README.md")
+    command = shell.code.replace("\\\n", "").replace("4.2", SPARK_LINE).split()
     script = tmp_path / "typed.py"
-    script.write_text(code.replace("/tmp/numbers", str(tmp_path / "numbers")))
+    script.write_text(typing.code.replace("/tmp/numbers", str(tmp_path / "numbers")))
     with script.open() as typed:
         env = {**publish(tmp_path), "PYSPARK_DRIVER_PYTHON_OPTS": "-i"}
         output = launch(*command, cwd=tmp_path, conf={}, env=env, stdin=typed)
-    assert re.findall(r"(?m)^\d+$", output) == re.findall(r"# (\d+)", code) == ["3", "5"]
+    assert re.findall(r"(?m)^\d+$", output) == typing.output.split() == ["3", "5"]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from support.checks import rows
 from support.logs import commits
+from support.pages import blocks
 from support.processes import finish, start
 from support.sessions import FIXTURES, NATIVE, ROOT
 
@@ -146,7 +146,8 @@ def test_null_and_malformed_arguments_are_errors(client, table):
 
 
 def test_the_manuals_example(table, tmp_path):
-    (source,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.DOTALL)
+    """It is strict C99 without a warning. tests/manual runs the commands that the page shows."""
+    (source,) = [it.code for it in blocks(ROOT / "docs/c-api.md") if it.language == "c"]
     (tmp_path / "example.c").write_text(source)
     example = compile_c(tmp_path / "example.c", tmp_path / "example")
     assert finish(start([example, table, "id = 10"])).endswith(".parquet: 0 deleted rows\n")
