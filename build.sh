@@ -28,6 +28,7 @@ VERSION=$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)
 readonly VERSION
 readonly JAR=$ARTIFACT-$VERSION.jar
 readonly MAVEN_TARGET=jvm-shim/target/spark-$SPARK
+readonly GENERATED=.build/generated
 readonly CBINDGEN_VERSION=0.29.4
 readonly OLDEST_GLIBC=2.28
 readonly VENV=$PWD/.venv
@@ -92,10 +93,24 @@ require() {
   ((${#missing[@]} == 0)) || fail "install these first:$(printf '\n  - %s' "${missing[@]}")"
 }
 
+# The shim's source folders for this Spark, beside the common one. Each is named for a range of
+# lines: spark-4.1, spark-4.1-4.2 or spark-4.2+.
+source_folders() {
+  local folder range
+  for folder in jvm-shim/src/main/spark-*; do
+    range=${folder##*/spark-}
+    range=${range/%+/-$SPARK}
+    if printf '%s\n' "${range%-*}" "$SPARK" "${range#*-}" | sort -C -V; then
+      printf '%s,' "$PWD/$folder"
+    fi
+  done
+  echo "$PWD/$GENERATED"
+}
+
 maven() {
   # The compiler recurses deeply over Catalyst's types.
   MAVEN_OPTS="-Xss4m ${MAVEN_OPTS:-}" mvn --batch-mode --quiet --file jvm-shim/pom.xml \
-    -Dspark.line="$SPARK" -Dspark.version="$SPARK_RELEASE" "$@"
+    -Dspark.line="$SPARK" -Dspark.version="$SPARK_RELEASE" -Dsources="$(source_folders)" "$@"
 }
 
 # Cargo unifies features over the packages it is given. Always giving it all of them, in one
@@ -153,10 +168,17 @@ package_jar() {
   mv "$2/$JAR.new" "$2/$JAR"
 }
 
-build() {
-  detect_platform
+# Builds for this machine, and writes the Scala that is generated from the core.
+build_native() {
   step "Building the native code"
   cargo_workspace build
+  mkdir -p "$GENERATED"
+  "$CARGO_TARGET_DIR/release/ochre-generate" scala >"$GENERATED/Generated.scala"
+}
+
+build() {
+  detect_platform
+  build_native
   mkdir -p ".build/native/$PLATFORM"
   cp -p "$CARGO_TARGET_DIR/release/libochre_jni.$SUFFIX" ".build/native/$PLATFORM/"
   package_jar .build/native dist
@@ -282,6 +304,7 @@ check_glibc() {
 
 build_portable() {
   local arch target built file
+  build_native
   python -m pip install --quiet cargo-zigbuild==0.24.1 ziglang==0.17.1
   for arch in x86_64 aarch64; do
     step "Building the native code for $arch and glibc $OLDEST_GLIBC"

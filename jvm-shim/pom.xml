@@ -24,12 +24,14 @@
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>17</maven.compiler.release>
     <scala.version>2.13.18</scala.version>
-    <!-- ./build.sh sets these three. -->
+    <!-- ./build.sh sets these three, and `sources` to the folders for that Spark. -->
     <spark.line>4.2</spark.line>
     <spark.version>4.2.0</spark.version>
     <native.directory>../.build/native</native.directory>
     <!-- The generated parser runs on the ANTLR runtime that Spark ships. -->
     <antlr.version>4.13.1</antlr.version>
+    <scalapb.version>0.11.20</scalapb.version>
+    <protobuf.version>3.25.8</protobuf.version>
   </properties>
 
   <dependencies>
@@ -45,6 +47,17 @@
       <version>${spark.version}</version>
       <scope>provided</scope>
     </dependency>
+    <!-- It goes into the jar under other names. -->
+    <dependency>
+      <groupId>com.thesamet.scalapb</groupId>
+      <artifactId>scalapb-runtime_2.13</artifactId>
+      <version>${scalapb.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java</artifactId>
+      <version>${protobuf.version}</version>
+    </dependency>
   </dependencies>
 
   <build>
@@ -53,6 +66,7 @@
     <resources>
       <resource>
         <directory>src/main/resources</directory>
+        <filtering>true</filtering>
       </resource>
       <!-- Each native library is in a folder named after its platform. -->
       <resource>
@@ -78,11 +92,42 @@
             <goals>
               <goal>add-source</goal>
             </goals>
-            <configuration>
-              <sources>
-                <source>src/main/spark-${spark.line}</source>
-              </sources>
-            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <!-- The messages of the boundary. ./build.sh adds the services and the classes of errors. -->
+      <plugin>
+        <groupId>io.github.ascopes</groupId>
+        <artifactId>protobuf-maven-plugin</artifactId>
+        <version>3.10.3</version>
+        <configuration>
+          <protocVersion>${protobuf.version}</protocVersion>
+          <javaEnabled>false</javaEnabled>
+          <embedSourcesInClassOutputs>false</embedSourcesInClassOutputs>
+          <!-- ScalaPB needs to see its options together with the files that they are for. -->
+          <incrementalCompilation>false</incrementalCompilation>
+          <dependencyScopes>
+            <dependencyScope>compile</dependencyScope>
+          </dependencyScopes>
+          <sourceDirectories>
+            <sourceDirectory>${project.basedir}/../native/jni/schema</sourceDirectory>
+            <sourceDirectory>${project.basedir}/src/main/protobuf</sourceDirectory>
+          </sourceDirectories>
+          <binaryMavenPlugins>
+            <binaryMavenPlugin>
+              <groupId>com.thesamet.scalapb</groupId>
+              <artifactId>protoc-gen-scala</artifactId>
+              <version>${scalapb.version}</version>
+              <classifier>unix</classifier>
+              <type>sh</type>
+            </binaryMavenPlugin>
+          </binaryMavenPlugins>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>generate</goal>
+            </goals>
           </execution>
         </executions>
       </plugin>
@@ -161,6 +206,45 @@
             </manifest>
           </archive>
         </configuration>
+      </plugin>
+      <!-- Spark and its users bring protobuf libraries of their own, so ours get other names. -->
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.0</version>
+        <configuration>
+          <createDependencyReducedPom>false</createDependencyReducedPom>
+          <minimizeJar>true</minimizeJar>
+          <relocations>
+            <relocation>
+              <pattern>com.google.protobuf</pattern>
+              <shadedPattern>dev.ochre.shaded.protobuf</shadedPattern>
+            </relocation>
+            <relocation>
+              <pattern>scalapb</pattern>
+              <shadedPattern>dev.ochre.shaded.scalapb</shadedPattern>
+            </relocation>
+            <relocation>
+              <pattern>scala.collection.compat</pattern>
+              <shadedPattern>dev.ochre.shaded.compat</shadedPattern>
+            </relocation>
+          </relocations>
+          <filters>
+            <filter>
+              <artifact>*:*</artifact>
+              <excludes>
+                <exclude>**/*.proto</exclude>
+                <exclude>scala-collection-compat.properties</exclude>
+              </excludes>
+            </filter>
+          </filters>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-install-plugin</artifactId>

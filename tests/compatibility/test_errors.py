@@ -8,7 +8,7 @@ import pytest
 from delta.tables import DeltaTable
 from py4j.protocol import Py4JJavaError
 
-from support.sessions import ROOT, conf
+from support.sessions import conf
 from support.tables import append_ids, ids, read, write
 from support.upkeep import DELTA
 
@@ -58,16 +58,6 @@ def test_a_table_handle_is_serializable_and_the_version_known(spark, path):
         DeltaTable.forPath(spark, path)._jdt
     )
     assert load(spark, "io.delta.package").getMethod("VERSION", None).invoke(None, None) == "4.4.1"
-
-
-def test_every_class_of_error_has_a_state():
-    listed = (ROOT / "jvm-shim/src/main/resources/dev/ochre/error-classes.txt").read_text()
-    known = {line.split()[0] for line in listed.splitlines()}
-    sources = [*ROOT.glob("native/core/src/**/*.rs"), *ROOT.glob("jvm-shim/src/**/*.scala")]
-    text = "".join(file.read_text() for file in sources).replace("__", ".")
-    used = set(re.findall(r'(?:"|ErrorClass::)(DELTA_[A-Z_.]+)', text))
-    assert len(used) > 150
-    assert {it for it in used if not any(own.startswith(it) for own in known)} == set()
 
 
 def test_an_error_of_a_task_keeps_its_state_and_parameters(spark, path):

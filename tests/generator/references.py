@@ -64,7 +64,7 @@ def delta_spark(peer):
 def fast_path_counts(spark, since=None):
     """How often this JVM took and declined each fast path, less the counts in `since`."""
     loader = spark._jvm.java.lang.Thread.currentThread().getContextClassLoader()
-    owner = loader.loadClass("org.apache.spark.sql.ochre.core.FastPath")
+    owner = loader.loadClass("org.apache.spark.sql.ochre.bridge.FastPath")
     report = json.loads(owner.getMethod("report", None).invoke(None, None))
     assert set(report) == set(FAST_PATHS), f"the jar's fast paths are {sorted(report)}"
     return {

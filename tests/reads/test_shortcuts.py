@@ -16,7 +16,7 @@ PLAIN = {f"spark.ochre.fastPath.{name}": "false" for name in SHORTCUTS}
 
 
 def taken(spark, name):
-    report = spark._jvm.org.apache.spark.sql.ochre.core.FastPath.report()
+    report = spark._jvm.org.apache.spark.sql.ochre.bridge.FastPath.report()
     return json.loads(report)[name]["taken"]
 
 

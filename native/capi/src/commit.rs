@@ -2,11 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use ochre_core::operations::maintenance::compact_after;
-use ochre_core::operations::write::{NewFile, register};
+use ochre_core::operations::write::{FileChange, NewFile, commit_files};
 use ochre_core::protocol::Location;
-use ochre_core::skipping::Filter;
-use ochre_core::transaction::{Settings, Transaction};
 use ochre_core::{Client, Result};
 
 use crate::arguments::{OchreText, array, output, required};
@@ -52,23 +49,14 @@ pub unsafe extern "C" fn ochre_commit(
     guarded(|| {
         let result = output(version, -1, "version")?;
         let (snapshot, change) = (&required(snapshot, "snapshot")?.snapshot, required(change, "change")?);
-        let mut transaction =
-            Transaction::begin_at(snapshot.table.clone(), Some(snapshot.clone()), Settings::default())?;
-        if let Some(app_id) = change.app_id.optional("app_id")?
-            && !transaction.claim(app_id, change.app_version)?
-        {
-            return Ok(());
-        }
-        let (added, removed) = (change.added()?, change.removed()?);
-        let read = change.read_predicate.filter(snapshot.definition())?;
-        if let Some(filter) = read.or((!removed.is_empty()).then(Filter::all)) {
-            transaction.record_read(filter);
-        }
-        register(&mut transaction, &added, &removed)?;
-        let client = Client::new(snapshot.table.clone());
-        let Some(commit) = client.commit_if_changed(transaction)? else { return Ok(()) };
-        *result = commit.version;
-        compact_after(&client, snapshot.definition(), commit.version);
+        let change = FileChange {
+            added: change.added()?,
+            removed: change.removed()?,
+            read: change.read_predicate.filter(snapshot.definition())?,
+            application: change.app_id.optional("app_id")?.map(|app_id| (app_id.into(), change.app_version)),
+        };
+        let commit = commit_files(&Client::new(snapshot.table.clone()), snapshot.clone(), change)?;
+        *result = commit.map_or(-1, |commit| commit.version);
         Ok(())
     })
 }

@@ -56,6 +56,19 @@ pub extern "C" fn ochre_snapshot_partition_column(snapshot: Option<&OchreSnapsho
     snapshot.and_then(|open| open.partition_columns.pointers.get(index).copied()).unwrap_or(null())
 }
 
+/// Takes the oldest failure that a call on this snapshot or its scans went on from, such as that of a
+/// checkpoint after a commit. Returns NULL if there is none. Free it like any error.
+#[unsafe(no_mangle)]
+pub extern "C" fn ochre_snapshot_take_warning(snapshot: Option<&OchreSnapshot>) -> Option<Box<OchreError>> {
+    let environment = &snapshot?.snapshot.table.log.environment;
+    let mut failures = std::iter::from_fn(|| environment.take_warning()).filter_map(|warning| {
+        let mut failure = warning.cause?;
+        failure.message = format!("{} {}", warning.message, failure.message);
+        Some(failure)
+    });
+    guarded(|| failures.next().map_or(Ok(()), Err))
+}
+
 /// Frees a snapshot. Its scans stay valid. NULL is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn ochre_snapshot_free(snapshot: Option<Box<OchreSnapshot>>) {

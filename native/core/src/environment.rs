@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use uuid::Uuid;
 
 use crate::cache::Cache;
@@ -76,13 +75,23 @@ pub struct SystemHost;
 impl Host for SystemHost {}
 
 /// How often the core did something itself, and how often it left it to the engine.
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Choices {
     taken: AtomicU64,
     declined: AtomicU64,
 }
 
 impl Choices {
+    /// How often the core did it itself.
+    pub fn taken(&self) -> u64 {
+        self.taken.load(Ordering::Relaxed)
+    }
+
+    /// How often it left it to the engine.
+    pub fn declined(&self) -> u64 {
+        self.declined.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn count(&self, is_taken: bool) {
         if is_taken { &self.taken } else { &self.declined }.fetch_add(1, Ordering::Relaxed);
     }

@@ -9,23 +9,23 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use ochre_core::{Error, Result};
 use parking_lot::Mutex;
 
-pub type Handle = i64;
+use crate::wire::Handle;
 
 static NEXT: AtomicI64 = AtomicI64::new(1);
-static OBJECTS: Mutex<BTreeMap<Handle, Arc<dyn Any + Send + Sync>>> = Mutex::new(BTreeMap::new());
+static OBJECTS: Mutex<BTreeMap<i64, Arc<dyn Any + Send + Sync>>> = Mutex::new(BTreeMap::new());
 
 fn closed(handle: Handle) -> Error {
-    Error::misuse(format!("The native object {handle} is closed."))
+    Error::misuse(format!("The native object {} is closed.", handle.id))
 }
 
 pub fn register<T: Send + 'static>(object: T) -> Handle {
-    let handle = NEXT.fetch_add(1, Ordering::Relaxed);
-    OBJECTS.lock().insert(handle, Arc::new(Mutex::new(Some(object))));
-    handle
+    let id = NEXT.fetch_add(1, Ordering::Relaxed);
+    OBJECTS.lock().insert(id, Arc::new(Mutex::new(Some(object))));
+    Handle { id }
 }
 
 fn find<T: Send + 'static>(handle: Handle) -> Result<Arc<Mutex<Option<T>>>> {
-    let object = OBJECTS.lock().get(&handle).cloned();
+    let object = OBJECTS.lock().get(&handle.id).cloned();
     object.and_then(|object| object.downcast().ok()).ok_or_else(|| closed(handle))
 }
 
@@ -44,6 +44,6 @@ pub fn take<T: Send + 'static>(handle: Handle) -> Result<T> {
 /// Closing twice is harmless.
 pub fn close(handle: Handle) {
     // Dropped outside the lock, because dropping a writer deletes files.
-    let object = OBJECTS.lock().remove(&handle);
+    let object = OBJECTS.lock().remove(&handle.id);
     drop(object);
 }

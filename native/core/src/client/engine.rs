@@ -14,6 +14,12 @@ pub trait Engine: Cluster {
     /// What the engine's cast makes of each text, in the spelling of partition values. `None` if nothing.
     fn cast(&self, texts: &[&str], data_type: &DataType) -> Result<Vec<Option<String>>>;
 
+    /// The paths of the columns that a SQL expression names.
+    fn columns_in(&self, sql: &str) -> Result<Vec<Vec<String>>>;
+
+    /// Unsets `spark.databricks.delta.write.txnVersion` in the session.
+    fn forget_app_version(&self) -> Result<()>;
+
     /// Tells of a commit, so that the engine can refresh what it has cached. A failure is a warning.
     fn committed(&self, commit: Committed) -> Result<()>;
 

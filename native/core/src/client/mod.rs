@@ -3,14 +3,19 @@
 mod after_commit;
 mod engine;
 pub(crate) mod manifests;
+mod queries;
 
 use std::sync::Arc;
 
 pub use after_commit::write_checkpoint;
 pub use engine::Engine;
+pub use queries::{Found, Insert, Inserted, NewRows, NoQueries, Queries, Selection};
 
 use crate::jobs::Runner;
 use crate::protocol::actions::Add;
+use crate::protocol::dependencies::Dependency;
+use crate::protocol::row_rules::RowRules;
+use crate::protocol::{Definition, Options};
 use crate::snapshot::{Snapshot, Table};
 use crate::transaction::{Committed, Settings, Transaction, rerun_delay};
 use crate::{Error, ErrorClass, ErrorKind, Result};
@@ -44,11 +49,20 @@ impl Client {
     }
 
     /// Runs `attempt` on the latest version, and again after a conflict over data.
-    pub fn rerunning<T>(&self, mut attempt: impl FnMut(Transaction) -> Result<T>) -> Result<T> {
+    pub fn rerunning<T>(&self, attempt: impl FnMut(Transaction) -> Result<T>) -> Result<T> {
+        self.rerunning_while(|| true, attempt)
+    }
+
+    /// The same, but only as long as another attempt would still mean the same.
+    pub(crate) fn rerunning_while<T>(
+        &self,
+        may_rerun: impl Fn() -> bool,
+        mut attempt: impl FnMut(Transaction) -> Result<T>,
+    ) -> Result<T> {
         let (environment, mut failures) = (&self.table.log.environment, 0);
         loop {
             match attempt(self.begin()?) {
-                Err(error) if error.kind == ErrorKind::Conflict => {
+                Err(error) if error.kind == ErrorKind::Conflict && may_rerun() => {
                     failures += 1;
                     let random = environment.host.new_id().as_u128() as u64;
                     environment.host.sleep(rerun_delay(error.class, failures, &self.settings, random).ok_or(error)?);
@@ -57,6 +71,37 @@ impl Client {
                 other => return other,
             }
         }
+    }
+
+    /// Runs a statement that honours the session's application version. Once the table has that version,
+    /// the engine forgets it if the settings say so: otherwise the next statement would be skipped.
+    pub(crate) fn spending_app_version<T>(
+        &self,
+        options: &Options,
+        statement: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let (resets, outcome) = (self.settings.resets_app_version(options)?, statement());
+        let is_spent =
+            outcome.as_ref().err().is_none_or(|error| error.class == ErrorClass::DELTA_POST_COMMIT_HOOK_FAILED);
+        self.engine.iter().filter(|_| resets && is_spent).try_for_each(|engine| engine.forget_app_version())?;
+        outcome
+    }
+
+    /// The table's constraints and generated columns, each with the columns that the engine finds in its SQL.
+    pub(crate) fn dependencies(&self, table: &Definition) -> Result<Vec<Dependency>> {
+        let RowRules { checks, fills } = RowRules::of(table)?;
+        let checks = checks.into_iter().map(|check| (check.name, check.sql, false));
+        let formulas = fills.into_iter().filter_map(|fill| Some((fill.column, fill.generated?, true)));
+        let dependency = |(name, sql, is_generated_column): (String, String, bool)| {
+            let engine = self.engine.as_ref().ok_or_else(|| {
+                Error::unsupported(
+                    ErrorClass::OCHRE_UNSUPPORTED,
+                    format!("Only a SQL engine can tell which columns {name} reads."),
+                )
+            })?;
+            Ok(Dependency { columns: engine.columns_in(&sql)?, name, sql, is_generated_column })
+        };
+        checks.chain(formulas).map(dependency).collect()
     }
 
     /// Commits, then writes the checkpoint if one is due and brings the table's manifests up to date.

@@ -5,11 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorClass, Result};
 
-/// It travels under the name that Parquet has for it.
+/// How the pages of a file are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Codec {
-    #[serde(rename = "UNCOMPRESSED")]
     None,
     #[default]
     Snappy,
@@ -20,6 +18,18 @@ pub enum Codec {
 }
 
 impl Codec {
+    /// As Parquet's own settings spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "UNCOMPRESSED",
+            Self::Snappy => "SNAPPY",
+            Self::Gzip => "GZIP",
+            Self::Lz4 => "LZ4",
+            Self::Lz4Raw => "LZ4_RAW",
+            Self::Zstd => "ZSTD",
+        }
+    }
+
     pub fn parse(name: &str) -> Result<Self> {
         Ok(match name.to_ascii_lowercase().as_str() {
             "none" | "uncompressed" => Self::None,

@@ -1,7 +1,6 @@
 //! The plain way to read and write data files: through the engine whose queries read them.
 
 use arrow_array::RecordBatch;
-use serde::Serialize;
 
 use super::codec::Codec;
 use super::layout::stored_schema;
@@ -29,16 +28,14 @@ pub trait EngineWriter: Send {
 }
 
 /// What the table, and not only the session, has a say in.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug)]
 pub struct FileFormat {
     pub codec: Codec,
     pub version_2_pages: bool,
 }
 
 /// The columns that a rewrite takes from a table's files. Partition values come from the log.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct FileColumns {
     pub schema: StructType,
     pub maps_by_id: bool,
@@ -61,7 +58,7 @@ impl FileColumns {
 }
 
 /// What tasks may ask of [`EngineFiles`], for an engine that has to get ready before they start.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct EngineNeeds {
     pub reads: FileColumns,
     pub writes: bool,

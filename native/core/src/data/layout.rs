@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use serde::Serialize;
 
 use super::cardinality::has_many_values;
 
@@ -25,8 +24,7 @@ use crate::{Error, ErrorClass, Result};
 
 pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeType {
     Insert,
     Delete,

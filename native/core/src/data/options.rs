@@ -24,7 +24,7 @@ const WITHOUT_BEARING: [&str; 10] = [
 
 /// Choices that belong to one statement, not to the table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase")]
 pub struct FileOptions {
     /// The statement's own choice, which beats the table's.
     pub chosen_codec: Option<Codec>,
@@ -72,7 +72,7 @@ impl FileOptions {
 
 /// How the engine reads files that leave something open.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase")]
 pub struct Reading {
     /// The core reads no file itself.
     pub by_engine: bool,
@@ -87,7 +87,7 @@ pub struct Reading {
 
 /// What the engine's session asks of new files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase")]
 pub struct Writing {
     /// The core writes no file itself.
     pub by_engine: bool,

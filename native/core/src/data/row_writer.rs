@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{BinaryArray, RecordBatch};
+use arrow_array::{BinaryArray, RecordBatch, new_null_array};
+use arrow_schema::{DataType as Arrow, SchemaRef};
 use serde::{Deserialize, Serialize};
 
+use super::conform::{Conformer, with_names};
 use super::file_writer::WrittenFile;
 use super::layout::{ChangeType, FileKind, Layout, Target};
 use super::not_null;
 use super::partitioned_writer::PartitionedWriter;
+use crate::protocol::arrow::to_arrow_schema;
 use crate::protocol::features::marker;
+use crate::protocol::schema::StructType;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,10 +23,8 @@ use crate::{Error, Result};
 pub enum RowOrigin {
     /// New rows, with just the table's columns.
     Inserted,
-    /// New versions of rows. Where rows are tracked, each is followed by its id and a null.
+    /// New versions of rows. Where rows are tracked, each is followed by its id.
     Updated,
-    /// Rows as they were. Where rows are tracked, each is followed by its id and commit version.
-    Moved,
 }
 
 /// The files that a task wrote.
@@ -34,8 +36,16 @@ pub struct Written {
     pub identity_ranges: Vec<(String, (i64, i64))>,
 }
 
+impl FromIterator<Written> for Written {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        parts.into_iter().for_each(|part| all.extend(part));
+        all
+    }
+}
+
 impl Written {
-    pub fn extend(&mut self, other: Self) {
+    pub(crate) fn extend(&mut self, other: Self) {
         self.data.extend(other.data);
         self.changes.extend(other.changes);
         self.identity_ranges.extend(other.identity_ranges);
@@ -53,6 +63,7 @@ impl Written {
 /// Dropping it before [`RowWriter::finish`] deletes all that it wrote.
 pub struct RowWriter {
     layout: Arc<Layout>,
+    input: (StructType, SchemaRef),
     origin: RowOrigin,
     data: PartitionedWriter,
     changes: Option<(Arc<Layout>, PartitionedWriter)>,
@@ -62,8 +73,7 @@ pub struct RowWriter {
 
 impl RowWriter {
     pub fn new(target: Target, origin: RowOrigin, records_changes: bool) -> Result<Self> {
-        let changes =
-            (records_changes && origin != RowOrigin::Moved).then(|| Layout::new(target.clone(), FileKind::Changes));
+        let changes = records_changes.then(|| Layout::new(target.clone(), FileKind::Changes));
         let changes = changes.transpose()?.map(|layout| (layout.clone(), PartitionedWriter::new(layout)));
         let layout =
             Layout::new(target, if origin == RowOrigin::Inserted { FileKind::NewRows } else { FileKind::MovedRows })?;
@@ -71,21 +81,37 @@ impl RowWriter {
         let identities = fields
             .filter(|(_, field)| origin == RowOrigin::Inserted && field.metadata.contains_key(marker::IDENTITY_START));
         let identity_ranges = identities.map(|(position, _)| (position, None)).collect();
-        Ok(Self { data: PartitionedWriter::new(layout.clone()), layout, origin, changes, identity_ranges })
+        let mut input = layout.rows.clone();
+        input.fields.truncate(layout.target.definition.schema.fields.len() + 1);
+        let arrow = to_arrow_schema(&input);
+        Ok(Self {
+            input: (input, arrow),
+            data: PartitionedWriter::new(layout.clone()),
+            layout,
+            origin,
+            changes,
+            identity_ranges,
+        })
     }
 
-    pub fn layout(&self) -> &Layout {
-        &self.layout
+    /// The columns of the batches that it takes, under physical names, and the same as Arrow has them.
+    pub fn input(&self) -> (&StructType, &SchemaRef) {
+        (&self.input.0, &self.input.1)
     }
 
-    /// Takes rows with the schema [`Layout::rows_arrow`].
+    /// Takes rows under the table's own names, in any order. Columns that they lack are null.
+    pub(crate) fn write_by_name(&mut self, batch: &RecordBatch) -> Result<()> {
+        let schema = &self.layout.target.definition.schema;
+        let rows = Conformer::by_name().batch(batch, schema, &to_arrow_schema(schema))?;
+        self.write(&with_names(rows, &self.input.1)?)
+    }
+
+    /// Takes rows with the schema of [`RowWriter::input`].
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        if batch.schema_ref() != &self.layout.rows_arrow {
+        if batch.schema_ref() != &self.input.1 {
             return Err(Error::misuse("The rows do not have the writer's schema."));
         }
-        if self.origin != RowOrigin::Moved {
-            not_null::check(&self.layout.target.definition.schema, batch.columns())?;
-        }
+        not_null::check(&self.layout.target.definition.schema, batch.columns())?;
         if let Some((layout, changes)) = &mut self.changes {
             let change =
                 if self.origin == RowOrigin::Updated { ChangeType::UpdatePostimage } else { ChangeType::Insert };
@@ -95,7 +121,13 @@ impl RowWriter {
             let values = batch.column(*position).as_primitive_opt::<Int64Type>().into_iter().flatten().flatten();
             *range = values.map(|value| (value, value)).chain(*range).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         }
-        self.data.write(batch)
+        if batch.num_columns() == self.layout.rows.fields.len() {
+            return self.data.write(batch);
+        }
+        // An updated row keeps its id. With no version of its own, it takes that of the commit.
+        let versions = new_null_array(&Arrow::Int64, batch.num_rows());
+        let columns = batch.columns().iter().cloned().chain([versions]).collect();
+        self.data.write(&RecordBatch::try_new(self.layout.rows_arrow.clone(), columns)?)
     }
 
     pub fn finish(self) -> Result<Written> {

@@ -1,13 +1,14 @@
 //! Work that an engine spreads over tasks. Each step needs nothing but its context, and may run twice.
 
 pub(crate) mod cells;
-pub mod change_rows;
+mod change_rows;
 pub(crate) mod files;
 mod rewrite;
 mod runner;
 mod task;
 mod work;
 
+pub(crate) use change_rows::{ChangeRows, ChangedRows};
 pub(crate) use rewrite::Rewrite;
 pub use runner::Cluster;
 pub(crate) use runner::Runner;

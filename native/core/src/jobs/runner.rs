@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::change_rows::{ChangeRows, ChangedRows};
 use super::files::{Delete, List, Measure};
 use super::rewrite::{Outputs, Rewrite, Rewritten};
 use super::task::{Job, Shared, Steps, Task, run_here};
@@ -59,13 +60,22 @@ impl Runner<'_> {
             let threads = context.table.storage().threads().min(context.origin.storage().threads());
             return run_here(if W::READS_ROWS { 1 } else { threads.min(count / MIN_STEPS_PER_THREAD) }, steps, context);
         }
-        let parallelism = self.parallelism();
+        let share = (total / (2 * self.parallelism()) as i64).clamp(MAX_LIGHT_BYTES / 2, MAX_TASK_BYTES);
+        self.spread(description, context, pack(steps, share, W::cost))
+    }
+
+    /// The same for steps that are already divided into tasks.
+    fn spread<W: Work>(&self, description: &str, context: &Context, tasks: Vec<Vec<W>>) -> Result<Vec<W::Output>>
+    where
+        Steps: From<Vec<W>>,
+    {
+        let (parallelism, count) = (self.parallelism(), tasks.iter().map(Vec::len).sum::<usize>());
         let Some(cluster) = &self.cluster else {
             let threads = parallelism.min(context.origin.storage().threads());
-            return run_here(threads, steps, &Context { threads: (threads / count).max(1), ..context.clone() });
+            let context = Context { threads: (threads / count).max(1), ..context.clone() };
+            return run_here(threads, tasks.into_iter().flatten().collect(), &context);
         };
-        let share = (total / (2 * parallelism) as i64).clamp(MAX_LIGHT_BYTES / 2, MAX_TASK_BYTES);
-        let tasks: Vec<Task> = pack(steps, share, W::cost).into_iter().map(|steps| Task(steps.into())).collect();
+        let tasks: Vec<Task> = tasks.into_iter().map(|steps| Task(steps.into())).collect();
         let shared = Shared {
             definitions: context.definitions.clone(),
             options: context.options.clone(),
@@ -144,6 +154,20 @@ impl Runner<'_> {
             check_row_count(rows_in, outputs.iter().flatten().map(|file| file.rows).sum()).map(|()| outputs)
         };
         self.run(description, context, steps)?.into_iter().map(checked).collect()
+    }
+
+    /// Takes rows out of the files of a transaction's table.
+    pub(crate) fn change_rows(&self, transaction: &Transaction, work: ChangeRows) -> Result<Vec<ChangedRows>> {
+        let table = transaction.definition()?;
+        let context = Context { options: transaction.file_options.clone(), ..self.context().with_definition(table) };
+        if work.files.is_empty() {
+            return Ok(Vec::new());
+        }
+        if work.is_light(table) {
+            return run_here(1, vec![work], &context);
+        }
+        let tasks = work.divide(table, self.parallelism()).into_iter().map(|task| vec![task]);
+        self.spread(&format!("{}: taking rows out of files", transaction.operation_name()), &context, tasks.collect())
     }
 
     /// Deletes files that no commit names. VACUUM takes those that this misses.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cells::Sample;
+use super::change_rows::ChangeRows;
 use super::files::{CopyFile, Delete, Inspect, List, Measure, Probe, WriteFile};
 use super::rewrite::Rewrite;
 use super::work::{Context, Work};
@@ -52,7 +53,7 @@ macro_rules! steps {
     };
 }
 
-steps!(CopyFile, Delete, Inspect, List, Measure, Probe, Rewrite, Sample, WriteFile);
+steps!(ChangeRows, CopyFile, Delete, Inspect, List, Measure, Probe, Rewrite, Sample, WriteFile);
 
 pub(super) fn run_here<W: Work>(threads: usize, steps: Vec<W>, context: &Context) -> Result<Vec<W::Output>> {
     parallel::map(threads, steps, |step| {

@@ -130,12 +130,14 @@ pub fn properties(snapshot: &Snapshot) -> Properties {
             .flatten()
             .map(|name| (format!("{FEATURE_PREFIX}{name}"), "supported".into())),
     );
-    // A damaged domain must not keep the table from being read.
-    if let Ok(Some(columns)) = snapshot.clustering_columns() {
-        properties.insert(
-            "clusteringColumns".into(),
-            to_json(&columns.iter().map(|column| &column.logical).collect::<Vec<_>>()),
-        );
-    }
+    properties.extend(clustering(snapshot).map(|columns| ("clusteringColumns".into(), to_json(&columns))));
     properties
+}
+
+/// The paths of the clustering columns, if the table is clustered. A damaged record of them is a warning,
+/// since it must not keep the table from being read.
+pub fn clustering(snapshot: &Snapshot) -> Option<Vec<Vec<String>>> {
+    let consequence = || format!("{} is shown as not clustered.", snapshot.table.root);
+    let columns = snapshot.table.log.environment.tolerate(snapshot.clustering_columns(), consequence)??;
+    Some(columns.into_iter().map(|column| column.logical).collect())
 }

@@ -7,8 +7,9 @@ use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, Decimal128Array, PrimitiveArray, new_null_array};
 use arrow_schema::{DataType as Arrow, Field as ArrowField, Fields, Schema, SchemaRef, TimeUnit};
 
-use super::schema::{DataType, StructType};
+use super::schema::{DataType, Field, MAX_SCHEMA_DEPTH, StructType};
 use super::value::Value;
+use crate::{Error, ErrorClass, Result};
 
 /// Strings are binary, because engines hold strings that are not valid UTF-8 and expect them back.
 /// All is nullable but map keys: NOT NULL is a rule of the table, not of its files.
@@ -63,6 +64,42 @@ pub fn to_arrow_fields(schema: &StructType) -> Fields {
 /// As a program that calls the library gets its rows: strings are UTF-8.
 pub(crate) fn to_caller_schema(schema: &StructType) -> SchemaRef {
     Arc::new(Schema::new(fields_with_strings_as(&Arrow::Utf8, schema)))
+}
+
+/// The columns of a caller's rows. A type that Delta has no exact match for is an error.
+pub(crate) fn from_caller_fields(fields: &Fields, depth: usize) -> Result<StructType> {
+    fn convert(field: &ArrowField, depth: usize) -> Result<DataType> {
+        if depth > MAX_SCHEMA_DEPTH {
+            return Err(Error::limit(format!("The schema is nested more than {MAX_SCHEMA_DEPTH} levels deep.")));
+        }
+        let inner = |field: &ArrowField| convert(field, depth + 1).map(Box::new);
+        let refusal = || {
+            let message = format!(
+                "The column {} is {}, which a Delta table cannot hold. Cast it first.",
+                field.name(),
+                field.data_type()
+            );
+            Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, message)
+        };
+        Ok(match field.data_type() {
+            Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View => DataType::String,
+            Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView => DataType::Binary,
+            Arrow::Null => DataType::Void,
+            Arrow::Struct(parts) if *parts == variant_fields() => DataType::Variant,
+            Arrow::Struct(fields) => DataType::Struct(from_caller_fields(fields, depth + 1)?),
+            Arrow::List(element) => DataType::Array { element: inner(element)?, contains_null: true },
+            Arrow::Map(entries, _) => match entries.data_type() {
+                Arrow::Struct(parts) if parts.len() == 2 => {
+                    DataType::Map { key: inner(&parts[0])?, value: inner(&parts[1])?, value_contains_null: true }
+                }
+                _ => return Err(refusal()),
+            },
+            Arrow::Timestamp(TimeUnit::Nanosecond, _) => return Err(refusal()),
+            other => primitive_from_arrow(other).ok_or_else(refusal)?,
+        })
+    }
+    let fields = fields.iter().map(|field| Ok(Field::new(field.name(), convert(field, depth)?)));
+    Ok(StructType { fields: fields.collect::<Result<_>>()? })
 }
 
 pub fn to_arrow_schema(schema: &StructType) -> SchemaRef {

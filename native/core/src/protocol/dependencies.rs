@@ -2,15 +2,12 @@
 
 use std::fmt;
 
-use serde::Deserialize;
-
 use crate::protocol::properties::CONSTRAINT_PREFIX;
 use crate::protocol::schema::{DataType, StructType, quote_path};
 use crate::{Error, ErrorClass, Result};
 
 /// A SQL expression of the table, and the columns that the engine found in it.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct Dependency {
     pub name: String,
     pub sql: String,

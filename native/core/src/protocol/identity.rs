@@ -1,6 +1,5 @@
 //! Identity columns: the next value of each, and the mark that keeps their values unique.
 
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::protocol::Definition;
@@ -10,8 +9,7 @@ use crate::protocol::schema::Field;
 use crate::{Error, ErrorClass, Result};
 
 /// Any distinct values `next + n × step`, n ≥ 0, will do.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug)]
 pub struct Identity {
     pub next: i64,
     pub step: i64,

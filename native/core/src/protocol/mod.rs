@@ -4,7 +4,7 @@ pub mod actions;
 pub mod arrow;
 pub mod column_mapping;
 mod definition;
-pub mod dependencies;
+pub(crate) mod dependencies;
 pub mod evolution;
 pub mod features;
 pub(crate) mod identity;

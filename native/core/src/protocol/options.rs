@@ -3,20 +3,16 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use serde::Deserialize;
-
 use super::properties::strip_prefix;
 use crate::{Error, ErrorClass, Result};
 
 /// Names match ignoring case.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "BTreeMap<String, Option<String>>")]
+#[derive(Clone, Debug, Default)]
 pub struct Options(pub BTreeMap<String, String>);
 
-/// An option whose value is null was not given.
-impl From<BTreeMap<String, Option<String>>> for Options {
-    fn from(given: BTreeMap<String, Option<String>>) -> Self {
-        Self(given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Options {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Self(entries.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
     }
 }
 

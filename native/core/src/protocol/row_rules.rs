@@ -1,7 +1,6 @@
 //! What an engine must compute and check for each row that it writes. The rules are SQL, which only
 //! the engine can evaluate. NOT NULL is not among them: the file writer enforces it.
 
-use serde::Serialize;
 use serde_json::Value as Json;
 
 pub use super::identity::Identity;
@@ -12,7 +11,7 @@ use crate::protocol::schema::{StructType, quote_path};
 use crate::protocol::{Definition, column_mapping};
 use crate::{Error, ErrorClass, Result};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct RowRules {
     /// Each must be true, not false and not null, of every row.
     pub checks: Vec<Check>,
@@ -20,14 +19,13 @@ pub struct RowRules {
     pub fills: Vec<Fill>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Check {
     pub name: String,
     pub sql: String,
 }
 
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Default)]
 pub struct Fill {
     pub column: String,
     /// Computed from the row, and again whenever the row is updated.
@@ -37,6 +35,16 @@ pub struct Fill {
 }
 
 impl RowRules {
+    /// Fails if there is any. `what` is the plural of what is being added to the table.
+    pub(crate) fn check_need_no_engine(&self, what: &str) -> Result<()> {
+        let check = self.checks.first().map(|check| format!("the constraint {}", check.name));
+        let fill = self.fills.first().map(|fill| format!("the generated, identity or default column {}", fill.column));
+        check.or(fill).map_or(Ok(()), |rule| {
+            let message = format!("{what} cannot be added to this table: only a SQL engine can uphold {rule}.");
+            Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, message))
+        })
+    }
+
     pub fn of(table: &Definition) -> Result<Self> {
         let constraints = table
             .properties()

@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use serde::Deserialize;
-
 use super::{AsOf, Snapshot};
 use crate::data::ChangeType;
 use crate::protocol::Definition;
@@ -33,8 +31,7 @@ impl FileRead {
 }
 
 /// Both ends are included.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug)]
 pub struct ChangeRange {
     pub start: AsOf,
     pub end: Option<AsOf>,

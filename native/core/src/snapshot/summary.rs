@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::Serialize;
 
 use super::{ScanFile, Snapshot};
 use crate::Result;
@@ -12,7 +11,7 @@ use crate::protocol::schema::DataType;
 use crate::skipping::{Filter, PartitionTuple};
 
 /// The rows under one spelling of a partition's values.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq)]
 pub struct PartitionSummary {
     pub partition: PartitionTuple,
     pub rows: i64,

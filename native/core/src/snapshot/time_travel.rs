@@ -1,15 +1,12 @@
 //! The times of commits, and the version that a time stands for.
 
-use serde::Deserialize;
-
 use super::{Snapshot, Table};
 use crate::log::{Listing, names};
 use crate::protocol::properties as property;
 use crate::protocol::value::format_millis;
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AsOf {
     Version(i64),
     /// Milliseconds since 1970.

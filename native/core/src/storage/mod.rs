@@ -30,7 +30,6 @@ pub struct FileInfo {
     pub modified: i64,
     pub is_directory: bool,
     /// Differs when a file of the same name, size and time was written again, if the store can tell.
-    #[serde(default)]
     pub tag: String,
 }
 
@@ -91,7 +90,7 @@ pub trait Storage: Send + Sync {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
     /// The name is new and nobody looks for it before a commit lists it.
     Unlisted,

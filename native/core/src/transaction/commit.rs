@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::conflicts::{ConflictChecker, Isolation};
@@ -19,13 +18,12 @@ use crate::{Error, ErrorClass, ErrorKind, Result, VERSION};
 /// How often the same bytes are sent to the same version while its outcome is unknown.
 const MAX_SENDS: u32 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Committed {
     pub version: i64,
     /// How often another writer took the version first.
     pub retries: u64,
-    /// The caller should run [`Snapshot::checkpoint`] on this version, when and where it likes.
+    /// Whether this version is one that gets a checkpoint.
     pub is_checkpoint_due: bool,
 }
 
@@ -39,12 +37,9 @@ struct Attempt {
 }
 
 impl Transaction {
-    /// Commits, unless nothing is staged.
-    pub fn commit_if_changed(self) -> Result<Option<Committed>> {
-        (!self.is_empty()).then(|| self.commit()).transpose()
-    }
-
     /// Commits at the first free version, provided that no commit before it conflicts.
+    ///
+    /// This writes the log and nothing else. [`Client::commit`](crate::Client::commit) also does what follows a commit.
     pub fn commit(self) -> Result<Committed> {
         if self.removes.iter().any(|remove| remove.data_change) {
             self.check_may_remove_rows()?;
@@ -155,7 +150,7 @@ impl Transaction {
             ("operationParameters", json!(self.operation.parameters)),
             ("readVersion", json!(self.base.as_ref().map(Snapshot::version))),
             ("isolationLevel", json!(self.isolation().name())),
-            ("isBlindAppend", json!(self.reads.is_empty() && self.removes.is_empty() && !self.adds_again)),
+            ("isBlindAppend", json!(self.read_set.is_empty() && self.removes.is_empty() && !self.adds_again)),
             ("operationMetrics", json!(self.operation.metrics)),
             ("userMetadata", json!(self.settings.delta.get("commitInfo.userMetadata"))),
             ("tags", if tags.is_empty() { Json::Null } else { json!(tags) }),

@@ -169,7 +169,7 @@ impl<'a> ConflictChecker<'a> {
         if self.isolation == Isolation::Snapshot || is_excused {
             return Ok(());
         }
-        for filter in &self.transaction.reads {
+        for filter in &self.transaction.read_set.filters() {
             for add in matching_files(&base.table.log, base.definition(), filter, winner.adds.clone())? {
                 if add.data_change {
                     let what =
@@ -196,8 +196,13 @@ impl<'a> ConflictChecker<'a> {
     fn read_paths(&mut self, base: &Snapshot) -> Result<&HashSet<String>> {
         let mut paths = self.read_paths.take().map_or_else(
             || {
-                let files =
-                    self.transaction.reads.iter().map(|filter| base.files(filter)).collect::<Result<Vec<_>>>()?;
+                let files = self
+                    .transaction
+                    .read_set
+                    .filters()
+                    .iter()
+                    .map(|filter| base.files(filter))
+                    .collect::<Result<Vec<_>>>()?;
                 Ok::<_, Error>(files.iter().flatten().map(|file| path_key(&file.add.path)).collect())
             },
             Ok,

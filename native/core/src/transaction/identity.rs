@@ -6,7 +6,11 @@ use crate::data::Written;
 use crate::protocol::identity::Sequence;
 
 /// Stages the marks of the identity columns in `generated`, whose values the engine made up.
-pub fn record_identity_values(transaction: &mut Transaction, generated: &[String], written: &Written) -> Result<()> {
+pub(crate) fn record_identity_values(
+    transaction: &mut Transaction,
+    generated: &[String],
+    written: &Written,
+) -> Result<()> {
     if generated.is_empty() || written.identity_ranges.is_empty() {
         return Ok(());
     }

@@ -6,7 +6,9 @@ mod conflicts;
 mod define;
 mod fixed_settings;
 mod identity;
+mod marks;
 pub(crate) mod partitions;
+mod read_set;
 mod retry;
 mod row_ids;
 mod schema_checks;
@@ -20,8 +22,11 @@ use serde_json::{Map, Value as Json};
 pub use commit::Committed;
 pub use define::Draft;
 pub use fixed_settings::Statements;
-pub use identity::record_identity_values;
-pub use retry::rerun_delay;
+pub(crate) use identity::record_identity_values;
+pub(crate) use marks::Going;
+pub use marks::{Fate, Marks};
+pub use read_set::{Candidates, ReadSet};
+pub(crate) use retry::rerun_delay;
 pub use row_ids::ROW_TRACKING_DOMAIN;
 pub(crate) use schema_checks::unique_names;
 pub use settings::Settings;
@@ -64,7 +69,7 @@ pub struct Transaction {
     /// `None` if there is no table yet.
     base: Option<Snapshot>,
     staged_definition: Option<Arc<Definition>>,
-    reads: Vec<Filter>,
+    read_set: Arc<ReadSet>,
     app_transaction: Option<AppTransaction>,
     adds: Vec<Add>,
     removes: Vec<Remove>,
@@ -92,9 +97,9 @@ impl Transaction {
             table,
             file_options: settings.file_options(&Options::default())?,
             settings,
+            read_set: ReadSet::new(base.clone()),
             base,
             staged_definition: None,
-            reads: Vec::new(),
             app_transaction: None,
             adds: Vec::new(),
             removes: Vec::new(),
@@ -137,10 +142,12 @@ impl Transaction {
     }
 
     /// Records that the outcome depends on the rows that pass `filter`, present and future.
-    pub fn record_read(&mut self, filter: Filter) {
-        if self.base.is_some() && !self.reads.iter().any(Filter::is_all) {
-            self.reads.push(filter);
-        }
+    pub fn record_read(&self, filter: Filter) {
+        self.read_set.record(filter);
+    }
+
+    pub(crate) fn read_set(&self) -> &Arc<ReadSet> {
+        &self.read_set
     }
 
     /// The files that a filter keeps, recorded as read.

@@ -8,7 +8,7 @@ use crate::ErrorClass;
 /// How long to wait before running a statement again on a newer snapshot, after it failed with
 /// an error of `class` for the `failures`th time. `None` if it must not run again: only a definite conflict over
 /// data says that nothing was committed and that the same statement still means the same.
-pub fn rerun_delay(class: ErrorClass, failures: u32, settings: &Settings, random: u64) -> Option<Duration> {
+pub(crate) fn rerun_delay(class: ErrorClass, failures: u32, settings: &Settings, random: u64) -> Option<Duration> {
     let is_over_data = [
         ErrorClass::DELTA_CONCURRENT_APPEND__WITHOUT_HINT,
         ErrorClass::DELTA_CONCURRENT_DELETE_READ__WITHOUT_HINT,

@@ -2,8 +2,6 @@
 
 use std::str::FromStr;
 
-use serde::Deserialize;
-
 use crate::data::{Codec, FileOptions, Reading, Writing};
 use crate::protocol::Options;
 use crate::protocol::actions::Properties;
@@ -11,8 +9,7 @@ use crate::protocol::evolution::Widening;
 use crate::protocol::properties::canonical_key;
 use crate::{Error, ErrorClass, Result};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// The `spark.databricks.delta.*` settings, without that prefix.
     pub delta: Options,
@@ -84,8 +81,10 @@ impl Settings {
     }
 
     /// Whether the session's `write.txnVersion` is to be unset once a statement with these options has used it.
-    pub fn resets_app_version(&self, options: &Options) -> Result<bool> {
-        Ok(options.get("txnVersion").is_none() && self.flag("write.txnVersion.autoReset.enabled", false)?)
+    pub(crate) fn resets_app_version(&self, options: &Options) -> Result<bool> {
+        Ok(self.delta.get("write.txnVersion").is_some()
+            && options.get("txnVersion").is_none()
+            && self.flag("write.txnVersion.autoReset.enabled", false)?)
     }
 
     /// The application and version that make a statement idempotent. Options beat settings.

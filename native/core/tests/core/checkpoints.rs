@@ -11,14 +11,15 @@ use crate::support::*;
 /// Leaves the ids 1, 3, 101 and 201, tombstones, an application's version and a domain, at version 4.
 fn fill(table: &Table, properties: &[(&str, &str)]) {
     create(table, properties);
-    append(table, &[1, 2, 3, 101]);
-    append(table, &[201, 301]);
-    for id in [2, 301] {
+    for ids in [&[1, 2, 3, 101][..], &[201, 301]] {
         let mut transaction = begin(table);
-        assert!(transaction.claim("job", id).unwrap());
+        insert(&mut transaction, ids).unwrap();
         transaction.set_domain("mine", "{}".into());
-        delete(&mut transaction, id, id).unwrap();
         transaction.commit().unwrap();
+    }
+    for id in [2, 301] {
+        let job = client(table, &[("write.txnAppId", "job"), ("write.txnVersion", &id.to_string())]);
+        assert_eq!(delete(&job, id, id).unwrap(), 1);
     }
 }
 
@@ -57,9 +58,7 @@ fn assert_round_trip(properties: &[(&str, &str)]) {
         assert!(snapshot.domain("mine").is_some());
         begin(&reader).commit().unwrap();
     }
-    let mut transaction = begin(&memory.open());
-    delete(&mut transaction, 3, 101).unwrap();
-    transaction.commit().unwrap();
+    commit_delete(&memory.open(), 3, 101);
     assert_eq!(ids(&memory.open()), [1, 201]);
 }
 

@@ -1,35 +1,45 @@
 //! What happens to a transaction when others commit first.
 
-use ochre_core::ErrorClass;
+use ochre_core::operations::maintenance;
 use ochre_core::protocol::schema::{DataType, Field};
 use ochre_core::skipping::Filter;
 use ochre_core::transaction::Transaction;
+use ochre_core::{Client, ErrorClass, Result};
 
 use crate::memory::Memory;
 use crate::support::*;
 
-type Step = fn(&mut Transaction);
+/// Makes one commit.
+type Step = fn(&Client) -> Result<()>;
 
 const APPEND: ErrorClass = ErrorClass::DELTA_CONCURRENT_APPEND__WITHOUT_HINT;
 const DELETE_READ: ErrorClass = ErrorClass::DELTA_CONCURRENT_DELETE_READ__WITHOUT_HINT;
 const DELETE_DELETE: ErrorClass = ErrorClass::DELTA_CONCURRENT_DELETE_DELETE__WITHOUT_HINT;
 const VECTORS: &[(&str, &str)] = &[("enableDeletionVectors", "true")];
 
-fn inserting<const ID: i64>(transaction: &mut Transaction) {
-    insert(transaction, &[ID]).unwrap();
+fn staging(client: &Client, stage: impl FnOnce(&mut Transaction)) -> Result<()> {
+    let mut transaction = client.begin()?;
+    stage(&mut transaction);
+    client.commit(transaction).map(drop)
 }
 
-fn deleting<const LOW: i64, const HIGH: i64>(transaction: &mut Transaction) {
-    delete(transaction, LOW, HIGH).unwrap();
+fn inserting<const ID: i64>(client: &Client) -> Result<()> {
+    staging(client, |transaction| insert(transaction, &[ID]).unwrap())
 }
 
-fn compacting(transaction: &mut Transaction) {
-    compact(transaction, 0).unwrap();
+fn deleting<const LOW: i64, const HIGH: i64>(client: &Client) -> Result<()> {
+    delete(client, LOW, HIGH).map(drop)
 }
 
-fn copying_the_first_file(transaction: &mut Transaction) {
-    transaction.record_read(between(1, 3));
-    inserting::<500>(transaction);
+fn compacting(client: &Client) -> Result<()> {
+    maintenance::optimize(client, &in_hundred(0), &Default::default()).map(drop)
+}
+
+fn copying_the_first_file(client: &Client) -> Result<()> {
+    staging(client, |transaction| {
+        transaction.record_read(between(1, 3));
+        insert(transaction, &[500]).unwrap();
+    })
 }
 
 /// On files of 1 to 3 and of 11 to 13: the ids at the end, or the class of the loser's error.
@@ -39,16 +49,13 @@ fn race(properties: &[(&str, &str)], winners: &[Step], loser: Step) -> Result<Ve
     create(&table, properties);
     append(&table, &[1, 2, 3]);
     append(&table, &[11, 12, 13]);
-    let mut ours = begin(&memory.open());
-    loser(&mut ours);
-    for winner in winners {
-        let mut theirs = begin(&table);
-        winner(&mut theirs);
-        theirs.commit().unwrap();
-    }
-    let outcome = ours.commit();
+    let (theirs, steps) = (table.clone(), winners.to_vec());
+    let win = move || steps.iter().for_each(|winner| winner(&Client::new(theirs.clone())).unwrap());
+    let mut ours = Client::new(memory.open_racing(win));
+    ours.settings.max_reruns = Some(0);
+    let outcome = loser(&ours);
     assert_eq!(table.latest().unwrap().version(), 2 + winners.len() as i64 + i64::from(outcome.is_ok()));
-    outcome.map(|_| ids(&memory.open())).map_err(|error| error.class)
+    outcome.map(|()| ids(&memory.open())).map_err(|error| error.class)
 }
 
 #[test]
@@ -91,17 +98,20 @@ fn compaction_is_not_new_data_but_its_rows_are_followed() {
 
 #[test]
 fn an_overwrite_loses_to_any_new_row() {
-    assert_eq!(race(&[], &[inserting::<900>], |ours| drop(ours.remove_files(&Filter::all(), true))), Err(APPEND));
+    let overwrite: Step = |client| staging(client, |ours| drop(ours.remove_files(&Filter::all(), true)));
+    assert_eq!(race(&[], &[inserting::<900>], overwrite), Err(APPEND));
 }
 
 #[test]
 fn a_change_of_metadata_stops_even_a_blind_append_unless_it_is_harmless() {
-    let add_column: Step = |theirs| {
-        let mut draft = theirs.draft().unwrap();
-        draft.schema.fields.push(Field::new("more", DataType::String));
-        theirs.define(draft).unwrap();
+    let add_column: Step = |client| {
+        staging(client, |theirs| {
+            let mut draft = theirs.draft().unwrap();
+            draft.schema.fields.push(Field::new("more", DataType::String));
+            theirs.define(draft).unwrap();
+        })
     };
-    let enable_vectors: Step = |transaction| set_properties(transaction, VECTORS);
+    let enable_vectors: Step = |client| staging(client, |transaction| set_properties(transaction, VECTORS));
     assert_eq!(race(&[], &[add_column], inserting::<5>), Err(ErrorClass::DELTA_METADATA_CHANGED));
     assert!(race(&[], &[enable_vectors], inserting::<5>).is_ok());
     assert_eq!(race(&[], &[enable_vectors], enable_vectors), Err(ErrorClass::DELTA_PROTOCOL_CHANGED));
@@ -109,11 +119,11 @@ fn a_change_of_metadata_stops_even_a_blind_append_unless_it_is_harmless() {
 
 #[test]
 fn one_application_or_domain_has_one_writer() {
-    let claim: Step = |transaction| assert!(transaction.claim("job", 1).unwrap());
-    let set_domain: Step = |transaction| transaction.set_domain("mine", "{}".into());
+    let claim: Step = |client| staging(client, |transaction| assert!(transaction.claim("job", 1).unwrap()));
+    let set_domain: Step = |client| staging(client, |transaction| transaction.set_domain("mine", "{}".into()));
     assert_eq!(race(&[], &[claim], claim), Err(ErrorClass::DELTA_CONCURRENT_TRANSACTION));
     assert_eq!(race(&[], &[set_domain], set_domain), Err(ErrorClass::DELTA_CONCURRENT_TRANSACTION));
-    assert!(race(&[], &[claim], |ours| assert!(ours.claim("other", 1).unwrap())).is_ok());
+    assert!(race(&[], &[claim], |client| staging(client, |ours| assert!(ours.claim("other", 1).unwrap()))).is_ok());
 }
 
 #[test]

@@ -64,9 +64,7 @@ fn table_with_vectors() -> Memory {
     );
     append(&table, &(1..=300).collect::<Vec<_>>());
     for (low, high) in [(2, 2), (100, 250)] {
-        let mut transaction = begin(&table);
-        delete(&mut transaction, low, high).unwrap();
-        transaction.commit().unwrap();
+        commit_delete(&table, low, high);
     }
     memory
 }

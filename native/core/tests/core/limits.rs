@@ -17,7 +17,9 @@ use crate::support::*;
 const TOO_MUCH: ErrorClass = ErrorClass::OCHRE_LIMIT_EXCEEDED;
 
 fn on_small_stack(test: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(1 << 20).spawn(test).unwrap().join().unwrap();
+    // The promise is that of optimized code, whose frames are a fraction of the size.
+    let bytes = if cfg!(debug_assertions) { 16 << 20 } else { 1 << 20 };
+    std::thread::Builder::new().stack_size(bytes).spawn(test).unwrap().join().unwrap();
 }
 
 fn sevens() -> ArrayRef {
@@ -54,9 +56,7 @@ fn assert_depth_limit(wrap: fn(DataType) -> DataType) {
         transaction.commit().unwrap();
         memory.open().latest().unwrap().checkpoint().unwrap();
         memory.put(&log_file(&names::commit(0)), "only the checkpoint can serve");
-        let mut transaction = begin(&memory.open());
-        delete(&mut transaction, 1, 1).unwrap();
-        transaction.commit().unwrap();
+        commit_delete(&memory.open(), 1, 1);
         memory.open().latest().unwrap().checkpoint().unwrap();
         assert_eq!(ids(&memory.open()), [2]);
         let snapshot = memory.open().latest().unwrap();

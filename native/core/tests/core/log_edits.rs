@@ -1,6 +1,5 @@
 //! Changes to a log by other hands than the core's.
 
-use ochre_core::Client;
 use ochre_core::Result;
 use ochre_core::log::names;
 use ochre_core::operations::maintenance;
@@ -8,7 +7,6 @@ use ochre_core::operations::maintenance::{VacuumRequest, Vacuumed};
 use ochre_core::skipping::Filter;
 use ochre_core::snapshot::Table;
 use ochre_core::storage::Storage;
-use ochre_core::transaction::Settings;
 use serde_json::{Value as Json, json};
 
 use crate::memory::{Memory, log_file};
@@ -65,20 +63,12 @@ pub fn counting_to(last: i64, properties: &[(&str, &str)]) -> (Memory, Table) {
     (memory, table)
 }
 
-pub fn commit_delete(table: &Table, low: i64, high: i64) -> i64 {
-    let mut transaction = begin(table);
-    delete(&mut transaction, low, high).unwrap();
-    transaction.commit().unwrap().version
-}
-
 pub fn try_ids(table: &Table) -> Result<Vec<i64>> {
     ids_where(&table.latest()?, &Filter::all())
 }
 
 pub fn vacuum_unchecked(table: &Table, request: VacuumRequest) -> Result<Vacuumed> {
-    let mut settings = Settings::default();
-    settings.delta.0.insert("retentionDurationCheck.enabled".into(), "false".into());
-    maintenance::vacuum(&Client { settings, ..Client::new(table.clone()) }, &request)
+    maintenance::vacuum(&client(table, &[("retentionDurationCheck.enabled", "false")]), &request)
 }
 
 pub fn retaining(hours: f64) -> VacuumRequest {

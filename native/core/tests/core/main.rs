@@ -3,16 +3,20 @@
 
 mod checkpoints;
 mod checksums;
+mod cluster;
 mod conflicts;
 mod damage;
 mod faulty_store;
 mod lifecycle;
 mod limits;
 mod log_edits;
+mod meddling;
 mod memory;
 mod other_writers;
 mod replaced_commits;
 mod retention;
+mod scripted;
+mod serial_model;
 mod simulation;
 mod skipping;
 mod support;

@@ -4,57 +4,30 @@
 //! `OCHRE_SIMULATION_SEEDS` sets how many seeds run, and `OCHRE_SIMULATION_FIRST_SEED` where they start.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use ochre_core::Client;
-use ochre_core::log::parse_actions;
-use ochre_core::operations::maintenance;
-use ochre_core::operations::maintenance::VacuumRequest;
-use ochre_core::protocol::actions::Action;
-use ochre_core::skipping::Filter;
-use ochre_core::snapshot::Table;
-use ochre_core::transaction::{Settings, Transaction};
-use ochre_core::{ErrorKind, Result};
+use arrow_array::RecordBatchIterator;
+use ochre_core::client::{Found, NoQueries};
+use ochre_core::operations::ddl::{Alteration, ColumnChange};
+use ochre_core::operations::dml::Action;
+use ochre_core::operations::write::WriteRequest;
+use ochre_core::operations::{ddl, dml, maintenance, write};
+use ochre_core::protocol::schema::DataType;
+use ochre_core::transaction::Fate;
+use ochre_core::{Client, ErrorKind, Result, Table};
 use parking_lot::Mutex;
 
+use crate::cluster::overheard;
 use crate::faulty_store::{Flaw, Process, World};
-use crate::memory::{DAY, root};
+use crate::memory::DAY;
+use crate::scripted::{Scripted, merge};
+use crate::serial_model::{Change, FEED, Journal, Outcome, State, VECTORS, verify};
 use crate::support::*;
 
 const PROCESSES: usize = 4;
 /// Days pass between rounds, when nothing is running: retention assumes that no job outlasts it.
 const ROUNDS: usize = 3;
 const STEPS_PER_ROUND: usize = 3;
-
-#[derive(Clone, Debug, Default)]
-struct Change {
-    /// The range that it read, and the ids that it found there.
-    read: Option<(RangeInclusive<i64>, Vec<i64>)>,
-    deletes_what_it_read: bool,
-    inserted: Vec<i64>,
-    application_version: Option<i64>,
-    outcome: Outcome,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Outcome {
-    Acknowledged(i64),
-    #[default]
-    Failed,
-    Unknown,
-}
-
-/// What the processes did and were told.
-#[derive(Debug, Default)]
-struct Journal {
-    unused_ids: Vec<i64>,
-    /// A change's commit is named after its position here.
-    changes: Vec<Change>,
-    newest_acknowledged: i64,
-    reads: Vec<(i64, Vec<i64>)>,
-    violations: Vec<String>,
-}
 
 struct Actor<'a> {
     process: Process,
@@ -65,12 +38,12 @@ struct Actor<'a> {
 
 impl Actor<'_> {
     fn step(&mut self) {
-        let kind = self.rng.below(13);
+        let kind = self.rng.below(15);
         let outcome = match kind {
             0 | 1 => self.read(),
             2 | 3 => self.table.latest().and_then(|snapshot| snapshot.checkpoint()),
             4 => self.vacuum(),
-            _ => self.write(),
+            _ => self.change(),
         };
         let (met_fault, has_crashed) = self.process.recover();
         if let Some(error) = outcome.err().filter(|error| !met_fault && error.kind != ErrorKind::Conflict) {
@@ -87,61 +60,112 @@ impl Actor<'_> {
     fn read(&self) -> Result<()> {
         let acknowledged = self.journal.lock().newest_acknowledged;
         let snapshot = self.table.latest()?;
-        let ids = ids_where(&snapshot, &Filter::all())?;
+        let state = State::of(&snapshot)?;
         let mut journal = self.journal.lock();
         journal.violations.extend((snapshot.version() < acknowledged).then(|| "a read missed a commit".into()));
-        journal.reads.push((snapshot.version(), ids));
+        journal.reads.push((snapshot.version(), state));
         Ok(())
     }
 
     /// It commits nothing here, so that every commit is one of the journal's changes.
     fn vacuum(&mut self) -> Result<()> {
-        let mut settings = Settings::default();
-        settings.delta.0.insert("vacuum.logging.enabled".into(), "false".into());
-        maintenance::vacuum(&Client { settings, ..Client::new(self.table.clone()) }, &VacuumRequest::default())
-            .map(drop)
+        let client = client(&self.table, &[("vacuum.logging.enabled", "false")]);
+        let vacuumed = maintenance::vacuum(&client, &Default::default())?;
+        self.journal.lock().vacuumed_files += vacuumed.paths.len();
+        Ok(())
     }
 
-    fn write(&mut self) -> Result<()> {
-        let mut transaction = Transaction::begin(self.table.clone(), Settings::default())?;
+    /// Runs one operation that may commit, and notes what it was told.
+    fn change(&mut self) -> Result<()> {
+        let position = self.journal.lock().changes.len();
+        self.journal.lock().changes.push(Change::default());
+        let (mut client, versions) =
+            overheard(client(&self.table, &[("commitInfo.userMetadata", &position.to_string())]));
+        client.settings.max_reruns = Some(self.rng.pick(&[0, 2]));
         let mut change = Change::default();
+        let result = match self.rng.one_in(5) {
+            true => self.alter(&client, position, &mut change),
+            false => self.write(&client, &mut change),
+        };
+        let mut journal = self.journal.lock();
+        change.outcome = match (&result, versions.lock().last()) {
+            (Ok(()), Some(version)) => {
+                journal.newest_acknowledged = journal.newest_acknowledged.max(*version);
+                Outcome::Acknowledged(*version)
+            }
+            (Ok(()), None) => Outcome::Needless,
+            (Err(error), _) if error.kind == ErrorKind::UnknownOutcome || self.process.has_crashed() => {
+                Outcome::Unknown
+            }
+            (Err(_), _) => Outcome::Failed,
+        };
+        journal.changes[position] = change;
+        result
+    }
+
+    fn alter(&mut self, client: &Client, position: usize, change: &mut Change) -> Result<()> {
+        change.kind = self.rng.pick(&["property", "column", "vectors on", "feed on"]);
+        change.properties = match change.kind {
+            "property" => vec![(format!("own.{position}"), "set".into()), ("own.last".into(), position.to_string())],
+            "vectors on" => vec![(VECTORS.into(), "true".into())],
+            "feed on" => vec![(FEED.into(), "true".into())],
+            _ => Vec::new(),
+        };
+        change.column = (change.kind == "column").then(|| format!("column{position}"));
+        let alteration = match &change.column {
+            Some(name) => {
+                let field = schema([(name.as_str(), DataType::String)]);
+                Alteration::Columns { changes: vec![ColumnChange::Add { parent: Vec::new(), field, position: None }] }
+            }
+            None => Alteration::SetProperties { properties: change.properties.iter().cloned().collect() },
+        };
+        ddl::alter_table(client, vec![alteration], &mut NoQueries)
+    }
+
+    fn write(&mut self, client: &Client, change: &mut Change) -> Result<()> {
         let low = self.rng.below(200) as i64;
         let range = low..=low + self.rng.pick(&[5, 30, 200]);
-        let kind = self.rng.below(7);
-        match kind {
-            0 => compact(&mut transaction, low / 100)?,
-            1 | 2 => {
-                change.read = Some((range.clone(), delete(&mut transaction, low, *range.end())?));
-                change.deletes_what_it_read = true;
+        change.kind = self.rng.pick(&["optimize", "delete", "merge", "copy", "batch", "append", "append", "append"]);
+        if !["optimize", "delete"].contains(&change.kind) {
+            let count = 1 + self.rng.below(3);
+            change.inserted = self.journal.lock().unused_ids.drain(..count).collect();
+        }
+        match change.kind {
+            "optimize" => maintenance::optimize(client, &in_hundred(low / 100), &Default::default()).map(drop),
+            "delete" => {
+                change.deleted = Some(range.clone());
+                delete(client, low, *range.end()).map(|count| change.deleted_count = Some(count))
             }
-            3 => {
-                let filter = between(low, *range.end());
+            "merge" => {
+                change.deleted = Some(range.clone());
+                let mut queries = Scripted::new(&client.table, |search| {
+                    let (hits, mut marks) = (search.rows(range.clone())?, search.marks.clone());
+                    hits.iter().try_for_each(|hit| marks.mark(hit.file, hit.position, Fate::Deleted, Some(0)))?;
+                    change.read = Some((range.clone(), hits.iter().map(|hit| hit.id).collect()));
+                    Ok(Found::Rows { marks: vec![marks], written: Default::default() })
+                });
+                queries.inserts = change.inserted.clone();
+                let counts = dml::change_rows(client, &merge(&[(None, Action::Delete)]), &mut queries);
+                change.read_version = queries.attempts.pop();
+                counts.map(|counts| change.deleted_count = counts.unwrap().deleted)
+            }
+            "copy" => {
+                let (mut transaction, filter) = (client.begin()?, between(low, *range.end()));
                 let mut found = ids_where(transaction.snapshot()?, &filter)?;
                 found.retain(|id| range.contains(id));
                 transaction.record_read(filter);
-                change.read = Some((range, found));
+                (change.read, change.read_version) = (Some((range, found)), Some(transaction.snapshot()?.version()));
+                insert(&mut transaction, &change.inserted)?;
+                client.commit(transaction).map(drop)
             }
-            4 if !transaction.claim("job", low / 40)? => return Ok(()),
-            4 => change.application_version = Some(low / 40),
-            _ => {}
+            kind => {
+                change.application_version = (kind == "batch").then_some(low / 40);
+                let batch = change.application_version.map(|version| ("job".into(), version));
+                let (request, rows) = (WriteRequest { batch, ..Default::default() }, id_batch(&change.inserted));
+                write::write_batches(client, &request, RecordBatchIterator::new([Ok(rows.clone())], rows.schema()))
+                    .map(drop)
+            }
         }
-        if kind != 0 {
-            let count = 1 + self.rng.below(3);
-            change.inserted = self.journal.lock().unused_ids.drain(..count).collect();
-            insert(&mut transaction, &change.inserted)?;
-        }
-        let position = self.journal.lock().changes.len();
-        self.journal.lock().changes.push(change);
-        transaction.describe(&position.to_string(), serde_json::json!({}));
-        let committed = transaction.commit();
-        let mut journal = self.journal.lock();
-        journal.changes[position].outcome = match &committed {
-            Ok(committed) => Outcome::Acknowledged(committed.version),
-            Err(error) if error.kind == ErrorKind::UnknownOutcome || self.process.has_crashed() => Outcome::Unknown,
-            Err(_) => Outcome::Failed,
-        };
-        journal.newest_acknowledged = journal.newest_acknowledged.max(committed?.version);
-        Ok(())
     }
 }
 
@@ -158,9 +182,10 @@ fn simulate(seed: u64, flaw: Option<Flaw>) -> (Arc<World>, Journal) {
         ("enableRowTracking", flag(rng)),
     ];
     create(&world.memory.open(), &properties);
+    let first = State::of(&world.memory.open().latest().unwrap()).unwrap();
     let mut unused_ids: Vec<i64> = (0..200).collect();
     unused_ids.sort_by_cached_key(|_| rng.next());
-    let journal = Mutex::new(Journal { unused_ids, ..Journal::default() });
+    let journal = Mutex::new(Journal { first, unused_ids, ..Journal::default() });
     let actor = |number| {
         let process = Process::new(&world, number);
         let table = process.open();
@@ -178,42 +203,6 @@ fn simulate(seed: u64, flaw: Option<Flaw>) -> (Arc<World>, Journal) {
     (world, journal.into_inner())
 }
 
-fn require(holds: bool, violation: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(violation()) }
-}
-
-/// Replays every commit that ever landed, one at a time, on a plain set of ids.
-fn verify(world: &World, journal: &Journal) -> Result<(), String> {
-    require(journal.violations.is_empty(), || journal.violations.join("; "))?;
-    let (mut states, mut versions, mut application_version) = (vec![BTreeSet::new()], BTreeMap::new(), None);
-    for (version, content) in world.landed_commits() {
-        require(version == states.len() as i64, || format!("version {version} landed out of turn"))?;
-        let Action::CommitInfo(info) = &parse_actions(&root(), &content, true).unwrap()[0] else { panic!("no info") };
-        let position: usize = info.text("operation").unwrap().parse().unwrap();
-        let (change, mut ids) = (&journal.changes[position], states[states.len() - 1].clone());
-        require(versions.insert(position, version).is_none(), || format!("committed twice: {change:?}"))?;
-        if let Some((range, found)) = &change.read {
-            require(ids.range(range.clone()).eq(found), || format!("not serializable at {version}: {change:?}"))?;
-            ids.retain(|id| !(change.deletes_what_it_read && range.contains(id)));
-        }
-        if change.application_version.is_some() {
-            require(change.application_version > application_version, || format!("not idempotent: {change:?}"))?;
-            application_version = change.application_version;
-        }
-        ids.extend(&change.inserted);
-        states.push(ids);
-    }
-    for (position, change) in journal.changes.iter().enumerate() {
-        let actual = versions.get(&position).map_or(Outcome::Failed, |version| Outcome::Acknowledged(*version));
-        require([Outcome::Unknown, actual].contains(&change.outcome), || format!("in truth {actual:?}: {change:?}"))?;
-    }
-    let last = world.memory.open().latest().and_then(|snapshot| ids_where(&snapshot, &Filter::all()));
-    let last = (states.len() as i64 - 1, last.map_err(|error| format!("unreadable at the end: {error}"))?);
-    journal.reads.iter().chain([&last]).try_for_each(|(version, ids)| {
-        require(states[*version as usize].iter().eq(ids), || format!("wrong rows at version {version}: {ids:?}"))
-    })
-}
-
 #[test]
 fn every_run_equals_a_serial_order_of_its_acknowledged_commits() {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
@@ -221,18 +210,26 @@ fn every_run_equals_a_serial_order_of_its_acknowledged_commits() {
     let (mut seen, mut violations) = (BTreeMap::<&str, usize>::new(), Vec::new());
     for seed in first..first + seeds {
         let (world, journal) = simulate(seed, None);
-        violations.extend(verify(&world, &journal).err().map(|violation| format!("seed {seed}: {violation}")));
+        let landed = verify(&world, &journal).map_err(|violation| violations.push(format!("seed {seed}: {violation}")));
         let outcomes = journal.changes.iter().map(|change| match change.outcome {
             Outcome::Acknowledged(_) => "acknowledged",
+            Outcome::Needless => "needless",
             Outcome::Failed => "failed",
             Outcome::Unknown => "unknown",
         });
-        outcomes.chain(world.events()).for_each(|event| *seen.entry(event).or_default() += 1);
+        let vacuumed = (journal.vacuumed_files > 0).then_some("vacuumed");
+        let events = outcomes.chain(world.events()).chain(vacuumed).chain(landed.unwrap_or_default());
+        events.for_each(|event| *seen.entry(event).or_default() += 1);
     }
     println!("{seeds} seeds: {seen:?}");
     assert!(violations.is_empty(), "{}", violations.join("\n"));
-    let expected = ["acknowledged", "failed", "unknown", "crash", "landed late", "log cleaned", "data deleted"];
-    assert!(expected.iter().all(|event| seen.contains_key(event)), "{seen:?}");
+    let expected = [
+        &["acknowledged", "failed", "unknown", "crash", "landed late", "log cleaned", "data deleted", "vacuumed"][..],
+        &["append", "batch", "copy", "delete", "merge", "optimize", "property", "column", "vectors on", "feed on"],
+        &["vector written", "change file written", "landed over vectors on"],
+    ];
+    let unseen: BTreeSet<_> = expected.concat().into_iter().filter(|event| !seen.contains_key(event)).collect();
+    assert!(unseen.is_empty(), "these never happened: {unseen:?}");
 }
 
 #[test]

@@ -1,18 +1,18 @@
 //! Seeded randomness, and a small engine that writes, deletes and reads rows through the core.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, RecordBatch};
-use ochre_core::data::{FileKind, FileReader, FileWriter, Layout, RowOrigin, RowWriter, Target};
-use ochre_core::jobs::change_rows::{Marks, Positions, RowChanges};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
+use ochre_core::data::{FileKind, FileReader, Layout, RowOrigin, RowWriter, Target};
+use ochre_core::operations::dml;
 use ochre_core::protocol::actions::Add;
-use ochre_core::protocol::arrow::array_of;
 use ochre_core::protocol::schema::{DataType, Field, StructType};
-use ochre_core::protocol::value::Value;
 use ochre_core::skipping::{Filter, Predicate};
 use ochre_core::snapshot::{Snapshot, Table};
 use ochre_core::transaction::{Settings, Transaction};
-use ochre_core::{ErrorClass, Result};
+use ochre_core::{Client, ErrorClass, Result};
 
 pub struct Rng(pub u64);
 
@@ -40,6 +40,12 @@ impl Rng {
 
 pub fn schema<'a>(fields: impl IntoIterator<Item = (&'a str, DataType)>) -> StructType {
     StructType { fields: fields.into_iter().map(|(name, data_type)| Field::new(name, data_type)).collect() }
+}
+
+/// With settings that are named without their `spark.databricks.delta.`.
+pub fn client(table: &Table, settings: &[(&str, &str)]) -> Client {
+    let settings = Settings { delta: settings.iter().copied().collect(), ..Settings::default() };
+    Client { settings, ..Client::new(table.clone()) }
 }
 
 pub fn begin(table: &Table) -> Transaction {
@@ -79,19 +85,30 @@ pub fn create(table: &Table, properties: &[(&str, &str)]) {
         .unwrap();
 }
 
+/// The first columns of a writer's rows, and nulls for the rest.
+pub fn padded(writer: &RowWriter, mut columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+    let (schema, rows) = (writer.input().1, columns[0].len());
+    columns.extend(schema.fields()[columns.len()..].iter().map(|field| new_null_array(field.data_type(), rows)));
+    Ok(RecordBatch::try_new(schema.clone(), columns)?)
+}
+
 pub fn write_columns(transaction: &mut Transaction, columns: Vec<ArrayRef>) -> Result<()> {
     let mut writer = RowWriter::new(transaction.target()?, RowOrigin::Inserted, false)?;
-    writer.write(&RecordBatch::try_new(writer.layout().rows_arrow.clone(), columns)?)?;
+    writer.write(&padded(&writer, columns)?)?;
     transaction.add_written(writer.finish()?, true);
     Ok(())
 }
 
+pub fn id_columns(ids: &[i64]) -> Vec<ArrayRef> {
+    [1, 100].map(|divisor| Arc::new(ids.iter().map(|id| id / divisor).collect::<Int64Array>()) as _).into()
+}
+
+pub fn id_batch(ids: &[i64]) -> RecordBatch {
+    RecordBatch::try_from_iter(["id", "hundred"].into_iter().zip(id_columns(ids))).unwrap()
+}
+
 pub fn insert(transaction: &mut Transaction, ids: &[i64]) -> Result<()> {
-    let column = |divisor: i64| {
-        let values: Vec<Value> = ids.iter().map(|id| Value::Int(id / divisor)).collect();
-        array_of(&DataType::Long, values.iter().map(Some))
-    };
-    write_columns(transaction, vec![column(1), column(100)])
+    write_columns(transaction, id_columns(ids))
 }
 
 pub fn append(table: &Table, ids: &[i64]) -> i64 {
@@ -104,18 +121,17 @@ pub fn between(low: i64, high: i64) -> Filter {
     Predicate::InRanges { column: vec!["id".into()], ranges: vec![(low.to_string(), high.to_string())] }.into()
 }
 
-fn read_file(target: &Target, add: &Add, mut consume: impl FnMut(RecordBatch, &[u64]) -> Result<()>) -> Result<()> {
-    let mut rows = FileReader::open(&Layout::new(target.clone(), FileKind::MovedRows)?, add)?.read_live()?;
-    rows.try_for_each(|rows| rows.and_then(|(batch, positions)| consume(batch, &positions)))
+pub fn in_hundred(hundred: i64) -> Filter {
+    Predicate::In { column: vec!["hundred".into()], values: vec![hundred.to_string()] }.into()
 }
 
 /// The first column of each live row of a file, with its position.
-fn ids_in(target: &Target, add: &Add) -> Result<Vec<(i64, u64)>> {
+pub fn ids_in(target: &Target, add: &Add) -> Result<Vec<(i64, u64)>> {
     let mut found = Vec::new();
-    read_file(target, add, |batch, positions| {
-        found.extend(batch.column(0).as_primitive::<Int64Type>().values().iter().copied().zip(positions.to_vec()));
-        Ok(())
-    })?;
+    for rows in FileReader::open(&Layout::new(target.clone(), FileKind::MovedRows)?, add)?.read_live()? {
+        let (batch, positions) = rows?;
+        found.extend(batch.column(0).as_primitive::<Int64Type>().values().iter().copied().zip(positions));
+    }
     Ok(found)
 }
 
@@ -134,38 +150,16 @@ pub fn ids(table: &Table) -> Vec<i64> {
     ids_where(&table.latest().unwrap(), &Filter::all()).unwrap()
 }
 
-/// Stages the deletion of the ids from `low` through `high`, and returns those that it found.
-pub fn delete(transaction: &mut Transaction, low: i64, high: i64) -> Result<Vec<i64>> {
-    let (target, mut changes) = (transaction.target()?, RowChanges::default());
-    let (mut marks, mut found) = (Vec::new(), Vec::new());
-    for file in transaction.read_files(&between(low, high))? {
-        let mut rows = ids_in(&target, &file.add)?;
-        rows.retain(|(id, _)| (low..=high).contains(id));
-        if !rows.is_empty() {
-            let deleted = Positions(rows.iter().map(|(_, position)| *position).collect());
-            marks.push(Marks { file: changes.number(&file), deleted, ..Marks::default() });
-            found.extend(rows.iter().map(|(id, _)| *id));
-        }
-    }
-    let results = changes.plan(transaction, marks, 1)?.into_iter().map(|task| task.run(&target));
-    changes.stage(transaction, results.collect::<Result<_>>()?, true)?;
-    found.sort_unstable();
-    Ok(found)
+/// Deletes the ids from `low` through `high`, and returns how many there were.
+pub fn delete(client: &Client, low: i64, high: i64) -> Result<u64> {
+    dml::delete(client, &format!("id BETWEEN {low} AND {high}"))
 }
 
-/// Stages one file in place of those of a partition, changing no row.
-pub fn compact(transaction: &mut Transaction, hundred: i64) -> Result<()> {
-    let target = transaction.target()?;
-    let files = transaction.read_files(&between(100 * hundred, 100 * hundred + 99))?;
-    let Some(first) = files.first() else { return Ok(()) };
-    let layout = Layout::new(target.clone(), FileKind::MovedRows)?;
-    let mut writer = FileWriter::new(layout, first.add.partition_values.clone());
-    for file in &files {
-        read_file(&target, &file.add, |batch, _| writer.write(&batch))?;
-        transaction.remove(&file.add, false);
-    }
-    writer.finish()?.into_iter().for_each(|file| transaction.add(Add { data_change: false, ..file.add }));
-    Ok(())
+/// The same in a version of its own, even if there are none. Returns that version.
+pub fn commit_delete(table: &Table, low: i64, high: i64) -> i64 {
+    let before = table.latest().unwrap().version();
+    delete(&client(table, &[("skipRecordingEmptyCommits", "false")]), low, high).unwrap();
+    before + 1
 }
 
 /// Every live `add` with its statistics, by path.

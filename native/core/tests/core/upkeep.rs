@@ -1,113 +1,26 @@
 //! Upkeep against a model, and with an engine that lets another writer in or fails.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ochre_core::client::{Client, Engine};
-use ochre_core::data::{EngineFiles, EngineRows, EngineWriter, FileColumns, FileFormat};
-use ochre_core::jobs::{self, Job, Task};
 use ochre_core::operations::ddl::{CloneRequest, CloneSource};
-use ochre_core::operations::maintenance::OptimizeRequest;
-use ochre_core::operations::maintenance::RestoreRequest;
-use ochre_core::operations::maintenance::VacuumRequest;
+use ochre_core::operations::maintenance::{OptimizeRequest, RestoreRequest, VacuumRequest};
 use ochre_core::operations::{ddl, maintenance};
 use ochre_core::protocol::arrow::array_of;
-use ochre_core::protocol::schema::{DataType, StructType};
+use ochre_core::protocol::schema::DataType;
 use ochre_core::protocol::value::Value;
-use ochre_core::protocol::{Location, to_json};
 use ochre_core::skipping::{Filter, Predicate};
 use ochre_core::snapshot::{AsOf, Table};
-use ochre_core::transaction::{Committed, Settings};
-use ochre_core::{Error, ErrorClass, Result};
+use ochre_core::{Error, ErrorClass};
 
+use crate::cluster::on_cluster;
 use crate::support::*;
 
 fn table_in(directory: &temp_dir::TempDir, name: &str) -> Table {
     Table::open(directory.path().join(name).to_str().unwrap()).unwrap()
 }
 
-fn client(table: &Table, settings: &[(&str, &str)]) -> Client {
-    let mut own = Settings::default();
-    own.delta.0.extend(settings.iter().map(|(name, value)| ((*name).into(), (*value).into())));
-    Client { settings: own, ..Client::new(table.clone()) }
-}
-
 fn zorder_by(columns: &[&str]) -> OptimizeRequest {
     OptimizeRequest { zorder_by: columns.iter().map(|name| vec![name.to_string()]).collect(), ..Default::default() }
-}
-
-/// A reader that finds no row in any file.
-struct NoFiles;
-
-impl EngineFiles for NoFiles {
-    fn read(&self, _: &Location, _: u64, _: &FileColumns) -> Result<EngineRows> {
-        Ok(Box::new(std::iter::empty()))
-    }
-
-    fn create(&self, _: &Location, _: &StructType, _: FileFormat) -> Result<Box<dyn EngineWriter>> {
-        Err(Error::misuse("The core writes every file of these tests."))
-    }
-}
-
-/// Runs tasks from their JSON, as a cluster does. `meddle` comes first, and gets the task's count.
-struct Cluster<F> {
-    table: Table,
-    source: Option<Table>,
-    started: AtomicUsize,
-    meddle: F,
-}
-
-impl<F: Fn(usize) -> Result<()>> jobs::Cluster for Cluster<F> {
-    fn parallelism(&self) -> usize {
-        2
-    }
-
-    fn run(&self, job: &Job) -> Result<Vec<String>> {
-        let run = |task: &Task| {
-            (self.meddle)(self.started.fetch_add(1, Ordering::Relaxed))?;
-            let task: Task = serde_json::from_str(&to_json(task)).unwrap();
-            task.run(
-                serde_json::from_str(&to_json(&job.shared)).unwrap(),
-                self.table.clone(),
-                self.source.clone(),
-                None,
-                0,
-            )
-        };
-        job.tasks.iter().map(run).collect()
-    }
-
-    fn files(&self) -> Arc<dyn EngineFiles> {
-        Arc::new(NoFiles)
-    }
-}
-
-impl<F: Fn(usize) -> Result<()>> Engine for Cluster<F> {
-    fn schemas(&self, _: &[&Location]) -> Result<Vec<StructType>> {
-        Err(Error::misuse("These tests convert nothing."))
-    }
-
-    fn cast(&self, _: &[&str], _: &DataType) -> Result<Vec<Option<String>>> {
-        Err(Error::misuse("These tests convert nothing."))
-    }
-
-    fn defers_checkpoint(&self, _: i64, _: &str, _: i64) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn committed(&self, _: Committed) -> Result<()> {
-        Ok(())
-    }
-}
-
-fn on_cluster(
-    client: Client,
-    source: Option<&Table>,
-    meddle: impl Fn(usize) -> Result<()> + Send + Sync + 'static,
-) -> Client {
-    let cluster = Cluster { table: client.table.clone(), source: source.cloned(), started: 0.into(), meddle };
-    Client { engine: Some(Arc::new(cluster)), ..client }
 }
 
 /// Two files in each of so many partitions that rewriting or copying them takes tasks.
@@ -151,9 +64,8 @@ fn any_sequence_of_upkeep_keeps_the_rows() {
                     model.extend(new);
                 }
                 2 => {
-                    let (mut transaction, low) = (begin(&table), rng.below(200) as i64);
-                    delete(&mut transaction, low, low + 12).unwrap();
-                    transaction.commit().unwrap();
+                    let low = rng.below(200) as i64;
+                    commit_delete(&table, low, low + 12);
                     model.retain(|id| !(low..=low + 12).contains(id));
                 }
                 3 => drop(
@@ -179,7 +91,7 @@ fn any_sequence_of_upkeep_keeps_the_rows() {
                     let clone = table_in(&directory, &format!("clone {step}"));
                     let request = CloneRequest { is_deep: rng.one_in(2), ..Default::default() };
                     ddl::clone_table(
-                        &self::client(&clone, &[]),
+                        &crate::support::client(&clone, &[]),
                         &CloneSource::Delta(table.latest().unwrap()),
                         &request,
                     )
@@ -230,11 +142,7 @@ fn optimize_runs_again_after_losing_to_a_delete() {
     let table = table_in(&directory, "t");
     let (before, rival) = (fragmented(&table), table.clone());
     let client = on_cluster(client(&table, &[]), None, move |task| {
-        let mut transaction = begin(&rival);
-        if task == 0 {
-            delete(&mut transaction, 0, 0)?;
-        }
-        transaction.commit_if_changed().map(drop)
+        if task == 0 { delete(&client(&rival, &[]), 0, 0).map(drop) } else { Ok(()) }
     });
     maintenance::optimize(&client, &Filter::all(), &OptimizeRequest::default()).unwrap();
     assert_eq!((ids(&table), adds(&table).len()), (before[1..].to_vec(), 80));

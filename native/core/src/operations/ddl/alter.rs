@@ -1,11 +1,10 @@
 //! ALTER TABLE: properties, constraints and clustering. Columns are in `alter_columns`.
 
-use serde::Deserialize;
 use serde_json::json;
 
 use super::alter_columns::{self, ColumnChange};
+use crate::client::Client;
 use crate::protocol::actions::Properties;
-use crate::protocol::dependencies::Dependency;
 use crate::protocol::features::Feature;
 use crate::protocol::identity::Sequence;
 use crate::protocol::properties as property;
@@ -16,8 +15,7 @@ use crate::transaction::clustering;
 use crate::transaction::{Statements, Transaction};
 use crate::{Error, ErrorClass, Result};
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[derive(Clone, Debug)]
 pub enum Alteration {
     /// The key `comment` is the table's description.
     SetProperties {
@@ -26,15 +24,15 @@ pub enum Alteration {
     UnsetProperties {
         keys: Vec<String>,
     },
-    /// `dependencies` are the table's constraints and generated columns, with the columns they use.
     Columns {
         changes: Vec<ColumnChange>,
-        dependencies: Vec<Dependency>,
     },
     /// The engine checks the existing rows, within this transaction.
     AddConstraint {
         name: String,
         sql: String,
+        /// What the error calls the table, if rows break the constraint.
+        table_name: String,
     },
     DropConstraint {
         name: String,
@@ -43,10 +41,9 @@ pub enum Alteration {
     ClusterBy {
         columns: Vec<Vec<String>>,
     },
-    /// `range` is the lowest and highest value in the column, read within this transaction.
+    /// Moves an identity column's mark past the values that were inserted explicitly.
     SyncIdentity {
         column: String,
-        range: Option<(i64, i64)>,
     },
 }
 
@@ -54,7 +51,7 @@ const COMMENT: &str = "comment";
 const LENGTH_CHECK: &str = "__CHAR_VARCHAR_STRING_LENGTH_CHECK__";
 
 /// Stages an alteration.
-pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()> {
+pub(super) fn alter(client: &Client, transaction: &mut Transaction, alteration: Alteration) -> Result<()> {
     transaction.settings.check_followed_by(Statements::Alter)?;
     let mut draft = transaction.draft()?;
     let configuration = &mut draft.metadata.configuration;
@@ -84,10 +81,11 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
             draft.metadata.description.take_if(|_| keys.contains(&COMMENT));
             configuration.retain(|key, _| !keys.contains(&key.as_str()));
         }
-        Alteration::Columns { changes, dependencies } => {
+        Alteration::Columns { changes } => {
+            let dependencies = client.dependencies(transaction.definition()?)?;
             alter_columns::apply(transaction, &mut draft, changes, &dependencies)?
         }
-        Alteration::AddConstraint { name, sql } => {
+        Alteration::AddConstraint { name, sql, .. } => {
             if name.eq_ignore_ascii_case(LENGTH_CHECK) {
                 let message = format!("The name {name} is reserved for the limits of CHAR and VARCHAR columns.");
                 return Err(Error::invalid(ErrorClass::DELTA_INVALID_CONSTRAINT_NAME, message).about(&[&name]));
@@ -119,7 +117,7 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
             transaction.describe("DROP CONSTRAINT", parameters);
         }
         Alteration::ClusterBy { columns } => return clustering::alter(transaction, &columns),
-        Alteration::SyncIdentity { column, range } => {
+        Alteration::SyncIdentity { column } => {
             let position =
                 draft.schema.position(&column).filter(|at| Sequence::of(&draft.schema.fields[*at]).is_some());
             let not_identity = || {
@@ -128,14 +126,20 @@ pub fn alter(transaction: &mut Transaction, alteration: Alteration) -> Result<()
                     format!("{column} is not an identity column."),
                 )
             };
-            let field = &mut draft.schema.fields[position.ok_or_else(not_identity)?];
+            let field = &draft.schema.fields[position.ok_or_else(not_identity)?];
             transaction.describe("CHANGE COLUMN", json!({"column": to_json(&field.to_json_value())}));
             transaction.set_tag("delta.identity.schemaUpdate", true);
-            range.map(|range| Sequence::cover(field, range)).transpose()?;
         }
     }
     transaction.define(draft)?;
     clustering::check_statistics_stay(transaction)
+}
+
+/// Stages the mark of an identity column that holds values in this range.
+pub(super) fn sync_identity(transaction: &mut Transaction, column: &str, range: (i64, i64)) -> Result<()> {
+    let mut draft = transaction.draft()?;
+    draft.schema.position(column).map(|at| Sequence::cover(&mut draft.schema.fields[at], range)).transpose()?;
+    transaction.define(draft)
 }
 
 fn check_may_be_set(properties: &Properties, table: &Definition) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Adding, changing, renaming and dropping columns, at any depth.
 
-use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::protocol::column_mapping::{self, Mode};
@@ -15,8 +14,7 @@ use crate::transaction::{Draft, Transaction};
 use crate::{Error, ErrorClass, Result};
 
 /// A field travels as a schema of one field.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[derive(Clone, Debug)]
 pub enum ColumnChange {
     Add {
         parent: Vec<String>,
@@ -40,8 +38,7 @@ pub enum ColumnChange {
     },
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct ColumnEdit {
     pub comment: Option<String>,
     pub nullable: Option<bool>,
@@ -51,7 +48,7 @@ pub struct ColumnEdit {
     pub default: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Position {
     /// `None` is first.
     pub after: Option<String>,

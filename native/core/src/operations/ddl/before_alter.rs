@@ -34,7 +34,7 @@ fn stage_unmapped(transaction: &mut Transaction) -> Result<()> {
 
 /// Commits whatever must precede the setting and unsetting of these properties. True if that
 /// leaves nothing to do.
-pub fn before_alter(client: &Client, set: &Properties, unset: &[String]) -> Result<bool> {
+pub(super) fn before_alter(client: &Client, set: &Properties, unset: &[String]) -> Result<bool> {
     let names = |property: property::Property| set.keys().chain(unset).any(|key| canonical_key(key) == property.key);
     if !names(property::COLUMN_MAPPING_MODE) && !names(property::ENABLE_ROW_TRACKING) {
         return Ok(false);
@@ -53,7 +53,7 @@ pub fn before_alter(client: &Client, set: &Properties, unset: &[String]) -> Resu
     if unmaps {
         stage_unmapped(&mut trial)?;
     }
-    alter(&mut trial, Alteration::SetProperties { properties: set.clone() })?;
+    alter(client, &mut trial, Alteration::SetProperties { properties: set.clone() })?;
 
     if unmaps {
         remove_column_mapping(client, &if is_alone { set } else { Properties::new() })?;
@@ -111,7 +111,7 @@ pub(super) fn remove_column_mapping(client: &Client, properties: &Properties) ->
         }
         transaction.describe("REMOVE COLUMN MAPPING", json!({}));
         stage_unmapped(&mut transaction)?;
-        alter(&mut transaction, Alteration::SetProperties { properties: properties.clone() })?;
+        alter(client, &mut transaction, Alteration::SetProperties { properties: properties.clone() })?;
         let files = transaction.read_files(&Filter::all())?;
         let steps = files.iter().map(|file| Rewrite {
             partition: Arc::new(logical_values(&mapped, &file.add)),

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde::Deserialize;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -10,10 +9,11 @@ use super::alter::{Alteration, alter};
 use super::convert::{ParquetTable, adopt};
 use crate::client::Client;
 use crate::data::deletion_vector;
+use crate::jobs::Context;
 use crate::jobs::files::{CopyFile, Probe};
-use crate::jobs::{Context, total_size};
 use crate::log::names::LOG_DIRECTORY;
-use crate::operations::maintenance::restore::{Metrics, keep_counters, replace_files};
+use crate::operations::maintenance::Amount;
+use crate::operations::maintenance::restore::{keep_counters, replace_files};
 use crate::protocol::actions::{Add, DeletionVector, Metadata, Properties};
 use crate::protocol::identity::keep_marks;
 use crate::protocol::{Definition, Location, encode_path, properties as property};
@@ -28,8 +28,7 @@ pub enum CloneSource {
     Parquet(Table, ParquetTable),
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct CloneRequest {
     /// For the history.
     pub source_name: String,
@@ -37,6 +36,17 @@ pub struct CloneRequest {
     pub may_replace: bool,
     /// They win over the source's.
     pub properties: Properties,
+}
+
+/// What a CLONE did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cloned {
+    /// The source's live files.
+    pub source: Amount,
+    /// The files that it took out of a table that it replaced.
+    pub removed: Amount,
+    /// The data files that it copied.
+    pub copied: Amount,
 }
 
 /// The copies to make, by their place in the clone.
@@ -48,7 +58,7 @@ fn not_empty(root: &Location) -> Error {
 }
 
 /// Makes this table a clone of `source`, with an identity and a history of its own.
-pub fn clone_table(client: &Client, source: &CloneSource, request: &CloneRequest) -> Result<Metrics> {
+pub fn clone_table(client: &Client, source: &CloneSource, request: &CloneRequest) -> Result<Cloned> {
     client.settings.check_followed_by(Statements::Clone)?;
     let mut transaction = Transaction::begin(client.table.clone(), client.settings.clone())?;
     let (origin, version) = match source {
@@ -76,7 +86,7 @@ pub fn clone_table(client: &Client, source: &CloneSource, request: &CloneRequest
     let context = Context { origin: origin.clone(), ..client.jobs().context() };
     let mut files = stage_like(client, &mut transaction, source, &context)?;
     files.iter_mut().for_each(|add| (add.base_row_id, add.default_row_commit_version) = (None, None));
-    alter(&mut transaction, Alteration::SetProperties { properties: request.properties.clone() })?;
+    alter(client, &mut transaction, Alteration::SetProperties { properties: request.properties.clone() })?;
     let table = transaction.definition()?.clone();
     let context = context.with_definition(&table);
     if version.is_none() && client.settings.flag("stats.collect", true)? {
@@ -91,26 +101,25 @@ pub fn clone_table(client: &Client, source: &CloneSource, request: &CloneRequest
     if transaction.base().is_none() {
         check_holds_only(client, &copies)?;
     }
-    let (count, size) = (files.len() as i64, total_size(&files));
+    let whole = Amount::of(&files);
     let new = replace_files(&mut transaction, files)?;
     if transaction.tally().removed_files > 0 {
         transaction.check_may_remove_rows()?;
     }
-    let copied: Vec<&Add> =
-        new.iter().filter(|add| copies.contains_key(&client.table.root.resolve(&add.path))).collect();
-    let metrics = Metrics::from([
-        ("sourceTableSize", size),
-        ("sourceNumOfFiles", count),
-        ("numRemovedFiles", transaction.tally().removed_files),
-        ("numCopiedFiles", copied.len() as i64),
-        ("removedFilesSize", transaction.tally().removed_bytes),
-        ("copiedFilesSize", total_size(copied)),
+    let copied = Amount::of(new.iter().filter(|add| copies.contains_key(&client.table.root.resolve(&add.path))));
+    let removed = Amount { files: transaction.tally().removed_files, bytes: transaction.tally().removed_bytes };
+    transaction.add_metrics([
+        ("sourceTableSize", whole.bytes),
+        ("sourceNumOfFiles", whole.files),
+        ("numRemovedFiles", removed.files),
+        ("numCopiedFiles", copied.files),
+        ("removedFilesSize", removed.bytes),
+        ("copiedFilesSize", copied.bytes),
     ]);
     client.jobs().run("CLONE: copying files", &context, copies.into_values().collect())?;
     new.into_iter().for_each(|add| transaction.add(Add { data_change: true, ..add }));
-    transaction.add_metrics(metrics.clone());
     client.commit_whole_table(transaction)?;
-    Ok(metrics)
+    Ok(Cloned { source: whole, removed, copied })
 }
 
 /// Stages the source's definition and clustering, and returns its files.
@@ -193,7 +202,8 @@ fn plan_copies(client: &Client, transaction: &Transaction, source: &Location, fi
             }
             copies.insert(to.clone(), CopyFile { from, to: to.clone(), size: Some(add.size.max(0) as u64) });
         }
-        add.path = encode_path(to.relative_to(root).unwrap_or_default());
+        let outside = || Error::corrupt(&add.path, "its copy would lie outside the clone");
+        add.path = encode_path(to.relative_to(root).ok_or_else(outside)?);
         let Some(vector) = add.deletion_vector.as_deref_mut() else { continue };
         let Some(from) = deletion_vector::location(vector, source)? else { continue };
         let id = *vector_ids.entry(from.clone()).or_insert_with(|| vector_id(&from).unwrap_or_else(|| host.new_id()));

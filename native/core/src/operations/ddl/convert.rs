@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::json;
 
 use crate::client::Client;
@@ -21,8 +20,7 @@ use crate::transaction::{Statements, Transaction, unique_names};
 use crate::{Error, ErrorClass, Result};
 
 /// A table of plain Parquet files, as far as the engine knows it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct ParquetTable {
     /// Without one, the engine merges the schemas of the files.
     pub schema: Option<StructType>,
@@ -34,8 +32,7 @@ pub struct ParquetTable {
     pub description: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default)]
 pub enum Contents {
     /// Every visible file below the root.
     #[default]
@@ -46,15 +43,14 @@ pub enum Contents {
     Partitions(Vec<(Location, PartitionValues)>),
 }
 
-#[derive(Clone, Debug, serde::Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct PlainFile {
     pub location: Location,
     pub size: u64,
     pub modified: i64,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct ConvertRequest {
     pub source: ParquetTable,
     pub collects_statistics: bool,

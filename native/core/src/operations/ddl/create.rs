@@ -1,10 +1,11 @@
 //! CREATE TABLE and REPLACE TABLE. Their AS SELECT forms go on with a write in the same transaction.
 
-use serde::Deserialize;
 use serde_json::json;
 
+use crate::client::{Client, Queries};
 use crate::log::names::LOG_DIRECTORY;
-use crate::protocol::Options;
+use crate::operations::maintenance::compact_after;
+use crate::operations::write::{SaveMode, WriteRequest, order};
 use crate::protocol::actions::Properties;
 use crate::protocol::features::Feature;
 use crate::protocol::properties::{self as property, CONSTRAINT_PREFIX, FEATURE_PREFIX, strip_prefix};
@@ -12,11 +13,12 @@ use crate::protocol::row_rules::without_table_metadata;
 use crate::protocol::schema::{Field, StructType, same_names};
 use crate::protocol::{Definition, column_mapping, to_json};
 use crate::skipping::Filter;
+use crate::snapshot::Snapshot;
 use crate::transaction::clustering;
 use crate::transaction::{Statements, Transaction, unique_names};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CreateMode {
     #[default]
     Create,
@@ -24,8 +26,7 @@ pub enum CreateMode {
     CreateOrReplace,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct CreateRequest {
     pub mode: CreateMode,
     pub schema: StructType,
@@ -35,19 +36,46 @@ pub struct CreateRequest {
     pub description: Option<String>,
     /// The catalog owns the location, and deletes it with the table.
     pub is_managed: bool,
-    /// The schema is that of a query whose rows follow.
-    pub as_select: bool,
     /// An existing table keeps its definition, and the write that follows overwrites its rows.
     pub keeps_existing: bool,
-    /// Those of the write that follows.
-    pub options: Options,
 }
 
-/// Stages the table. False if one is already there and only has to be entered in the catalog.
-pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<bool> {
+/// Creates or replaces a table in one commit. `like` is the table of CREATE TABLE … LIKE, and `rows` is the
+/// write of AS SELECT. A CREATE over a table that is as the request describes it commits nothing.
+pub fn create_table(
+    client: &Client,
+    request: CreateRequest,
+    like: Option<&Snapshot>,
+    rows: Option<(WriteRequest, &mut dyn Queries)>,
+) -> Result<()> {
+    let request = match like {
+        Some(source) => self::like(source, request)?,
+        None => request,
+    };
+    let mut transaction = Transaction::begin(client.table.clone(), client.settings.clone())?;
+    let is_staged = stage(&mut transaction, &request, rows.as_ref().map(|(write, _)| write))?;
+    let Some((mut write, queries)) = rows else {
+        return if is_staged { client.commit(transaction).map(drop) } else { Ok(()) };
+    };
+    write.partition_by = request.partition_by;
+    if transaction.base().is_none() {
+        write.mode = SaveMode::Append;
+    }
+    client.spending_app_version(&write.options, || {
+        if order::stage(client, &mut transaction, &write, queries)? {
+            let table = transaction.definition()?.clone();
+            compact_after(client, &table, client.commit(transaction)?.version);
+        }
+        Ok(())
+    })
+}
+
+/// False if the table is already there and only has to be entered in the catalog.
+fn stage(transaction: &mut Transaction, request: &CreateRequest, rows: Option<&WriteRequest>) -> Result<bool> {
+    let as_select = rows.is_some();
     transaction.settings.check_followed_by(Statements::Create)?;
     let replaces = request.mode != CreateMode::Create && !request.keeps_existing;
-    if replaces && request.options.flag("overwriteSchema")? == Some(false) {
+    if replaces && rows.map(|write| write.options.flag("overwriteSchema")).transpose()?.flatten() == Some(false) {
         let message = "A table that is replaced takes the new schema, so overwriteSchema cannot be false.";
         return Err(Error::invalid(ErrorClass::DELTA_ILLEGAL_USAGE, message).about(&[&"overwriteSchema", &"replacing"]));
     }
@@ -66,10 +94,10 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
                 request.schema.fields.is_empty() && !request.is_managed && error.kind == ErrorKind::Invalid;
             if expects_table { lacks_log(&root) } else { error }
         })?,
-        (Some(_), CreateMode::Create) if request.as_select || request.is_managed => {
+        (Some(_), CreateMode::Create) if as_select || request.is_managed => {
             return Err(location_in_use(transaction));
         }
-        (Some(table), CreateMode::Create) => return check_matches(transaction, table, &request).map(|()| false),
+        (Some(table), CreateMode::Create) => return check_matches(transaction, table, request).map(|()| false),
         (Some(_), _) if request.schema.fields.is_empty() => {
             return Err(Error::invalid(
                 ErrorClass::DELTA_SCHEMA_NOT_PROVIDED,
@@ -79,7 +107,7 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
         (Some(_), _) => {}
     }
     if existing.is_none() || !request.keeps_existing {
-        define(transaction, &request, existing.as_deref())?;
+        define(transaction, request, existing.as_deref(), as_select)?;
     }
     let operation = match request.mode {
         CreateMode::Create => "CREATE TABLE",
@@ -93,20 +121,24 @@ pub fn create(transaction: &mut Transaction, request: CreateRequest) -> Result<b
         "isManaged": request.is_managed.to_string(),
         "properties": to_json(&transaction.definition()?.metadata.configuration),
     });
-    transaction.describe(&format!("{operation}{}", if request.as_select { " AS SELECT" } else { "" }), parameters);
+    transaction.describe(&format!("{operation}{}", if as_select { " AS SELECT" } else { "" }), parameters);
     Ok(true)
 }
 
-fn define(transaction: &mut Transaction, request: &CreateRequest, existing: Option<&Definition>) -> Result<()> {
+fn define(
+    transaction: &mut Transaction,
+    request: &CreateRequest,
+    existing: Option<&Definition>,
+    as_select: bool,
+) -> Result<()> {
     unique_names(&request.schema, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__METADATA_UPDATE)?;
-    let mut schema =
-        if request.as_select { without_table_metadata(request.schema.clone()) } else { request.schema.clone() };
+    let mut schema = if as_select { without_table_metadata(request.schema.clone()) } else { request.schema.clone() };
     column_mapping::strip(&mut schema);
     if let Some(existing) = existing {
         transaction.check_may_remove_rows()?;
         column_mapping::inherit(&mut schema, &existing.schema);
         // The write that follows an AS SELECT removes the files, with whatever its options say.
-        if !request.as_select {
+        if !as_select {
             transaction.remove_files(&Filter::all(), true)?;
         }
         transaction.remove_domain(clustering::DOMAIN);
@@ -128,7 +160,7 @@ fn define(transaction: &mut Transaction, request: &CreateRequest, existing: Opti
 }
 
 /// VACUUM and DROP TABLE would take whatever else lies there.
-pub(super) fn check_location_is_empty(transaction: &Transaction) -> Result<()> {
+fn check_location_is_empty(transaction: &Transaction) -> Result<()> {
     fn holds_a_file(transaction: &Transaction, directory: &crate::protocol::Location, depth: usize) -> Result<bool> {
         for entry in transaction.table.storage().list(directory, "")?.iter().filter(|entry| entry.name != LOG_DIRECTORY)
         {
@@ -229,7 +261,7 @@ fn lines(properties: &Properties) -> String {
 }
 
 /// The properties that users choose, without those that describe the protocol or that writers keep up.
-pub(super) fn chosen(properties: &Properties) -> Properties {
+fn chosen(properties: &Properties) -> Properties {
     let kept_up = [
         property::MIN_READER_VERSION,
         property::MIN_WRITER_VERSION,
@@ -248,7 +280,7 @@ pub(super) fn chosen(properties: &Properties) -> Properties {
 }
 
 /// CREATE TABLE … LIKE: a request with the source's columns, partitioning and properties.
-pub fn like(source: &crate::snapshot::Snapshot, mut request: CreateRequest) -> Result<CreateRequest> {
+fn like(source: &Snapshot, mut request: CreateRequest) -> Result<CreateRequest> {
     let table = source.definition();
     let mut properties = chosen(&table.metadata.configuration);
     properties.extend(

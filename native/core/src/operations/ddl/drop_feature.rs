@@ -237,13 +237,13 @@ fn set_properties(client: &Client, values: &[(Property, &str)]) -> Result<()> {
         let table = transaction.definition()?.clone();
         let changed = values.iter().filter(|(property, value)| table.properties().text(property) != *value);
         let properties = changed.map(|(property, value)| (property.key.into(), (*value).into())).collect();
-        alter(transaction, Alteration::SetProperties { properties })
+        alter(client, transaction, Alteration::SetProperties { properties })
     })
 }
 
 fn unset_properties(client: &Client, properties: &[Property]) -> Result<()> {
     let keys = properties.iter().map(|property| property.key.into()).collect();
-    commit_if_changed(client, |transaction| alter(transaction, Alteration::UnsetProperties { keys }))
+    commit_if_changed(client, |transaction| alter(client, transaction, Alteration::UnsetProperties { keys }))
 }
 
 fn commit_if_changed(client: &Client, stage: impl FnOnce(&mut Transaction) -> Result<()>) -> Result<()> {

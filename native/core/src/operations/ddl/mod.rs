@@ -2,16 +2,17 @@
 
 mod alter;
 mod alter_columns;
+mod alter_table;
 mod before_alter;
 mod clone;
 mod convert;
 mod create;
 mod drop_feature;
 
-pub use alter::{Alteration, alter};
+pub use alter::Alteration;
 pub use alter_columns::{ColumnChange, ColumnEdit, Position};
-pub use before_alter::before_alter;
-pub use clone::{CloneRequest, CloneSource, clone_table};
+pub use alter_table::alter_table;
+pub use clone::{CloneRequest, CloneSource, Cloned, clone_table};
 pub use convert::{Contents, ConvertRequest, ParquetTable, PlainFile, convert};
-pub use create::{CreateMode, CreateRequest, create, like};
+pub use create::{CreateMode, CreateRequest, create_table};
 pub use drop_feature::drop_feature;

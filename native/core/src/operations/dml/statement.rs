@@ -1,109 +1,131 @@
-//! DELETE, UPDATE, MERGE and TRUNCATE: how they begin, and what the history says of them.
+//! A change to rows as the core knows it: how it begins, and what the history says of it.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::Result;
-use crate::data::Written;
-use crate::jobs::check_row_count;
-use crate::protocol::dependencies::{Dependency, check_types_stay};
-use crate::protocol::evolution::{self, Casting, MergeRules};
-use crate::protocol::row_rules::without_table_metadata;
 use crate::protocol::schema::StructType;
 use crate::protocol::{Options, to_json};
-use crate::transaction::{Draft, Statements, Transaction};
+use crate::transaction::{Statements, Transaction};
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+/// A statement that changes rows. Its conditions are text for the history: the engine evaluates them.
+#[derive(Clone, Debug)]
 pub enum Statement {
-    Delete { predicate: Option<String> },
-    Update { predicate: Option<String> },
-    Merge { predicate: String, matched: Vec<Clause>, not_matched: Vec<Clause>, not_matched_by_source: Vec<Clause> },
-    Truncate {},
+    /// DELETE.
+    Delete {
+        /// Its condition.
+        predicate: String,
+    },
+    /// UPDATE.
+    Update {
+        /// Its condition, if it has one.
+        predicate: Option<String>,
+    },
+    /// MERGE.
+    Merge(Merge),
+    /// TRUNCATE TABLE.
+    Truncate,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// The shape of a MERGE.
+#[derive(Clone, Debug, Default)]
+pub struct Merge {
+    /// The condition after ON.
+    pub predicate: String,
+    /// The WHEN MATCHED clauses.
+    pub matched: Vec<Clause>,
+    /// The WHEN NOT MATCHED clauses.
+    pub not_matched: Vec<Clause>,
+    /// The WHEN NOT MATCHED BY SOURCE clauses.
+    pub not_matched_by_source: Vec<Clause>,
+    /// With schema evolution: the assigned columns, as the source has them. The table takes on those that it lacks.
+    pub evolves_with: Vec<StructType>,
+}
+
+/// A WHEN clause.
+#[derive(Clone, Debug, Serialize)]
 pub struct Clause {
+    /// The condition after AND.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub predicate: Option<String>,
-    pub action_type: String,
+    /// What follows THEN.
+    #[serde(rename = "actionType")]
+    pub action: Action,
 }
 
-/// What the engine counted. Rows that no source row matched are also in `updated` and `deleted`.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+/// What a clause does to a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "they are SQL's words")]
+pub enum Action {
+    Update,
+    Delete,
+    Insert,
+}
+
+/// How many rows a statement changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counts {
-    pub source: i64,
-    pub inserted: i64,
-    pub updated: i64,
-    pub deleted: i64,
-    pub unmatched_updated: i64,
-    pub unmatched_deleted: i64,
-    pub source_millis: i64,
-    pub scan_millis: i64,
-    pub rewrite_millis: i64,
-    pub total_millis: i64,
+    /// New rows.
+    pub inserted: u64,
+    /// Rows that have a new version.
+    pub updated: u64,
+    /// `None` if whole files went and the log does not count their rows.
+    pub deleted: Option<u64>,
+}
+
+/// What else the history records.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Measures {
+    pub source_rows: u64,
+    pub copied_rows: u64,
+    /// Rows that no source row matched. They are in the counts too.
+    pub unmatched_updated: u64,
+    pub unmatched_deleted: u64,
+    /// The time to hold the source, to find the rows, and for the rest.
+    pub millis: [i64; 3],
 }
 
 impl Statement {
     /// False if the session's application version says that the statement has already run.
-    pub fn begin(&self, transaction: &mut Transaction) -> Result<bool> {
-        transaction.snapshot()?;
+    pub(super) fn begin(&self, transaction: &mut Transaction) -> Result<bool> {
         transaction.settings.check_followed_by(Statements::Write)?;
-        if matches!(self, Self::Merge { .. }) {
-            transaction.settings.check_followed_by(Statements::Merge)?;
-        }
         let predicates = |predicate: Option<&String>| to_json(predicate.as_slice());
         match self {
             Self::Delete { predicate } => {
-                transaction.describe("DELETE", json!({"predicate": predicates(predicate.as_ref())}))
+                transaction.describe("DELETE", json!({"predicate": predicates(Some(predicate))}))
             }
             Self::Update { predicate } => {
                 transaction.describe("UPDATE", json!({"predicate": predicates(predicate.as_ref())}))
             }
-            Self::Truncate {} => transaction.describe("TRUNCATE", json!({})),
-            Self::Merge { predicate, matched, not_matched, not_matched_by_source } => {
+            Self::Truncate => transaction.describe("TRUNCATE", json!({})),
+            Self::Merge(merge) => {
+                transaction.settings.check_followed_by(Statements::Merge)?;
                 let parameters = json!({
-                    "predicate": predicates(Some(predicate)),
-                    "matchedPredicates": to_json(matched),
-                    "notMatchedPredicates": to_json(not_matched),
-                    "notMatchedBySourcePredicates": to_json(not_matched_by_source),
+                    "predicate": predicates(Some(&merge.predicate)),
+                    "matchedPredicates": to_json(&merge.matched),
+                    "notMatchedPredicates": to_json(&merge.not_matched),
+                    "notMatchedBySourcePredicates": to_json(&merge.not_matched_by_source),
                 });
                 transaction.describe("MERGE", parameters);
             }
         }
-        if !matches!(self, Self::Merge { matched, not_matched_by_source, .. } if matched.is_empty() && not_matched_by_source.is_empty())
-        {
+        if !matches!(self, Self::Merge(merge) if merge.matched.is_empty() && merge.not_matched_by_source.is_empty()) {
             transaction.check_may_remove_rows()?;
         }
         let (settings, options) = (transaction.settings.clone(), Options::default());
         settings.app_transaction(&options)?.map_or(Ok(true), |(app_id, version)| transaction.claim(app_id, version))
     }
 
-    /// Stages the new rows, which must be as many as the engine inserted and updated.
-    pub fn finish(
-        &self,
-        transaction: &mut Transaction,
-        written: Written,
-        counts: Counts,
-        copied_rows: i64,
-    ) -> Result<()> {
-        check_row_count((counts.inserted + counts.updated) as u64, written.rows())?;
-        transaction.add_written(written, true);
-        self.record_metrics(transaction, counts, copied_rows);
-        Ok(())
-    }
-
-    fn record_metrics(&self, transaction: &mut Transaction, counts: Counts, copied_rows: i64) {
-        let tally = transaction.tally();
-        transaction.add_metrics([("executionTimeMs", counts.total_millis)]);
-        if matches!(self, Self::Truncate {}) {
+    pub(super) fn record_metrics(&self, transaction: &mut Transaction, counts: Counts, measures: Measures) {
+        let (tally, [source_millis, scan_millis, rewrite_millis]) = (transaction.tally(), measures.millis);
+        transaction.add_metrics([("executionTimeMs", measures.millis.iter().sum())]);
+        if matches!(self, Self::Truncate) {
             return transaction.add_metrics([("numRemovedFiles", tally.removed_files)]);
         }
-        transaction.add_metrics([("scanTimeMs", counts.scan_millis), ("rewriteTimeMs", counts.rewrite_millis)]);
+        transaction.add_metrics([("scanTimeMs", scan_millis), ("rewriteTimeMs", rewrite_millis)]);
         let shared = [
-            ("numCopiedRows", "numTargetRowsCopied", copied_rows),
+            ("numCopiedRows", "numTargetRowsCopied", measures.copied_rows as i64),
             ("numAddedFiles", "numTargetFilesAdded", tally.added_files),
             ("numRemovedFiles", "numTargetFilesRemoved", tally.removed_files),
             ("numAddedBytes", "numTargetBytesAdded", tally.added_bytes),
@@ -113,34 +135,27 @@ impl Statement {
             ("numDeletionVectorsRemoved", "numTargetDeletionVectorsRemoved", tally.vectors_removed),
             ("numDeletionVectorsUpdated", "numTargetDeletionVectorsUpdated", tally.vectors_updated),
         ];
-        let is_merge = matches!(self, Self::Merge { .. });
+        let is_merge = matches!(self, Self::Merge(_));
         transaction.add_metrics(shared.map(|(name, in_merge, count)| (if is_merge { in_merge } else { name }, count)));
+        let Counts { inserted, updated, deleted } = counts;
         match self {
-            Self::Delete { .. } => {
-                transaction.add_metrics([("numDeletedRows", counts.deleted)].into_iter().filter(|(_, rows)| *rows >= 0))
+            Self::Delete { .. } => transaction.add_metrics(deleted.map(|rows| ("numDeletedRows", rows as i64))),
+            Self::Update { .. } => transaction.add_metrics([("numUpdatedRows", updated as i64)]),
+            _ => {
+                let rows = [
+                    ("numSourceRows", measures.source_rows),
+                    ("numOutputRows", inserted + updated + measures.copied_rows),
+                    ("numTargetRowsInserted", inserted),
+                    ("numTargetRowsUpdated", updated),
+                    ("numTargetRowsDeleted", deleted.unwrap_or(0)),
+                    ("numTargetRowsMatchedUpdated", updated.saturating_sub(measures.unmatched_updated)),
+                    ("numTargetRowsMatchedDeleted", deleted.unwrap_or(0).saturating_sub(measures.unmatched_deleted)),
+                    ("numTargetRowsNotMatchedBySourceUpdated", measures.unmatched_updated),
+                    ("numTargetRowsNotMatchedBySourceDeleted", measures.unmatched_deleted),
+                ];
+                transaction.add_metrics(rows.map(|(name, count)| (name, count as i64)));
+                transaction.add_metrics([("materializeSourceTimeMs", source_millis)]);
             }
-            Self::Update { .. } => transaction.add_metrics([("numUpdatedRows", counts.updated)]),
-            _ => transaction.add_metrics([
-                ("numSourceRows", counts.source),
-                ("numOutputRows", counts.inserted + counts.updated + copied_rows),
-                ("numTargetRowsInserted", counts.inserted),
-                ("numTargetRowsUpdated", counts.updated),
-                ("numTargetRowsDeleted", counts.deleted),
-                ("numTargetRowsMatchedUpdated", counts.updated - counts.unmatched_updated),
-                ("numTargetRowsMatchedDeleted", counts.deleted - counts.unmatched_deleted),
-                ("numTargetRowsNotMatchedBySourceUpdated", counts.unmatched_updated),
-                ("numTargetRowsNotMatchedBySourceDeleted", counts.unmatched_deleted),
-                ("materializeSourceTimeMs", counts.source_millis),
-            ]),
         }
     }
-}
-
-/// MERGE's schema evolution: stages the table with the columns of `assigned` that it lacks.
-pub fn evolve_schema(transaction: &mut Transaction, assigned: StructType, dependencies: &[Dependency]) -> Result<()> {
-    let (table, rules) =
-        (transaction.definition()?, MergeRules { cast: Casting::WithinShape, widen: transaction.widening()? });
-    let schema = evolution::merge(&table.schema, &without_table_metadata(assigned), rules)?;
-    check_types_stay(&table.schema, &schema, dependencies)?;
-    transaction.define(Draft { schema, ..transaction.draft()? })
 }

@@ -18,7 +18,7 @@ fn compacts(table: &Definition, settings: &Settings) -> Result<bool> {
 
 /// Compacts the partitions that `version`, which left the table so defined, wrote to. A failure is
 /// a warning: the write has succeeded, and the next one tries again.
-pub fn compact_after(client: &Client, table: &Definition, version: i64) {
+pub(crate) fn compact_after(client: &Client, table: &Definition, version: i64) {
     let compact = || {
         if !compacts(table, &client.settings)? {
             return Ok(());

@@ -1,5 +1,6 @@
 //! Keeping a table in shape: OPTIMIZE, REORG, VACUUM, RESTORE, FSCK and GENERATE.
 
+mod amount;
 mod auto_compact;
 mod generate;
 pub(super) mod optimize;
@@ -10,9 +11,11 @@ pub(super) mod restore;
 mod vacuum;
 mod zorder;
 
-pub use auto_compact::compact_after;
+pub use amount::Amount;
+pub(super) use auto_compact::compact_after;
 pub use generate::generate;
 pub use optimize::{OptimizeRequest, optimize, purge};
+pub use optimize_metrics::{ClusteredInput, FileSizes, Optimized, RemovedVectors};
 pub use repair::{Loss, repair};
-pub use restore::{Metrics, RestoreRequest, restore};
+pub use restore::{RestoreRequest, Restored, restore};
 pub use vacuum::{VacuumRequest, Vacuumed, unnamed_files, vacuum};

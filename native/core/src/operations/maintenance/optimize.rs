@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::optimize_metrics::Outcome;
+use super::optimize_metrics::{Optimized, Outcome};
 use super::optimize_plan::{CUBE_ID_TAG, Order, Plan};
 use super::zorder::zorder;
 use crate::client::Client;
@@ -26,8 +25,7 @@ const GIB: i64 = 1 << 30;
 const PROVIDER: &str = "liquid";
 const CUBE_COLUMNS_TAG: &str = "ZCUBE_ZORDER_BY";
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct OptimizeRequest {
     /// The text of the filter's conditions, for the history.
     pub predicates: Vec<String>,
@@ -83,8 +81,8 @@ fn parameters(predicates: &[String], order: &Order, is_automatic: bool) -> Json 
     })
 }
 
-/// Returns the metrics under delta-spark's names. `filter` must keep or drop partitions whole.
-pub fn optimize(client: &Client, filter: &Filter, request: &OptimizeRequest) -> Result<Json> {
+/// OPTIMIZE: merges small files, or orders rows by some columns. `filter` must keep or drop partitions whole.
+pub fn optimize(client: &Client, filter: &Filter, request: &OptimizeRequest) -> Result<Optimized> {
     client.rerunning(|mut transaction| {
         let snapshot = transaction.snapshot()?.clone();
         let (table, order) = (snapshot.definition(), order(client, &snapshot, request)?);
@@ -108,7 +106,7 @@ pub fn optimize(client: &Client, filter: &Filter, request: &OptimizeRequest) -> 
 }
 
 /// REORG … APPLY (PURGE): rewrites the files that hold deleted rows or dropped columns, or that other readers refuse.
-pub fn purge(client: &Client, filter: &Filter, predicates: &[String]) -> Result<Json> {
+pub fn purge(client: &Client, filter: &Filter, predicates: &[String]) -> Result<Optimized> {
     reorganize(client, filter, predicates, true, Some(|drift| drift.has_dropped_columns || drift.is_unportable))
 }
 
@@ -119,7 +117,7 @@ pub(crate) fn reorganize(
     predicates: &[String],
     purges: bool,
     outdated: Option<fn(&Drift) -> bool>,
-) -> Result<Json> {
+) -> Result<Optimized> {
     client.rerunning(|mut transaction| {
         let (files, table) = (transaction.read_files(filter)?, transaction.definition()?.clone());
         let (mut chosen, others): (Vec<Add>, Vec<Add>) =
@@ -270,7 +268,7 @@ fn cubes(client: &Client, files: &[ScanFile], columns: &[Column], full: bool) ->
     Ok(changed.map(|groups| groups.into_iter().flat_map(|(_, adds)| adds).collect()).collect())
 }
 
-fn carry_out(client: &Client, mut transaction: Transaction, plan: Plan) -> Result<Json> {
+fn carry_out(client: &Client, mut transaction: Transaction, plan: Plan) -> Result<Optimized> {
     let (context, started) = (client.jobs().rewriting(&transaction)?, client.table.now());
     let mut written: Vec<Vec<Add>> = match &plan.order {
         Order::AsTheyAre => {

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use serde::Serialize;
 use serde_json::json;
 
 use super::optimize::without_statistics;
@@ -15,8 +14,7 @@ use crate::protocol::actions::Add;
 use crate::skipping::Filter;
 
 /// A live file of which something is missing.
-#[derive(Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, PartialEq)]
 pub struct Loss {
     /// As the log spells it.
     pub data_file_path: String,

@@ -2,13 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::json;
 
+use super::amount::Amount;
 use super::repair::losses;
 use crate::client::Client;
-use crate::jobs::total_size;
 use crate::protocol::actions::{Add, Metadata};
 use crate::protocol::features::Feature;
 use crate::protocol::identity::keep_marks;
@@ -19,11 +17,18 @@ use crate::transaction::clustering;
 use crate::transaction::{Statements, Transaction};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
-/// By name, in the order of delta-spark's result columns.
-pub type Metrics = IndexMap<&'static str, i64>;
+/// What a RESTORE did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Restored {
+    /// The live files afterwards.
+    pub table: Amount,
+    /// The files that it took out of the table.
+    pub removed: Amount,
+    /// The files that it brought back.
+    pub restored: Amount,
+}
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct RestoreRequest {
     pub point: AsOf,
     /// A time as the user gave it, for the history.
@@ -32,7 +37,7 @@ pub struct RestoreRequest {
 }
 
 /// `None` if that version is the latest, so that there is nothing to do.
-pub fn restore(client: &Client, request: &RestoreRequest) -> Result<Option<Metrics>> {
+pub fn restore(client: &Client, request: &RestoreRequest) -> Result<Option<Restored>> {
     client.settings.check_followed_by(Statements::Restore)?;
     let mut transaction = client.begin()?;
     let latest = transaction.snapshot()?.clone();
@@ -53,7 +58,7 @@ pub fn restore(client: &Client, request: &RestoreRequest) -> Result<Option<Metri
     }
 
     let wanted = old.whole_files()?;
-    let (count, size) = (wanted.len() as i64, total_size(&wanted));
+    let whole = Amount::of(&wanted);
     let mut restored = replace_files(&mut transaction, wanted)?;
     if !request.ignore_missing_files {
         check_present(client, &restored, old.version())?;
@@ -64,9 +69,11 @@ pub fn restore(client: &Client, request: &RestoreRequest) -> Result<Option<Metri
     restored.into_iter().for_each(|add| transaction.add(Add { data_change: true, ..add }));
 
     let tally = transaction.tally();
-    let metrics = Metrics::from([
-        ("tableSizeAfterRestore", size),
-        ("numOfFilesAfterRestore", count),
+    let removed = Amount { files: tally.removed_files, bytes: tally.removed_bytes };
+    let restored = Amount { files: tally.added_files, bytes: tally.added_bytes };
+    transaction.add_metrics([
+        ("tableSizeAfterRestore", whole.bytes),
+        ("numOfFilesAfterRestore", whole.files),
         ("numRemovedFiles", tally.removed_files),
         ("numRestoredFiles", tally.added_files),
         ("removedFilesSize", tally.removed_bytes),
@@ -74,9 +81,8 @@ pub fn restore(client: &Client, request: &RestoreRequest) -> Result<Option<Metri
     ]);
     let version = matches!(request.point, AsOf::Version(_)).then(|| old.version());
     transaction.describe("RESTORE", json!({"version": version, "timestamp": request.timestamp}));
-    transaction.add_metrics(metrics.clone());
     client.commit_whole_table(transaction)?;
-    Ok(Some(metrics))
+    Ok(Some(Restored { table: whole, removed, restored }))
 }
 
 fn check_present(client: &Client, files: &[Add], version: i64) -> Result<()> {

@@ -1,13 +1,15 @@
-//! Appending and overwriting, from a batch job or a stream.
+//! What a write's mode and options mean for the table.
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::request::{SaveMode, WriteRequest};
 use super::schema::fit_table;
+use crate::client::{Client, Selection};
 use crate::data::Written;
+use crate::operations::dml::steps::Removal;
+use crate::protocol::schema::{StructType, same_name};
 use crate::protocol::{Options, properties as property, to_json};
 use crate::skipping::{Filter, Predicate};
 use crate::transaction::partitions::SamePartitions;
@@ -15,46 +17,33 @@ use crate::transaction::{Statements, Transaction};
 use crate::{Error, ErrorClass, Result};
 
 /// Which rows a write replaces.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase", tag = "kind")]
-pub enum Replaces {
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Replaces {
     Nothing,
     Everything,
     /// The partitions that the new rows fall in.
     Partitions,
-    /// The engine deletes the rows for which this SQL is true, and checks that it is of new ones.
-    Where {
-        sql: String,
-        alias: Option<String>,
-        checks_rows: bool,
-    },
-    /// The engine deletes the rows for which this SQL is true of some new row.
-    On {
-        sql: String,
-        alias: Option<String>,
-    },
-    /// The engine deletes the rows that equal some new row in these columns.
-    Using {
-        columns: Vec<Vec<String>>,
-    },
+    /// Those that the engine finds.
+    Rows(Selection),
 }
 
 /// A write between its planning and its commit.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Write {
+pub(super) struct Write {
     pub replaces: Replaces,
     /// The engine should gather each partition's rows into few tasks.
     pub optimizes_layout: bool,
-    #[serde(skip)]
-    data_change: bool,
-    #[serde(skip)]
+    pub data_change: bool,
     is_streaming: bool,
 }
 
 impl Write {
     /// Creates or changes the table as the request calls for. `None` if there is nothing to do.
-    pub fn plan(transaction: &mut Transaction, request: WriteRequest) -> Result<Option<Self>> {
+    pub fn plan(
+        client: &Client,
+        transaction: &mut Transaction,
+        request: &WriteRequest,
+        columns: StructType,
+    ) -> Result<Option<Self>> {
         let options = &request.options;
         match request.mode {
             SaveMode::ErrorIfExists if transaction.base().is_some() => {
@@ -81,7 +70,7 @@ impl Write {
             .delta
             .0
             .extend(options.get("userMetadata").map(|text| ("commitInfo.userMetadata".into(), text.into())));
-        let replaces = replaces(transaction, &request)?;
+        let replaces = replaces(transaction, request)?;
         let data_change = options.flag("dataChange")?.unwrap_or(true);
         let merges_schema =
             options.flag("mergeSchema")?.map_or_else(|| settings.flag("schema.autoMerge.enabled", false), Ok)?;
@@ -98,9 +87,16 @@ impl Write {
                            Replace all of them, or keep the table's definition.";
             return Err(Error::invalid(ErrorClass::DELTA_METADATA_MISMATCH, message));
         }
-        fit_table(transaction, &request, overwrites_schema && replaces == Replaces::Everything, merges_schema)?;
-        if let Replaces::Where { sql, .. } = &replaces {
-            check_condition(transaction, sql, &request.condition_columns, data_change)?;
+        fit_table(
+            client,
+            transaction,
+            request,
+            columns,
+            overwrites_schema && replaces == Replaces::Everything,
+            merges_schema,
+        )?;
+        if let Replaces::Rows(Selection::Where { sql, alias, .. }) = &replaces {
+            check_condition(transaction, sql, alias.as_deref(), &request.condition_columns, data_change)?;
         }
         if !data_change && transaction.changes_definition() {
             return Err(Error::invalid(
@@ -109,7 +105,7 @@ impl Write {
             )
             .about(&[&"Change the Delta table schema"]));
         }
-        describe(transaction, &request, &replaces, overwrites_schema, merges_schema);
+        describe(transaction, request, &replaces, overwrites_schema, merges_schema);
         let properties = transaction.definition()?.properties();
         let by_table = properties.flag(&property::OPTIMIZE_WRITE) || properties.flag(&property::AUTO_OPTIMIZE);
         let optimizes_layout =
@@ -119,19 +115,8 @@ impl Write {
         Ok(Some(Self { replaces, optimizes_layout, data_change, is_streaming: request.batch.is_some() }))
     }
 
-    pub fn changes_data(&self) -> bool {
-        self.data_change
-    }
-
-    /// Stages the new files and removes what they replace. Rows that the engine deletes one by one
-    /// are staged apart, and come to `deleted_rows`, with `copied_rows` of their files kept.
-    pub fn finish(
-        &self,
-        transaction: &mut Transaction,
-        written: Written,
-        deleted_rows: i64,
-        copied_rows: i64,
-    ) -> Result<()> {
+    /// Stages the new files and removes what they replace. Rows that the engine found are staged already, as `removal`.
+    pub fn finish(&self, transaction: &mut Transaction, written: Written, removal: Removal) -> Result<()> {
         match self.replaces {
             Replaces::Everything => drop(transaction.remove_files(&Filter::all(), self.data_change)?),
             Replaces::Partitions if !written.data.is_empty() => {
@@ -154,10 +139,10 @@ impl Write {
             transaction
                 .add_metrics([("numRemovedFiles", tally.removed_files), ("numRemovedBytes", tally.removed_bytes)]);
         }
-        if matches!(self.replaces, Replaces::Where { .. } | Replaces::On { .. } | Replaces::Using { .. }) {
+        if matches!(self.replaces, Replaces::Rows(_)) {
             transaction.add_metrics([
-                ("numDeletedRows", deleted_rows),
-                ("numCopiedRows", copied_rows),
+                ("numDeletedRows", removal.deleted.unwrap_or(0) as i64),
+                ("numCopiedRows", removal.copied as i64),
                 ("numAddedChangeFiles", tally.change_files),
             ]);
         }
@@ -166,10 +151,20 @@ impl Write {
 }
 
 /// A condition on more than partitions takes rows out of files, which some writes must not do.
-fn check_condition(transaction: &Transaction, sql: &str, columns: &[String], data_change: bool) -> Result<()> {
+fn check_condition(
+    transaction: &Transaction,
+    sql: &str,
+    alias: Option<&str>,
+    paths: &[Vec<String>],
+    data_change: bool,
+) -> Result<()> {
     let table = transaction.definition()?;
     let is_data = |name: &&String| table.position(name).is_some() && !table.is_partition_column(name);
-    let Some(column) = columns.iter().find(is_data) else { return Ok(()) };
+    let mut columns = paths.iter().filter_map(|path| match &path[..] {
+        [first, column, ..] if alias.is_some_and(|alias| same_name(alias, first)) => Some(column),
+        _ => path.first(),
+    });
+    let Some(column) = columns.find(is_data) else { return Ok(()) };
     if !transaction.settings.flag("replaceWhere.dataColumns.enabled", true)? {
         let partitions = table.metadata.partition_columns.join(", ");
         let message = format!("The condition reads {column}, and may only read the partition columns [{partitions}].");
@@ -201,13 +196,13 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
         .map(|text| columns(text).ok_or_else(|| Options::illegal("replaceUsing", text, "a list of columns")));
     let checks_rows = transaction.settings.flag("replaceWhere.constraintCheck.enabled", true)?;
     let (alias, mut selective) = (|| options.get("targetAlias").map(String::from), Vec::new());
-    selective.extend(options.get("replaceWhere").map(|sql| Replaces::Where {
+    selective.extend(options.get("replaceWhere").map(|sql| Selection::Where {
         sql: sql.into(),
         alias: alias(),
         checks_rows,
     }));
-    selective.extend(options.get("replaceOn").map(|sql| Replaces::On { sql: sql.into(), alias: alias() }));
-    selective.extend(using.transpose()?.map(|columns| Replaces::Using { columns }));
+    selective.extend(options.get("replaceOn").map(|sql| Selection::On { sql: sql.into(), alias: alias() }));
+    selective.extend(using.transpose()?.map(Selection::Using));
     if request.mode != SaveMode::Overwrite {
         return Ok(Replaces::Nothing);
     }
@@ -236,11 +231,11 @@ fn replaces(transaction: &Transaction, request: &WriteRequest) -> Result<Replace
         .try_definition()
         .map_or(!request.partition_by.is_empty(), |table| !table.partition_columns.is_empty());
 
-    Ok(selective.pop().unwrap_or(if is_dynamic && is_partitioned {
-        Replaces::Partitions
-    } else {
-        Replaces::Everything
-    }))
+    Ok(match selective.pop() {
+        Some(selection) => Replaces::Rows(selection),
+        None if is_dynamic && is_partitioned => Replaces::Partitions,
+        None => Replaces::Everything,
+    })
 }
 
 fn describe(
@@ -257,9 +252,9 @@ fn describe(
     }
     let mut parameters = json!({"mode": format!("{:?}", request.mode), "partitionBy": to_json(&request.partition_by)});
     match replaces {
-        Replaces::Where { sql, .. } => parameters["predicate"] = json!(sql),
-        Replaces::On { sql, .. } => parameters["replaceOnCond"] = json!(sql),
-        Replaces::Using { .. } => {
+        Replaces::Rows(Selection::Where { sql, .. }) => parameters["predicate"] = json!(sql),
+        Replaces::Rows(Selection::On { sql, .. }) => parameters["replaceOnCond"] = json!(sql),
+        Replaces::Rows(Selection::Using(_)) => {
             parameters["replaceUsingCols"] =
                 json!(format!("({})", request.options.get("replaceUsing").unwrap_or_default()))
         }

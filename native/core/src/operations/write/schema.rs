@@ -1,6 +1,7 @@
 //! Makes a table fit the rows of a write: creates it, or replaces or widens its schema.
 
 use super::request::WriteRequest;
+use crate::client::Client;
 use crate::protocol::dependencies::check_types_stay;
 use crate::protocol::evolution::{self, Casting, MergeRules, Widening};
 use crate::protocol::features::Feature;
@@ -13,13 +14,15 @@ use crate::{Error, ErrorClass, Result};
 
 /// Stages whatever definition the rows need, or refuses them.
 pub(super) fn fit_table(
+    client: &Client,
     transaction: &mut Transaction,
     request: &WriteRequest,
+    columns: StructType,
     overwrites_schema: bool,
     merges_schema: bool,
 ) -> Result<()> {
-    unique_names(&request.schema, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__DATA)?;
-    let mut incoming = without_table_metadata(request.schema.clone());
+    unique_names(&columns, ErrorClass::DELTA_DUPLICATE_COLUMNS_FOUND__DATA)?;
+    let mut incoming = without_table_metadata(columns);
     incoming.make_nullable();
     if incoming.fields.is_empty() {
         return Err(Error::invalid(ErrorClass::DELTA_EMPTY_DATA, "The data has no columns."));
@@ -82,7 +85,7 @@ pub(super) fn fit_table(
     if merged == table.schema {
         return Ok(());
     }
-    check_types_stay(&table.schema, &merged, &request.dependencies)?;
+    check_types_stay(&table.schema, &merged, &client.dependencies(&table)?)?;
     transaction.define(Draft { schema: merged, ..transaction.draft()? })
 }
 

@@ -9,8 +9,6 @@ mod schema_watch;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 pub use offset::Offset;
 pub use options::SourceOptions;
 pub use schema_log::SchemaLog;
@@ -39,7 +37,7 @@ pub struct SourceDirectory {
 }
 
 /// What the table holds beyond an offset.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Backlog {
     pub files: u64,
     pub bytes: u64,

@@ -6,7 +6,6 @@ mod unnamed_files;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::files_in_use::InUse;
@@ -21,8 +20,7 @@ use crate::{Error, ErrorClass, Result};
 
 const HOUR_MILLIS: f64 = 3_600_000.0;
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, Default)]
 pub struct VacuumRequest {
     pub retain_hours: Option<f64>,
     pub dry_run: bool,
@@ -32,7 +30,7 @@ pub struct VacuumRequest {
     pub inventory: Option<Vec<String>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Vacuumed {
     /// The files and empty directories that were deleted, or that a dry run would have. Directories
     /// that this run emptied are left out.

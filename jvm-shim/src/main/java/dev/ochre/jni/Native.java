@@ -4,12 +4,15 @@ package dev.ochre.jni;
 public final class Native {
   private Native() {}
 
-  /** Call once, before all else. */
+  /** That of the schema which the library was built from. Nothing else is safe to call if it differs. */
+  public static native String schemaHash();
+
+  /** Call once, before the two below. */
   public static native void start(Upcall host);
 
-  /** The request and the reply are JSON in UTF-8. The request names upcalls by position. */
-  public static native byte[] call(byte[] request, Upcall[] upcalls);
+  /** Calls a method of the schema. The request names the objects in `lent` by position. */
+  public static native byte[] call(int method, byte[] request, Upcall[] lent);
 
-  /** Hands over UnsafeRows, each after its length as a 32-bit number. */
-  public static native void writeRows(long sink, byte[] rows, int length);
+  /** Hands rows to a sink, in the form that the schema gives where the sink is opened. */
+  public static native void write(long sink, byte[] rows, int length);
 }

@@ -1,12 +1,14 @@
 package dev.ochre.jni;
 
-import java.nio.charset.StandardCharsets;
-
-/** An error of the core. Its message is JSON with a kind, a class and a message. */
+/** An error on its way to or from the core. Its cause is the JVM's exception that it began as, if any. */
 public final class NativeException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 
-  public NativeException(byte[] json) {
-    super(new String(json, StandardCharsets.UTF_8), null, false, false);
+  /** The schema's `Failure`. */
+  public final byte[] failure;
+
+  public NativeException(byte[] failure, Throwable cause) {
+    super(null, cause, false, false);
+    this.failure = failure;
   }
 }

@@ -1,9 +1,9 @@
 package dev.ochre.jni;
 
-/** What the core calls back, always on the thread that called it. */
+/** What the core calls back. */
 public interface Upcall {
-  /** The reply ends in a status byte. This never throws. */
-  byte[] call(byte[] request, byte[] payload);
+  /** Serves a method of the schema. It throws nothing but {@link NativeException}. */
+  byte[] call(int method, byte[] request);
 
   default boolean isInterrupted() {
     return Thread.currentThread().isInterrupted();

@@ -8,7 +8,8 @@ import org.apache.spark.sql.{Column, DataFrame}
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.functions.expr
-import org.apache.spark.sql.ochre.TableApi
+import org.apache.spark.sql.ochre.catalog.TableApi
+import org.apache.spark.sql.ochre.compat.Catalyst
 
 /** Builds a MERGE. Each method returns a new builder. */
 class DeltaMergeBuilder private (api: TableApi, merge: MergeIntoTable) {
@@ -29,7 +30,7 @@ class DeltaMergeBuilder private (api: TableApi, merge: MergeIntoTable) {
     bySource(Some(condition))
 
   def withSchemaEvolution(): DeltaMergeBuilder =
-    new DeltaMergeBuilder(api, merge.copy(withSchemaEvolution = true))
+    new DeltaMergeBuilder(api, Catalyst.evolving(merge))
 
   def execute(): DataFrame = api.merge(merge)
 
@@ -55,7 +56,7 @@ private object DeltaMergeBuilder {
     val api = new TableApi(target.sparkSession)
     new DeltaMergeBuilder(
       api,
-      MergeIntoTable(api.plan(target), api.plan(source), api.expression(on), Nil, Nil, Nil, false))
+      Catalyst.merge(api.plan(target), api.plan(source), api.expression(on)))
   }
 }
 

@@ -3,9 +3,8 @@ package io.delta.tables
 import scala.annotation.varargs
 
 import org.apache.spark.sql.DataFrame
-import org.apache.spark.sql.ochre.TableApi
-import org.apache.spark.sql.ochre.commands.TableRef
-import org.apache.spark.sql.ochre.upkeep.OptimizeCommand
+import org.apache.spark.sql.ochre.catalog.TableApi
+import org.apache.spark.sql.ochre.commands.{OptimizeCommand, TableRef}
 
 /** Builds an OPTIMIZE. */
 class DeltaOptimizeBuilder private[tables] (api: TableApi, table: TableRef) {

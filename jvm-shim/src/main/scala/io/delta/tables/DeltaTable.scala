@@ -4,13 +4,16 @@ import java.util.{HashMap => JHashMap, Map => JMap}
 
 import scala.jdk.CollectionConverters._
 
+import dev.ochre.wire.ErrorClass
+import dev.ochre.wire.CreateRequest.Mode
+
 import org.apache.spark.sql.{Column, DataFrame, Dataset, Row, SparkSession}
 import org.apache.spark.sql.catalyst.expressions.Literal
 import org.apache.spark.sql.catalyst.plans.logical.{DeleteFromTable, UpdateTable}
 import org.apache.spark.sql.functions.{expr, lit}
-import org.apache.spark.sql.ochre.{Errors, TableApi}
-import org.apache.spark.sql.ochre.commands.{DescribeDetailCommand, DescribeHistoryCommand, TableRef}
-import org.apache.spark.sql.ochre.upkeep._
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.catalog.TableApi
+import org.apache.spark.sql.ochre.commands.{AsOf, CloneCommand, ConvertCommand, DescribeDetailCommand, DescribeHistoryCommand, DropFeatureCommand, GenerateCommand, RestoreCommand, TableRef, VacuumCommand}
 import org.apache.spark.sql.types.StructType
 
 /** A Delta table, with delta-spark's methods. Each does what the SQL statement of its name does. */
@@ -22,7 +25,7 @@ class DeltaTable private (
   /** A closure may take a table along to an executor, where it is of no use. */
   private def frame: DataFrame = Option(target).getOrElse {
     throw Errors.illegalState(
-      "DELTA_TABLE_FOUND_IN_EXECUTOR",
+      ErrorClass.DELTA_TABLE_FOUND_IN_EXECUTOR,
       "A DeltaTable cannot be used in a task.")
   }
   private def api = new TableApi(frame.sparkSession)
@@ -212,18 +215,18 @@ object DeltaTable {
     new TableApi(spark).isDeltaPath(path)
 
   def create(): DeltaTableBuilder = create(SparkSession.active)
-  def create(spark: SparkSession): DeltaTableBuilder = new DeltaTableBuilder(spark, "Create")
+  def create(spark: SparkSession): DeltaTableBuilder = new DeltaTableBuilder(spark, Mode.Create)
 
   def createIfNotExists(): DeltaTableBuilder = createIfNotExists(SparkSession.active)
   def createIfNotExists(spark: SparkSession): DeltaTableBuilder =
-    new DeltaTableBuilder(spark, "CreateIfNotExists")
+    new DeltaTableBuilder(spark, Mode.Create, ifNotExists = true)
 
   def replace(): DeltaTableBuilder = replace(SparkSession.active)
-  def replace(spark: SparkSession): DeltaTableBuilder = new DeltaTableBuilder(spark, "Replace")
+  def replace(spark: SparkSession): DeltaTableBuilder = new DeltaTableBuilder(spark, Mode.Replace)
 
   def createOrReplace(): DeltaTableBuilder = createOrReplace(SparkSession.active)
   def createOrReplace(spark: SparkSession): DeltaTableBuilder =
-    new DeltaTableBuilder(spark, "CreateOrReplace")
+    new DeltaTableBuilder(spark, Mode.CreateOrReplace)
 
   def columnBuilder(name: String): DeltaColumnBuilder = new DeltaColumnBuilder(name)
   def columnBuilder(spark: SparkSession, name: String): DeltaColumnBuilder = columnBuilder(name)

@@ -2,13 +2,17 @@ package io.delta.tables
 
 import scala.annotation.varargs
 
+import dev.ochre.wire.ErrorClass
+import dev.ochre.wire.CreateRequest.Mode
+
 import org.apache.spark.sql.SparkSession
-import org.apache.spark.sql.ochre.{Errors, TableApi}
-import org.apache.spark.sql.ochre.catalog.TableSpecs
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.catalog.TableApi
+import org.apache.spark.sql.ochre.commands.TableSpecs
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, StructField, StructType}
 
 /** Builds a CREATE TABLE or REPLACE TABLE. */
-class DeltaTableBuilder private[tables] (spark: SparkSession, mode: String) {
+class DeltaTableBuilder private[tables] (spark: SparkSession, mode: Mode, ifNotExists: Boolean = false) {
   private var name = Option.empty[String]
   private var columns = Seq.empty[StructField]
   private var partitionBy = Seq.empty[String]
@@ -47,11 +51,11 @@ class DeltaTableBuilder private[tables] (spark: SparkSession, mode: String) {
     def path = properties.getOrElse(
       "location", {
         throw Errors.invalid(
-          "DELTA_CREATE_TABLE_MISSING_TABLE_NAME_OR_LOCATION",
+          ErrorClass.DELTA_CREATE_TABLE_MISSING_TABLE_NAME_OR_LOCATION,
           "Table name or location has to be specified.")
       })
     val parts = name.fold(Seq("delta", api.absolute(path)))(api.nameParts)
-    api.create(parts, mode, StructType(columns), partitionBy, clusterColumns, properties)
+    api.create(parts, mode, ifNotExists, StructType(columns), partitionBy, clusterColumns, properties)
     name.fold(DeltaTable.forPath(spark, path))(DeltaTable.forName(spark, _))
   }
 }
@@ -86,7 +90,7 @@ class DeltaColumnBuilder private[tables] (name: String) {
   def build(): StructField = {
     val dataType = columnType.getOrElse {
       throw Errors.invalid(
-        "DELTA_COLUMN_MISSING_DATA_TYPE",
+        ErrorClass.DELTA_COLUMN_MISSING_DATA_TYPE,
         s"The data type of the column $name was not provided.",
         s"`$name`")
     }

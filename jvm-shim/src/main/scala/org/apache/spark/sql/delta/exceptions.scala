@@ -2,53 +2,39 @@ package org.apache.spark.sql.delta
 
 import scala.jdk.CollectionConverters._
 
+import dev.ochre.wire.ErrorClass
 import io.delta.exceptions.DeltaConcurrentModificationException
 
-import org.apache.spark.SparkThrowable
 import org.apache.spark.sql.AnalysisException
-import org.apache.spark.sql.ochre.ErrorClass
+import org.apache.spark.sql.ochre.compat.Classified
 
 // delta-spark's exception types, which programs catch by name.
 
-/** An error whose message begins with its class in brackets. */
-trait DeltaThrowable extends SparkThrowable { self: Throwable =>
+/** An error with a class of Ochre's catalogue. One that a program makes itself has none. */
+trait DeltaThrowable extends Classified { self: Throwable =>
+  private[sql] var entry: Option[ErrorClass] = None
   private[sql] var parameters: Map[String, String] = Map.empty
 
-  override def getCondition: String = DeltaThrowable.conditionOf(getMessage)
-
-  override def getSqlState: String = ErrorClass.named(getCondition).map(_.sqlState).orNull
-
+  override protected def className: Option[String] = entry.map(_.name)
+  override def getSqlState: String = entry.map(_.sqlState).orNull
   override def getMessageParameters: java.util.Map[String, String] = parameters.asJava
-
   override def isInternalError: Boolean = false
 }
 
-private object DeltaThrowable {
-  private val Bracketed = """(?s)\[([A-Z0-9_.]+)\].*""".r
-
-  def conditionOf(message: String): String = message match {
-    case Bracketed(condition) => condition
-    case _ => null
-  }
-}
-
-class DeltaAnalysisException(message: String)
-    extends AnalysisException(message, errorClass = Option(DeltaThrowable.conditionOf(message)))
+class DeltaAnalysisException(message: String, named: ErrorClass)
+    extends AnalysisException(message, errorClass = Some(named.name))
     with DeltaThrowable {
-  override def getCondition: String = errorClass.orNull
 
   /** Spark's own would look the class up among Spark's. */
-  override def withPosition(origin: org.apache.spark.sql.catalyst.trees.Origin): AnalysisException =
-    this
+  override def withPosition(origin: org.apache.spark.sql.catalyst.trees.Origin): AnalysisException = this
 }
 
-class DeltaAnalysisExceptionWithSubErrors(message: String) extends DeltaAnalysisException(message)
+class DeltaAnalysisExceptionWithSubErrors(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
 
 trait DeltaErrorsBase {
-  class TemporallyUnstableInputException(message: String) extends DeltaAnalysisException(message)
+  class TemporallyUnstableInputException(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
 
-  class TimestampEarlierThanCommitRetentionException(message: String)
-      extends DeltaAnalysisException(message)
+  class TimestampEarlierThanCommitRetentionException(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
 }
 
 object DeltaErrors extends DeltaErrorsBase with Serializable
@@ -66,7 +52,7 @@ class DeltaTablePropertyValidationFailedException(message: String)
     extends RuntimeException(message)
     with DeltaThrowable
 
-class VersionNotFoundException(message: String) extends DeltaAnalysisException(message)
+class VersionNotFoundException(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
 
 class DeltaArithmeticException(message: String)
     extends ArithmeticException(message)

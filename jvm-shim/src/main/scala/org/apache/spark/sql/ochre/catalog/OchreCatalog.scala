@@ -1,29 +1,28 @@
 package org.apache.spark.sql.ochre.catalog
 
-import java.util.{EnumSet, Map => JMap, Set => JSet}
+import java.util.{Set => JSet}
+
+import dev.ochre.wire
+import dev.ochre.wire.ErrorClass
+import dev.ochre.wire.CreateRequest.Mode
 
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException
 import org.apache.spark.sql.catalyst.util.DateTimeUtils
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog._
-import org.apache.spark.sql.connector.catalog.TableCatalogCapability._
 import org.apache.spark.sql.connector.expressions.Transform
 import org.apache.spark.sql.connector.write.{LogicalWriteInfo, WriteBuilder}
-import org.apache.spark.sql.ochre.{Errors, SparkLine}
-import org.apache.spark.sql.ochre.core.{Checkpoints, NativeLibrary, Snapshot}
+import org.apache.spark.sql.ochre.bridge.{Errors, NativeLibrary}
+import org.apache.spark.sql.ochre.commands.{Alterations, Destination, StagedOchreTable}
+import org.apache.spark.sql.ochre.compat.{SessionCatalog, SparkSession, TableDescription}
+import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.{Checkpoints, Snapshot}
 
 /** The session catalog, with Delta tables by name and by path. Other tables pass through. */
-class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with TableCatalog {
+class OchreCatalog extends SessionCatalog with TableCatalog {
   NativeLibrary.checkClassPath()
 
   private def spark = SparkSession.active
-
-  override def capabilities: JSet[TableCatalogCapability] = EnumSet.of(
-    SUPPORT_COLUMN_DEFAULT_VALUE,
-    SUPPORT_TABLE_CONSTRAINT,
-    SUPPORTS_CREATE_TABLE_WITH_GENERATED_COLUMNS,
-    SUPPORTS_CREATE_TABLE_WITH_IDENTITY_COLUMNS)
 
   override def loadTable(name: Identifier): Table = load(name)(super.loadTable(name))
 
@@ -41,9 +40,9 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
 
   override def loadTable(name: Identifier, version: String): Table = loadTable(name) match {
     case table: OchreTable =>
-      table.asOf(Snapshot.atVersion(version.toLongOption.getOrElse {
+      table.asOf(wire.AtVersion(version.toLongOption.getOrElse {
         throw Errors.invalid(
-          "DELTA_ILLEGAL_OPTION",
+          ErrorClass.DELTA_ILLEGAL_OPTION,
           s"A version is a number, not '$version'.",
           version,
           "version")
@@ -52,7 +51,7 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
   }
 
   override def loadTable(name: Identifier, micros: Long): Table = loadTable(name) match {
-    case table: OchreTable => table.asOf(Snapshot.atTime(DateTimeUtils.microsToMillis(micros)))
+    case table: OchreTable => table.asOf(wire.AtTime(DateTimeUtils.microsToMillis(micros)))
     case _ => super.loadTable(name, micros)
   }
 
@@ -64,59 +63,33 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
   override def invalidateTable(name: Identifier): Unit =
     if (Destination.pathOf(name).isEmpty) super.invalidateTable(name)
 
-  private def isDelta(info: TableInfo): Boolean = Destination.isDelta(
-    Option(info.properties.get(TableCatalog.PROP_PROVIDER))
-      .orElse(Some(spark.sessionState.conf.defaultDataSourceName)))
+  private def isDelta(table: TableDescription): Boolean = Destination.isDelta(
+    table.properties.get(TableCatalog.PROP_PROVIDER).orElse(Some(spark.sessionState.conf.defaultDataSourceName)))
 
-  private def create(staged: StagedOchreTable): Table = {
+  private def commit(staged: StagedOchreTable): Table = {
     staged.commitStagedChanges()
     staged.table
   }
 
-  override def createTable(name: Identifier, info: TableInfo): Table =
-    if (isDelta(info)) create(new StagedOchreTable(spark, name, info, "Create"))
-    else super.createTable(name, info.columns, info.partitions, info.properties)
+  override def create(name: Identifier, table: TableDescription): Table =
+    if (isDelta(table)) commit(new StagedOchreTable(spark, name, table, Mode.Create)) else createInDelegate(name, table)
 
-  override def createTable(
-      name: Identifier,
-      columns: Array[Column],
-      partitions: Array[Transform],
-      properties: JMap[String, String]): Table =
-    createTable(
-      name,
-      new TableInfo.Builder()
-        .withColumns(columns)
-        .withPartitions(partitions)
-        .withProperties(properties)
-        .build())
-
-  override def createDeltaTableLike(
-      name: Identifier,
-      info: TableInfo,
-      source: Table): Option[Table] = {
-    val provider = Option(info.properties.get(TableCatalog.PROP_PROVIDER))
+  override def createLike(name: Identifier, table: TableDescription, source: Table): Option[Table] = {
+    val provider = table.properties.get(TableCatalog.PROP_PROVIDER)
     source match {
-      case table: OchreTable if provider.isEmpty || isDelta(info) =>
-        Some(create(new StagedOchreTable(spark, name, info, "Create", Some(table.planned))))
-      case _ => Option.when(provider.isDefined)(createTable(name, info))
+      case own: OchreTable if provider.isEmpty || isDelta(table) =>
+        Some(commit(new StagedOchreTable(spark, name, table, Mode.Create, Some(own.planned))))
+      case _ => Option.when(provider.isDefined)(create(name, table))
     }
   }
 
-  override def stageCreate(name: Identifier, info: TableInfo): StagedTable =
-    stage(name, info, "Create")
-
-  override def stageReplace(name: Identifier, info: TableInfo): StagedTable =
-    if (tableExists(name)) stage(name, info, "Replace") else throw new NoSuchTableException(name)
-
-  override def stageCreateOrReplace(name: Identifier, info: TableInfo): StagedTable =
-    stage(name, info, "CreateOrReplace")
-
-  private def stage(name: Identifier, info: TableInfo, mode: String): StagedTable =
-    if (isDelta(info)) new StagedOchreTable(spark, name, info, mode)
+  override def stage(name: Identifier, table: TableDescription, mode: Mode): StagedTable =
+    if (mode.isReplace && !tableExists(name)) throw new NoSuchTableException(name)
+    else if (isDelta(table)) new StagedOchreTable(spark, name, table, mode)
     else {
       // As Spark does with a catalog that cannot stage.
-      if (mode != "Create") super.dropTable(name)
-      new CreatedTable(name, Option(createTable(name, info)).getOrElse(super.loadTable(name)))
+      if (!mode.isCreate) super.dropTable(name)
+      new CreatedTable(name, Option(create(name, table)).getOrElse(super.loadTable(name)))
     }
 
   private final class CreatedTable(identifier: Identifier, table: Table)
@@ -142,7 +115,7 @@ class OchreCatalog extends SparkLine.Catalog with StagingTableCatalog with Table
   // Each of these may move or delete a directory that a checkpoint is being written into.
 
   override def dropTable(name: Identifier): Boolean =
-// A table given by its path has no entry to drop, and its files are not the catalog's.
+    // A table given by its path has no entry to drop, and its files are not the catalog's.
     Destination.pathOf(name).isEmpty && inMetastore(name)(super.dropTable(name))
 
   override def purgeTable(name: Identifier): Boolean = inMetastore(name)(super.purgeTable(name))

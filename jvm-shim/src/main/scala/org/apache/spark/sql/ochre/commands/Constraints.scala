@@ -3,23 +3,23 @@ package org.apache.spark.sql.ochre.commands
 import scala.jdk.CollectionConverters._
 import scala.util.Try
 
+import dev.ochre.wire
+import dev.ochre.wire.ErrorClass
 import org.antlr.v4.runtime.{CharStreams, Token}
 
 import org.apache.spark.sql.Row
-import org.apache.spark.sql.catalyst.expressions.{EqualNullSafe, Literal, Not}
+import org.apache.spark.sql.catalyst.expressions.{EqualNullSafe, Literal, Not, UnsafeRow}
 import org.apache.spark.sql.catalyst.parser.SqlBaseLexer
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation, Project}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.quoteIdentifier
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.functions.{col, max, min}
-import org.apache.spark.sql.ochre.{Errors, Plans}
-import org.apache.spark.sql.ochre.catalog.{Alterations, OchreTable, TableSpecs}
-import org.apache.spark.sql.ochre.core.Json.obj
-import org.apache.spark.sql.ochre.core.{FileFilter, Transaction}
-import org.apache.spark.sql.ochre.read.QueryScope
-import org.apache.spark.sql.ochre.write.Jobs
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.compat.{Catalyst, SparkSession}
+import org.apache.spark.sql.ochre.read.{OchreTable, QueryScope}
+import org.apache.spark.sql.ochre.table.{Attempt, Plans}
+import org.apache.spark.sql.ochre.write.{Jobs, Statement}
 import org.apache.spark.sql.types.{BooleanType, DataType, StructType}
 
 object Constraints {
@@ -33,7 +33,7 @@ object Constraints {
     if (!condition.resolved) Plans.analyze(spark, Filter(condition, row))
     if (condition.dataType != BooleanType) {
       throw Errors.invalid(
-        "DELTA_NON_BOOLEAN_CHECK_CONSTRAINT",
+        ErrorClass.DELTA_NON_BOOLEAN_CHECK_CONSTRAINT,
         s"CHECK constraint '$name' ($sql) should be a boolean expression.",
         name,
         sql)
@@ -41,7 +41,7 @@ object Constraints {
     if (!condition.deterministic || condition.exists(TableSpecs.isForbidden)) {
       val message =
         s"CHECK constraint '$name' ($sql) must be deterministic, without aggregates, subqueries or user-defined functions."
-      throw Errors.invalid("DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT", message, condition.sql)
+      throw Errors.invalid(ErrorClass.DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT, message, condition.sql)
     }
   }
 
@@ -77,8 +77,13 @@ object Constraints {
     case _ => false
   }
 
-  private[commands] def rowsOf(transaction: Transaction) =
-    DataSourceV2Relation.create(OchreTable.at(transaction.base.get), None, None)
+  private[commands] val count: Iterator[UnsafeRow] => Long = _.foldLeft(0L)((count, _) => count + 1)
+
+  private[commands] val ranges: Iterator[UnsafeRow] => Seq[wire.Range] =
+    _.filterNot(_.isNullAt(0)).map(row => wire.Range(lowest = row.getLong(0), highest = row.getLong(1))).toList
+
+  private[commands] def rowsOf(attempt: Attempt) =
+    DataSourceV2Relation.create(OchreTable.at(attempt.base.get), None, None)
 }
 
 /** Adds a CHECK constraint that every existing row meets. */
@@ -86,32 +91,20 @@ final case class AddConstraintCommand(table: OchreTable, name: String, sql: Stri
     extends OchreCommand {
   override protected def summary: String = s"${table.name} $name CHECK ($sql)"
 
-  override protected def execute(spark: SparkSession): Seq[Row] =
-    Transaction.run(spark, table.store) { transaction =>
-      transaction.stage(
-        "alter",
-        "alteration" -> obj(
-          "addConstraint" -> obj(
-            "name" -> name,
-            "sql" -> Constraints.stored(spark, sql, table.schema))))
-      val rows = Constraints.rowsOf(transaction)
-      Constraints.check(spark, name, sql, rows.schema)
-      val isViolated =
-        Not(EqualNullSafe(spark.sessionState.sqlParser.parseExpression(sql), Literal.TrueLiteral))
-      val query = Project(Nil, Filter(isViolated, rows))
-      val count =
-        Jobs.run(QueryScope.plan(transaction, query))(_.foldLeft(0L)((count, _) => count + 1)).sum
-      if (count > 0) {
-        throw Errors.invalid(
-          "DELTA_NEW_CHECK_CONSTRAINT_VIOLATION",
-          s"$count rows in ${table.name} violate the new CHECK constraint ($sql)",
-          count,
-          table.name,
-          sql)
+  override protected def execute(spark: SparkSession): Seq[Row] = {
+    val queries = new Statement(spark, table.store) {
+      override def countViolations(request: wire.Empty): wire.Number = {
+        val rows = Constraints.rowsOf(attempt)
+        Constraints.check(spark, name, sql, rows.schema)
+        val isViolated = Not(EqualNullSafe(spark.sessionState.sqlParser.parseExpression(sql), Literal.TrueLiteral))
+        val query = Project(Nil, Filter(isViolated, rows))
+        wire.Number(Jobs.run(QueryScope.plan(attempt, query))(Constraints.count).sum)
       }
-      transaction.commit()
-      Nil
     }
+    val constraint = wire.AddConstraint(name = name, sql = Constraints.stored(spark, sql, table.schema), tableName = table.name)
+    new Alterations(spark, table).commit(Seq(constraint), queries)
+    Nil
+  }
 }
 
 /** Moves an identity column's mark past the values that were inserted explicitly. */
@@ -119,22 +112,15 @@ final case class SyncIdentityCommand(table: TableRef, column: String) extends Oc
   override protected def summary: String = s"$table $column"
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    new Alterations(spark, table.resolve(spark)).commit { transaction =>
-      def sync(range: Option[(Long, Long)]) =
-        obj("syncIdentity" -> obj("column" -> column, "range" -> range))
-      // Refuses a column that is no identity, before any query is made of it.
-      transaction.stage("alter", "alteration" -> sync(None))
-      transaction.recordRead(FileFilter.All)
-      val values = col(quoteIdentifier(column))
-      val query = Plans
-        .frame(spark, Constraints.rowsOf(transaction))
-        .agg(min(values), max(values))
-        .logicalPlan
-      val ranges = Jobs.run(QueryScope.plan(transaction, query)) {
-        _.filterNot(_.isNullAt(0)).map(row => (row.getLong(0), row.getLong(1))).toList
+    val target = table.resolve(spark)
+    val queries = new Statement(spark, target.store) {
+      override def findRange(column: wire.Text): wire.OptionalRange = {
+        val values = col(quoteIdentifier(column.value))
+        val query = Catalyst.frame(spark, Constraints.rowsOf(attempt)).agg(min(values), max(values)).logicalPlan
+        wire.OptionalRange(Jobs.run(QueryScope.plan(attempt, query))(Constraints.ranges).flatten.headOption)
       }
-      Seq(sync(ranges.flatten.headOption))
     }
+    new Alterations(spark, target).commit(Seq(wire.SyncIdentity(column)), queries)
     Nil
   }
 }

@@ -1,15 +1,12 @@
 package org.apache.spark.sql.ochre.commands
 
-import scala.jdk.CollectionConverters._
-
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.catalog.{CatalogTableType, CatalogUtils}
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.connector.catalog.{Identifier, TableInfo, V1Table}
+import org.apache.spark.sql.connector.catalog.{Identifier, V1Table}
 import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.execution.command.CreateTableLikeCommand
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.catalog.{Destination, OchreCatalog}
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.compat.{SessionCatalog, SparkSession, TableDescription}
 
 /** CREATE TABLE LIKE, where Spark asks no catalog and would enter a Delta table that has no log. */
 final case class CreateLikeCommand(like: CreateTableLikeCommand) extends OchreCommand {
@@ -26,16 +23,12 @@ final case class CreateLikeCommand(like: CreateTableLikeCommand) extends OchreCo
       if (isView) V1Table(CreateLikeCommand.entryOf(like))
       else TableRef.ByName(like.sourceTable.nameParts).lookUp(spark)
     val location = like.fileFormat.locationUri.map("location" -> CatalogUtils.URIToString(_))
-    val info = new TableInfo.Builder()
-      .withColumns(source.columns)
-      .withPartitions(source.partitioning)
-      .withProperties((like.properties ++ location + ("provider" -> "delta")).asJava)
-      .build()
+    val info = TableDescription(source.columns.toSeq, source.partitioning.toSeq, like.properties ++ location + ("provider" -> "delta"))
     val catalog = manager.v2SessionCatalog match {
-      case own: OchreCatalog => own
+      case own: SessionCatalog => own
       case _ => throw Errors.notConfigured
     }
-    if (!catalog.tableExists(name)) catalog.createDeltaTableLike(name, info, source)
+    if (!catalog.tableExists(name)) catalog.createLike(name, info, source)
     else if (!like.ifNotExists) throw QueryCompilationErrors.tableAlreadyExistsError(name)
     Nil
   }

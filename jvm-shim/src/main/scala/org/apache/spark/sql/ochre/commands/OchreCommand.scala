@@ -4,13 +4,13 @@ import org.apache.spark.sql.{AnalysisException, Row}
 import org.apache.spark.sql.catalyst.analysis.{ResolvedTable, UnresolvedTable}
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.{Identifier, Table}
 import org.apache.spark.sql.execution.command.LeafRunnableCommand
-import org.apache.spark.sql.ochre.{Errors, Plans}
-import org.apache.spark.sql.ochre.catalog.{Destination, OchreCatalog, OchreTable}
-import org.apache.spark.sql.ochre.core.Snapshot
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.compat.{Classified, SessionCatalog, SparkSession}
+import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.{Plans, Snapshot}
 import org.apache.spark.sql.types.StructType
 
 /** A statement that does all its work when it runs, so that EXPLAIN does none. */
@@ -21,13 +21,21 @@ trait OchreCommand extends LeafRunnableCommand {
   protected def summary: String
 
   final override def run(spark: org.apache.spark.sql.SparkSession): Seq[Row] =
-    execute(spark.asInstanceOf[SparkSession])
+    spark.withActive(execute(spark.asInstanceOf[SparkSession]))
 
   final override def stringArgs: Iterator[Any] = Iterator(summary)
 }
 
 object OchreCommand {
   def columns(ddl: String): Seq[Attribute] = DataTypeUtils.toAttributes(StructType.fromDDL(ddl))
+}
+
+/** A row of a command's result, in which None is null. */
+private object ResultRow {
+  def apply(values: Any*): Row = Row.fromSeq(values.map {
+    case optional: Option[_] => optional.orNull
+    case value => value
+  })
 }
 
 /** The table that a statement names. It is looked up when the statement runs. */
@@ -56,7 +64,7 @@ sealed trait TableRef {
 object TableRef {
   final case class ByName(parts: Seq[String]) extends TableRef {
     override def lookUp(spark: SparkSession, operation: String): Table = {
-      if (!spark.sessionState.catalogManager.v2SessionCatalog.isInstanceOf[OchreCatalog]) {
+      if (!spark.sessionState.catalogManager.v2SessionCatalog.isInstanceOf[SessionCatalog]) {
         throw Errors.notConfigured
       }
       val path = Destination.pathOf(Identifier.of(parts.init.toArray, parts.last))
@@ -92,6 +100,6 @@ object TableRef {
 /** Spark's refusal of a view where a table is needed, with the view's name. */
 object IsView {
   def unapply(failure: AnalysisException): Option[String] =
-    Option.when(s"${failure.getCondition}".startsWith("EXPECT_TABLE_NOT_VIEW"))(
+    Option.when(Classified.unapply(failure).exists(_.startsWith("EXPECT_TABLE_NOT_VIEW")))(
       failure.messageParameters("viewName").replace("`", ""))
 }

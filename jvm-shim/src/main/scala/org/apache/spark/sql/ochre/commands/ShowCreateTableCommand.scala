@@ -3,9 +3,9 @@ package org.apache.spark.sql.ochre.commands
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.catalog.CatalogTableType
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Literal}
-import org.apache.spark.sql.catalyst.util.{quoteIdentifier, CharVarcharUtils}
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.catalog.{OchreTable, TableSpecs}
+import org.apache.spark.sql.catalyst.util.{CharVarcharUtils, quoteIdentifier}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.types.StructField
 
 /** A statement that creates an empty table like this one. */
@@ -15,7 +15,7 @@ final case class ShowCreateTableCommand(table: OchreTable, override val output: 
   override protected def summary: String = table.name
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    val (info, definition) = (table.planned.info, table.planned.definition)
+    val (info, definition) = (table.planned, table.planned.definition)
     def list(keyword: String, items: Seq[String]) =
       Option.when(items.nonEmpty)(items.mkString(s"$keyword (", ", ", ")"))
     val properties =
@@ -24,7 +24,7 @@ final case class ShowCreateTableCommand(table: OchreTable, override val output: 
       Some(definition.storedSchema.map(column).mkString("(\n  ", ",\n  ", ")\nUSING delta")),
       list("PARTITIONED BY", definition.partitionColumns.map(quoteIdentifier)),
       list("CLUSTER BY", info.clusteringColumns.map(_.map(quoteIdentifier).mkString("."))),
-      definition.description.map(text => s"COMMENT ${quote(text)}"),
+      definition.told.description.map(text => s"COMMENT ${quote(text)}"),
       table.catalogTable
         .filter(_.tableType == CatalogTableType.EXTERNAL)
         .map(_ => s"LOCATION ${quote(table.store.toString)}"),
@@ -45,7 +45,7 @@ final case class ShowCreateTableCommand(table: OchreTable, override val output: 
   private def column(field: StructField): String = {
     val metadata = field.metadata
     def text(key: String) = Option.when(metadata.contains(key))(metadata.getString(key))
-    val isComputed = table.planned.definition.computedColumns.contains(field.name)
+    val isComputed = table.planned.definition.told.computedColumns.contains(field.name)
     val identity = Option.when(isComputed && metadata.contains("delta.identity.start")) {
       val when =
         if (metadata.getBoolean("delta.identity.allowExplicitInsert")) "BY DEFAULT" else "ALWAYS"

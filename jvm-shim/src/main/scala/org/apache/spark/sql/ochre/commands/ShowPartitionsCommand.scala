@@ -1,14 +1,15 @@
 package org.apache.spark.sql.ochre.commands
 
+import dev.ochre.wire.ErrorClass
+
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.CatalystTypeConverters
 import org.apache.spark.sql.catalyst.expressions.{Attribute, InterpretedOrdering}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core.FileFilter
-import org.apache.spark.sql.ochre.read.PartitionRows
+import org.apache.spark.sql.ochre.bridge.{Core, Errors}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.read.{OchreTable, PartitionRows}
+import org.apache.spark.sql.ochre.table.FileFilter
 import org.apache.spark.sql.ochre.write.Casts
 
 /** The partitions that have files, from the log, in order. `spec` fixes some of the columns. */
@@ -24,24 +25,24 @@ final case class ShowPartitionsCommand(table: OchreTable, spec: Map[String, Stri
     if (partitionSchema.isEmpty) {
       val message =
         s"SHOW PARTITIONS is not allowed on a table that is not partitioned: ${table.name}"
-      throw Errors.invalid("DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_TABLE", message, table.name)
+      throw Errors.invalid(ErrorClass.DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_TABLE, message, table.name)
     }
     val fixed = spec.map { case (name, text) =>
       Casts.position(partitionSchema, name).getOrElse {
         throw Errors.invalid(
-          "DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_COLUMN",
+          ErrorClass.DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_COLUMN,
           s"$name is not a partition column.",
           s"[$name]")
       } -> text
     }
-    val parse = new PartitionRows(partitionSchema, spark.sessionState.conf.sessionLocalTimeZone)
+    val toRow = new PartitionRows(partitionSchema, spark.sessionState.conf.sessionLocalTimeZone)
     val toScala = CatalystTypeConverters.createToScalaConverter(partitionSchema)
     val wanted =
-      toScala(parse(partitionSchema.indices.map(fixed.get(_).flatMap(Option(_))))).asInstanceOf[Row]
+      toScala(toRow.parse(partitionSchema.indices.map(fixed.get(_).flatMap(Option(_))))).asInstanceOf[Row]
     val partitions =
-      table.planned.read("partitions", "filter" -> FileFilter.All).as[Seq[Seq[Option[String]]]]
+      Core.reads.listPartitions(table.planned.filtered(FileFilter.All)(_)).partitions
     val sorted = partitions
-      .map(parse(_))
+      .map(toRow(_))
       .distinct
       .sorted(InterpretedOrdering.forSchema(partitionSchema.map(_.dataType)))
     sorted

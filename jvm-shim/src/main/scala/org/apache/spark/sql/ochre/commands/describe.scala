@@ -1,14 +1,18 @@
 package org.apache.spark.sql.ochre.commands
 
-import scala.jdk.CollectionConverters._
+import java.time.Instant
+
+import dev.ochre.wire
+import dev.ochre.wire.ErrorClass
 
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions.Attribute
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.V1Table
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core.{Json, Snapshot}
+import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.read.OchreTable
+import org.apache.spark.sql.ochre.table.Snapshot
+import org.apache.spark.sql.types.StructType
 
 final case class DescribeHistoryCommand(table: TableRef, limit: Option[Int]) extends OchreCommand {
   override val output: Seq[Attribute] = OchreCommand.columns(
@@ -24,10 +28,22 @@ final case class DescribeHistoryCommand(table: TableRef, limit: Option[Int]) ext
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val snapshot = Snapshot.latest(table.resolveFor(spark, "DESCRIBE HISTORY").store)
-    val entries = snapshot.read("history", "limit" -> limit.map(_.max(0))).tree
-    entries.asScala.toSeq.map(JsonRows.row(_, output))
+    val history = Core.reads.describeHistory { implicit lender =>
+      wire.DescribeHistoryRequest(snapshot = snapshot.encoded, limit = limit.map(_.max(0)))
+    }
+    history.entries.map { entry =>
+      ResultRow(
+        entry.version, Instant.ofEpochMilli(entry.timestamp), entry.userId, entry.userName, entry.operation,
+        entry.operationParameters.map(asMap), entry.job.map(asStruct("job")), entry.notebook.map(asStruct("notebook")),
+        entry.clusterId, entry.readVersion, entry.isolationLevel, entry.isBlindAppend, entry.operationMetrics.map(asMap),
+        entry.userMetadata, entry.engineInfo)
+    }
   }
 
+  private def asMap(values: wire.FreeForm): Map[String, String] = values.fields.map(field => field.name -> field.value.orNull).toMap
+
+  private def asStruct(column: String)(values: wire.FreeForm): Row =
+    Row.fromSeq(schema(column).dataType.asInstanceOf[StructType].map(field => asMap(values).getOrElse(field.name, null)))
 }
 
 final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
@@ -43,30 +59,19 @@ final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
   override protected def execute(spark: SparkSession): Seq[Row] =
     table.lookUp(spark, "DESCRIBE DETAIL") match {
       case V1Table(entry) =>
-        val detail = Json.obj(
-          "format" -> entry.provider,
-          "name" -> entry.qualifiedName,
-          "description" -> entry.comment,
-          "location" -> entry.storage.locationUri.map(_.toString),
-          "createdAt" -> entry.createTime,
-          "partitionColumns" -> entry.partitionColumnNames,
-          "properties" -> entry.properties)
-        Seq(JsonRows.row(Json.tree(Json.write(detail)._1), output))
+        Seq(ResultRow(entry.provider, None, entry.qualifiedName, entry.comment, entry.storage.locationUri.map(_.toString), Instant.ofEpochMilli(entry.createTime), None, entry.partitionColumnNames, None, None, None, entry.properties, None, None, None))
       case found =>
         Some(found)
           .collect { case delta: OchreTable => delta.store }
           .filterNot(store => store.path.getFileSystem(store.hadoopConf(spark)).exists(store.path))
           .foreach { store =>
-            throw Errors.fromCore(
-              "Missing",
-              "DELTA_FILE_NOT_FOUND",
+            throw Errors.invalid(
+              ErrorClass.DELTA_FILE_NOT_FOUND,
               s"$store does not exist.",
-              Seq(table))
+              table)
           }
         val delta = table.resolve(spark)
-        val detail = JsonRows.row(delta.planned.read("detail").tree, output).toSeq
-        val at = output.indexWhere(_.name == "name")
-        Seq(Row.fromSeq(delta.catalogTable.fold(detail)(entry =>
-          detail.updated(at, entry.qualifiedName))))
-    }
+        val detail = Core.reads.describeDetail(delta.planned.encoded(_))
+Seq(ResultRow("delta", detail.id, delta.catalogTable.map(_.qualifiedName).orElse(detail.name), detail.description, detail.location, detail.createdAt.map(Instant.ofEpochMilli), Instant.ofEpochMilli(detail.lastModified), detail.partitionColumns, detail.clusteringColumns, detail.files, detail.bytes, Wire.map(detail.properties), detail.minReaderVersion, detail.minWriterVersion, detail.features))
+}
 }

@@ -5,7 +5,6 @@ import org.apache.spark.sql.catalyst.planning.PhysicalOperation
 import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, LogicalPlan}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
-import org.apache.spark.sql.ochre.catalog.OchreTable
 
 /**
  * Tells a scan that the aggregate above it is what Spark will say it is. Spark passes

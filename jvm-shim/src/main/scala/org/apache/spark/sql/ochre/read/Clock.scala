@@ -6,6 +6,7 @@ import java.util.Locale
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.util.DateTimeUtils
+import org.apache.spark.sql.ochre.compat.TimeOfDay
 import org.apache.spark.sql.types.{DateType, StringType, TimestampNTZType, TimestampType}
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -33,9 +34,6 @@ private object Clock {
         Literal(
           DateTimeUtils.localDateTimeToMicros(now.atZone(local.zoneId).toLocalDateTime),
           TimestampNTZType)
-      case time: CurrentTime =>
-        val nanos = now.atZone(time.zoneId).toLocalTime.toNanoOfDay
-        Literal(DateTimeUtils.truncateTimeToPrecision(nanos, time.precision), time.dataType)
       case cast @ Cast(Word("now"), DateType | TimestampType | TimestampNTZType, _, _) =>
         cast.copy(child = Literal(DateTimeUtils.instantToMicros(now), TimestampType))
       case cast @ Cast(Word(day), DateType | TimestampType | TimestampNTZType, _, _)
@@ -43,7 +41,7 @@ private object Clock {
         cast.copy(child = Literal(now.atZone(cast.zoneId).toLocalDate.plusDays(DaysAhead(day))))
     }
     val result = plan.transformDownWithSubqueries { case node =>
-      node.transformExpressions(reading.andThen { value => isAsked = true; value })
+      node.transformExpressions(reading.orElse(TimeOfDay.at(now)).andThen { value => isAsked = true; value })
     }
     Option.when(isAsked)(result)
   }

@@ -2,13 +2,15 @@ package org.apache.spark.sql.ochre.read
 
 import scala.collection.mutable
 
+import dev.ochre.wire
+import dev.ochre.wire.DataFile
 import org.apache.hadoop.fs.Path
 
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeUtils.millisToMicros
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
-import org.apache.spark.sql.ochre.core.{DataFile, Definition}
+import org.apache.spark.sql.ochre.table.Definition
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -28,7 +30,7 @@ object ExtraColumns {
 
   /** What a statement that changes rows needs of each. */
   def ofChangedRows(table: Definition): StructType = StructType(
-    (Seq(FileNumber, Position) ++ Option.when(table.rowTrackingColumns.nonEmpty)(RowId))
+    (Seq(FileNumber, Position) ++ Option.when(table.told.rowTracking.isDefined)(RowId))
       .map(StructField(_, LongType)))
 
   def metadataType(table: Definition): StructType = {
@@ -39,9 +41,9 @@ object ExtraColumns {
       "file_block_start" -> LongType,
       "file_block_length" -> LongType,
       "file_modification_time" -> TimestampType)
-    val isTracked = table.rowTrackingColumns.nonEmpty
+    val isTracked = table.told.rowTracking.isDefined
     val tracked = Seq("row_id", "base_row_id", "default_row_commit_version", "row_commit_version")
-    val ofRows = Seq("row_index").filter(_ => isTracked || table.mayHaveDeletionVectors) ++
+    val ofRows = Seq("row_index").filter(_ => isTracked || table.told.mayHaveDeletionVectors) ++
       tracked.filter(_ => isTracked)
     StructType((ofFiles ++ ofRows.map(_ -> LongType)).map { case (name, dataType) =>
       StructField(name, dataType, nullable = false)
@@ -108,7 +110,6 @@ private final class Columns(table: Definition, wanted: StructType, selectsRows: 
 
   private def extra(name: String): Expression = {
     def text(value: Split => String) = perSplit(StringType)(s => UTF8String.fromString(value(s)))
-    def number(value: DataFile => Long) = perSplit(LongType)(split => value(split.file))
     def time(millis: DataFile => Long) =
       perSplit(TimestampType)(s => millisToMicros(millis(s.file)))
     def uri(split: Split) = new Path(split.file.path).toUri
@@ -120,21 +121,29 @@ private final class Columns(table: Definition, wanted: StructType, selectsRows: 
       case "file_block_length" => perSplit(LongType)(_.length)
       case "file_modification_time" => time(_.modificationTime)
       case "row_index" | ExtraColumns.Position => position
-      case "base_row_id" => number(_.baseRowId)
-      case "default_row_commit_version" => number(_.defaultRowCommitVersion)
-      case "row_id" | ExtraColumns.RowId =>
-        val kept = stored(table.rowTrackingColumns.head, LongType)
-        Coalesce(Seq(kept, Add(extra("base_row_id"), position)))
-      case "row_commit_version" =>
-        val kept = stored(table.rowTrackingColumns.last, LongType)
-        Coalesce(Seq(kept, extra("default_row_commit_version")))
-      case ExtraColumns.FileNumber => number(_.number)
+      case "base_row_id" => formula(wire.BaseRowId())
+      case "default_row_commit_version" => formula(wire.DefaultCommitVersion())
+      case "row_id" | ExtraColumns.RowId => formula(table.told.rowTracking.get.rowId)
+      case "row_commit_version" => formula(table.told.rowTracking.get.commitVersion)
+      case ExtraColumns.FileNumber => number(_.number.get)
       // In that order, because a data file may have a stray column of this name.
       case ExtraColumns.ChangeType =>
-        Coalesce(Seq(text(_.file.change.get.kind.orNull), stored(name, StringType)))
+        Coalesce(Seq(text(_.file.change.get.changeType.orNull), stored(name, StringType)))
       case "_commit_version" => number(_.change.get.version)
       case _ => time(_.change.get.timestamp)
     }
+  }
+
+  private def number(value: DataFile => Long) = perSplit(LongType)(split => value(split.file))
+
+  /** A number that the log lacks shows as -1. */
+  private def formula(of: wire.Formula): Expression = of.asNonEmpty.get match {
+    case wire.StoredNumber(column) => stored(column, LongType)
+    case wire.BaseRowId() => number(_.baseRowId.getOrElse(-1L))
+    case wire.DefaultCommitVersion() => number(_.defaultCommitVersion.getOrElse(-1L))
+    case wire.RowPosition() => position
+    case wire.Sum(parts) => parts.map(formula).reduce(Add(_, _))
+    case wire.FirstPresent(parts) => parts.map(formula).reduceRight((first, rest) => Coalesce(Seq(first, rest)))
   }
 
   /** The `pruned` part of a table's field, as files have it. */
@@ -160,6 +169,6 @@ private final class Columns(table: Definition, wanted: StructType, selectsRows: 
     StructField(
       whole.name,
       inside(pruned.dataType, logical.dataType, whole.dataType),
-      metadata = if (table.mapsById) whole.metadata else Metadata.empty)
+      metadata = if (table.told.mapsById) whole.metadata else Metadata.empty)
   }
 }

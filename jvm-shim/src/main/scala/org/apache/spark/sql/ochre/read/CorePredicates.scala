@@ -1,8 +1,11 @@
 package org.apache.spark.sql.ochre.read
 
+import dev.ochre.wire
+import dev.ochre.wire.Comparison.Operator.{Equal, Greater, GreaterOrEqual, Less, LessOrEqual}
+
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.ochre.Plans
-import org.apache.spark.sql.ochre.core.Json.obj
+import org.apache.spark.sql.ochre.compat.Catalyst
+import org.apache.spark.sql.ochre.table.Plans
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -10,9 +13,9 @@ import org.apache.spark.unsafe.types.UTF8String
 final class CorePredicates(schema: StructType) {
   import CorePredicates._
 
-  def translate(filter: Expression): Any = translate(filter, depth = 0)
+  def translate(filter: Expression): Terms = translate(filter, depth = 0)
 
-  private def translate(filter: Expression, depth: Int): Any = {
+  private def translate(filter: Expression, depth: Int): Terms = {
     def parts(split: PartialFunction[Expression, (Expression, Expression)]) =
       Plans.flatten(filter)(split).map(translate(_, depth + 1))
     filter match {
@@ -36,7 +39,7 @@ final class CorePredicates(schema: StructType) {
         in(column, list.map(_.eval()), child.dataType)
       case InSet(child @ ColumnPath(column), values) => in(column, values.toSeq, child.dataType)
       case StartsWith(ColumnPath(column), Text(prefix)) =>
-        obj("startsWith" -> obj("column" -> column, "prefix" -> prefix))
+        Seq(wire.StartsWith(column = column, prefix = prefix))
       case ColumnPath(column) => compare(column, "=", "true")
       case _ => Unknown
     }
@@ -57,25 +60,29 @@ object CorePredicates {
   /** A little below the core's limit, since some filters become two levels. */
   private val MaxDepth = 120
   private val Mirrored = Map('<' -> '>', '>' -> '<', '=' -> '=')
+  private val Operators = Map("=" -> Equal, "<" -> Less, "<=" -> LessOrEqual, ">" -> Greater, ">=" -> GreaterOrEqual)
 
-  val Unknown: Any = "unknown"
+  /** A predicate. Each part comes before the term that joins or negates it. */
+  type Terms = Seq[wire.Term]
 
-  def all(parts: Seq[Any]): Any = obj("and" -> parts)
+  val Unknown: Terms = Seq(wire.Unknown())
 
-  def any(parts: Seq[Any]): Any = obj("or" -> parts)
+  def all(parts: Seq[Terms]): Terms = parts.flatten :+ wire.AllOf(parts.length)
 
-  def compare(column: Seq[String], operator: String, value: String): Any =
-    obj("compare" -> obj("column" -> column, "op" -> operator, "value" -> value))
+  private def any(parts: Seq[Terms]): Terms = parts.flatten :+ wire.AnyOf(parts.length)
 
-  def isNull(column: Seq[String]): Any = obj("isNull" -> obj("column" -> column))
+  private def compare(column: Seq[String], operator: String, value: String): Terms =
+    Operators.get(operator).fold(Unknown)(known => Seq(wire.Comparison(column = column, operator = known, value = value)))
 
-  private def not(predicate: Any): Any = obj("not" -> predicate)
+  private def isNull(column: Seq[String]): Terms = Seq(wire.IsNull(column))
+
+  private def not(predicate: Terms): Terms = predicate :+ wire.Negation()
 
   /** Leaving nulls out can only keep more files: no row equals one. */
-  private def in(column: Seq[String], values: Seq[Any], dataType: DataType): Any = {
+  private def in(column: Seq[String], values: Seq[Any], dataType: DataType): Terms = {
     val texts = values.filter(_ != null).map(text(_, dataType))
     if (texts.contains(None)) Unknown
-    else obj("in" -> obj("column" -> column, "values" -> texts.flatten))
+    else Seq(wire.InList(column = column, values = texts.flatten))
   }
 
   private object Text {
@@ -85,7 +92,7 @@ object CorePredicates {
   private def text(value: Any, dataType: DataType): Option[String] = (value, dataType) match {
     case (null, _) => None
     case (string: UTF8String, kind: StringType) =>
-      Option.when(kind.isUTF8BinaryCollation && string.isValid)(string.toString)
+      Option.when(Catalyst.comparesAsBytes(kind) && Catalyst.isUnicode(string))(string.toString)
     case (decimal: Decimal, _) => Some(decimal.toJavaBigDecimal.toPlainString)
     case (_, BooleanType | DateType | TimestampType | TimestampNTZType | _: NumericType) =>
       Some(value.toString)

@@ -2,15 +2,19 @@ package org.apache.spark.sql.ochre.read
 
 import scala.collection.mutable
 
+import dev.ochre.wire
+import dev.ochre.wire.DataFile
+
 import org.apache.spark.paths.SparkPath
 import org.apache.spark.sql.catalyst.{FileSourceOptions, InternalRow}
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.read.{InputPartition, PartitionReaderFactory}
 import org.apache.spark.sql.execution.datasources._
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
-import org.apache.spark.sql.ochre.core.{DataFile, Definition, FastPath}
+import org.apache.spark.sql.ochre.bridge.FastPath
+import org.apache.spark.sql.ochre.compat.{Catalyst, FileScans, SparkSession}
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.Definition
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types._
 
@@ -29,9 +33,9 @@ final class FileBatch(
 
   def partitions(files: Seq[DataFile]): Array[InputPartition] = {
     val maxBytes =
-      FilePartition.maxSplitBytes(spark, files.map(_.size + conf.filesOpenCostInBytes).sum)
+      FileScans.splitBytes(spark, files.map(_.size + conf.filesOpenCostInBytes).sum)
     val toRow = new PartitionRows(table.partitionSchema, conf.sessionLocalTimeZone)
-    val rows = mutable.HashMap.empty[Seq[Option[String]], InternalRow]
+    val rows = mutable.HashMap.empty[wire.Partition, InternalRow]
     // A file that the log calls empty still gets a split, so that reading it fails.
     val splits = for (file <- files; start <- 0L until file.size.max(1) by maxBytes) yield {
       val partition = rows.getOrElseUpdate(file.partition, toRow(file.partition))
@@ -71,7 +75,7 @@ final class FileBatch(
       filters.flatMap(filter => FastPath.ParquetFilters.attempt(conf)(forParquet(filter)))
     new ReaderFactory(
       store,
-      ParquetReader(spark, store, columns.fileSchema, table.mapsById, options, pushed, isColumnar),
+      ParquetReader(spark, store, columns.fileSchema, table.told.mapsById, options, pushed, isColumnar),
       columns.outputs,
       columns.positionOrdinal,
       tolerance.ignoreMissingFiles,
@@ -87,13 +91,13 @@ final class FileBatch(
     val isUnsafe = (part: Expression) =>
       part.dataType match {
         case FloatType | DoubleType => true
-        case string: StringType => !string.isUTF8BinaryCollation
+        case string: StringType => !Catalyst.comparesAsBytes(string)
         case _ => false
       }
     val isStored = (column: Attribute) =>
       table.schema.getFieldIndex(column.name).isDefined &&
-        !table.partitionColumns.contains(column.name) && !table.widenedColumns.contains(column.name)
-    if (table.mapsById || !filter.references.forall(isStored) || filter.exists(isUnsafe)) None
+        !table.partitionColumns.contains(column.name) && !table.told.widenedColumns.contains(column.name)
+    if (table.told.mapsById || !filter.references.forall(isStored) || filter.exists(isUnsafe)) None
     else {
       val physical = filter.transformUp {
         case column: Attribute =>

@@ -3,16 +3,10 @@ package org.apache.spark.sql.ochre.read
 import org.apache.spark.sql.catalyst.expressions.Literal
 import org.apache.spark.sql.catalyst.plans.logical.{ArrowEvalPython, Filter, LogicalPlan}
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.FileRelation
 import org.apache.spark.sql.execution.columnar.InMemoryRelation
-import org.apache.spark.sql.execution.datasources.v2.{
-  DataSourceV2Relation,
-  DataSourceV2ScanRelation,
-  StreamingDataSourceV2ScanRelation
-}
-import org.apache.spark.sql.ochre.SparkLine
-import org.apache.spark.sql.ochre.catalog.OchreTable
+import org.apache.spark.sql.execution.datasources.v2.{DataSourceV2Relation, DataSourceV2ScanRelation, StreamingDataSourceV2ScanRelation}
+import org.apache.spark.sql.ochre.compat.{ScanRelation, SparkSession}
 
 /**
  * Rules for plans whose scans are built. An extension cannot add any that late, and reads by path
@@ -57,7 +51,7 @@ object LateRules {
   }
 
   private final class ScanOfFiles(plain: DataSourceV2ScanRelation, files: OchreScan)
-      extends SparkLine.ScanRelation(plain)
+      extends ScanRelation(plain)
       with FileRelation {
     override def inputFiles: Array[String] = files.inputFiles
 

@@ -1,21 +1,20 @@
 package org.apache.spark.sql.ochre.read
 
-import scala.jdk.CollectionConverters._
-
-import com.fasterxml.jackson.databind.JsonNode
+import dev.ochre.wire
 
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.connector.expressions.{Expression, NamedReference}
 import org.apache.spark.sql.connector.expressions.aggregate._
 import org.apache.spark.sql.connector.read.{LocalScan, Scan}
-import org.apache.spark.sql.ochre.core.Snapshot
+import org.apache.spark.sql.ochre.bridge.{Core, Wire}
+import org.apache.spark.sql.ochre.table.Snapshot
 import org.apache.spark.sql.types._
 
 /** Answers COUNT, MIN and MAX from the log with a row for each partition, which Spark sums up. */
 private object LogAggregates {
 
   /** A column of the answer: its type, and its value from a partition's row and summary. */
-  private type Part = (DataType, (InternalRow, JsonNode) => Any)
+  private type Part = (DataType, (InternalRow, wire.Summary) => Any)
 
   private final case class Answer(readSchema: StructType, rows: Array[InternalRow])
       extends LocalScan {
@@ -31,7 +30,7 @@ private object LogAggregates {
       case Seq(name) <- path(column)
       at <- table.partitionSchema.getFieldIndex(name)
       dataType = table.partitionSchema(at).dataType
-    } yield (dataType, (row: InternalRow, _: JsonNode) => row.get(at, dataType))
+    } yield (dataType, (row: InternalRow, _: wire.Summary) => row.get(at, dataType))
     val bounded = aggregation.aggregateExpressions.toSeq
       .collect {
         case min: Min => min.column
@@ -40,32 +39,32 @@ private object LogAggregates {
       .filter(partition(_).isEmpty)
       .flatMap(path)
       .distinct
-    def extreme(column: Expression, end: Int): Option[Part] = partition(column).orElse {
+    def extreme(column: Expression, end: wire.Range => Long): Option[Part] = partition(column).orElse {
       for (names <- path(column); (_, field) <- table.schema.findNestedField(names)) yield {
         val at = bounded.indexOf(names)
         (
           field.dataType,
-          (_: InternalRow, summary: JsonNode) =>
-            integer(summary.get("extremes").get(at).get(end), field.dataType))
+          (_: InternalRow, summary: wire.Summary) =>
+            summary.extremes(at).range.map(range => integer(end(range), field.dataType)).orNull)
       }
     }
     val wanted = aggregation.groupByExpressions.toSeq.map(partition) ++
       aggregation.aggregateExpressions.toSeq.map {
-        case _: CountStar => Some[Part]((LongType, (_, summary) => summary.get("rows").asLong()))
-        case min: Min => extreme(min.column, 0)
-        case max: Max => extreme(max.column, 1)
+        case _: CountStar => Some[Part]((LongType, (_, summary) => summary.rows))
+        case min: Min => extreme(min.column, _.lowest)
+        case max: Max => extreme(max.column, _.highest)
         case _ => None
       }
     for {
       parts <- Option.when(wanted.forall(_.isDefined))(wanted.flatten)
-      reply <- snapshot
-        .read("summarize", "filter" -> filter.forCore(), "columns" -> bounded)
-        .optional
+      summaries <- Core.reads.summarize { implicit lender =>
+wire.SummarizeRequest(files = snapshot.filtered(filter.forCore), columns = Wire.paths(bounded))
+}.summaries
     } yield {
       val toRow = filter.partitionRows
-      val rows = reply.tree.asScala.toSeq.map { summary =>
+      val rows = summaries.partitions.map { summary =>
         val row =
-          toRow(summary.get("partition").asScala.toSeq.map(value => Option(value.textValue)))
+          toRow(summary.partition)
         InternalRow.fromSeq(parts.map(_._2(row, summary)))
       }
       // The sum of no counts would be null.
@@ -80,11 +79,10 @@ private object LogAggregates {
     }
   }
 
-  private def integer(number: JsonNode, dataType: DataType): Any = dataType match {
-    case _ if number == null => null
-    case ByteType => number.asInt().toByte
-    case ShortType => number.asInt().toShort
-    case LongType => number.asLong()
-    case _ => number.asInt()
+  private def integer(number: Long, dataType: DataType): Any = dataType match {
+    case ByteType => number.toByte
+    case ShortType => number.toShort
+    case LongType => number
+    case _ => number.toInt
   }
 }

@@ -2,24 +2,20 @@ package org.apache.spark.sql.ochre.read
 
 import java.util.OptionalLong
 
+import dev.ochre.wire
+import dev.ochre.wire.DataFile
+
 import org.apache.spark.paths.SparkPath
-import org.apache.spark.sql.catalyst.expressions.{
-  AttributeReference,
-  Expression,
-  ExprId,
-  In,
-  Literal
-}
+import org.apache.spark.sql.catalyst.expressions.{AttributeReference, Expression, ExprId, In, Literal}
 import org.apache.spark.sql.catalyst.util.{quoteIfNeeded, truncatedString}
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.expressions.{Expressions, LiteralValue, NamedReference}
 import org.apache.spark.sql.connector.expressions.filter.Predicate
 import org.apache.spark.sql.connector.metric.{CustomMetric, CustomTaskMetric}
 import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.connector.read.streaming.MicroBatchStream
-import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core._
-import org.apache.spark.sql.ochre.streaming.OchreStream
+import org.apache.spark.sql.ochre.bridge.{Core, FastPath}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.table.{FileFilter, ReadOptions, Snapshot}
 import org.apache.spark.sql.types.{AtomicType, BinaryType, BooleanType, DataType, StructType}
 
 /** A read of a table's files or of its change feed. */
@@ -35,7 +31,6 @@ final class OchreScan(
     with SupportsRuntimeV2Filtering {
 
   private val definition = table.planned.definition
-  private val keys = table.changing.toSeq.flatMap(_.keys)
 
   /**
    * Several nodes of a plan may share this scan, and ask from several threads. Each gives its filters
@@ -58,20 +53,19 @@ final class OchreScan(
 
   /** The filter, if each file that it keeps has nothing but rows that pass. */
   def wholeFileFilter: Option[FileFilter] =
-    Option.when(scanFilter.onRows.isEmpty && keys.isEmpty)(scanFilter.forCore())
+    Option.when(scanFilter.onRows.isEmpty)(scanFilter.forCore)
 
   private def list(filter: ScanFilter): Seq[DataFile] = spark.withActive {
     val started = System.nanoTime()
     val listed =
       if (table.readsChanges) {
-        val range = new ReadOptions(options).changeRange
         val test = filter.partitionTest
-        chosen()
-          .read("changes", "range" -> range, "readAs" -> Packed(definition.packed))
-          .as[Seq[DataFile]]
-          .filter(file => test.forall(_.passes(file.partition)))
+val changes = Core.reads.listChanges { implicit lender =>
+wire.ListChangesRequest(range = new ReadOptions(options).changeRange(chosen()), readAs = definition.told.packed)
+}
+changes.files.filter(file => test.forall(_.passes(file.partition)))
       } else {
-        chosen().files(filter.forCore(keys), limit, table.changing.map(_.transaction))
+        table.changing.fold(chosen().files(filter.forCore, limit))(_.candidates(filter.forCore))
       }
     planningMillis += (System.nanoTime() - started) / 1000000
     listed
@@ -87,8 +81,8 @@ final class OchreScan(
     }
 
     override def numRows: OptionalLong =
-      if (isStream || files.exists(_.rows < 0)) OptionalLong.empty
-      else OptionalLong.of(files.map(_.rows).sum)
+      if (isStream || files.exists(_.rows.isEmpty)) OptionalLong.empty
+      else OptionalLong.of(files.flatMap(_.rows).sum)
   }
 
   override def filterAttributes: Array[NamedReference] = readSchema.fields

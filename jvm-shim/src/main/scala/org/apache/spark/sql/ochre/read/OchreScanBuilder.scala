@@ -1,22 +1,16 @@
 package org.apache.spark.sql.ochre.read
 
+import dev.ochre.wire.ErrorClass
+
 import org.apache.spark.sql.catalyst.{FileSourceOptions, QueryPlanningTracker}
-import org.apache.spark.sql.catalyst.expressions.{
-  Attribute,
-  AttributeReference,
-  Cast,
-  EqualNullSafe,
-  Expression,
-  Literal
-}
-import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference, Cast, EqualNullSafe, Expression, Literal}
 import org.apache.spark.sql.connector.expressions.aggregate.Aggregation
 import org.apache.spark.sql.connector.expressions.filter.Predicate
 import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.internal.connector.SupportsPushDownCatalystFilters
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core.{FastPath, Settings, Snapshot}
+import org.apache.spark.sql.ochre.bridge.{Errors, FastPath, Settings}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.table.{ReadOptions, Snapshot}
 import org.apache.spark.sql.types.{StringType, StructType}
 
 /** Collects what the optimizer pushes down. A stream's scan is built with nothing pushed. */
@@ -59,7 +53,7 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
 
   override def pushLimit(rows: Int): Boolean = {
     if (Settings.deltaFlag(conf, "stats.limitPushdown.enabled", default = true)) {
-      limit = FastPath.Limit.attempt(conf)(Option.when(yieldsLoggedRows)(rows))
+      limit = FastPath.Limit.attempt(conf)(Option.when(table.changing.isEmpty && yieldsLoggedRows)(rows))
     }
     limit.isDefined
   }
@@ -79,13 +73,11 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
     if (table.schema.isEmpty) {
       val message =
         s"The Delta table ${table.name} has no columns yet. Write to it with mergeSchema."
-      throw Errors.invalid("DELTA_READ_TABLE_WITHOUT_COLUMNS", message, s"`delta`.`${table.store}`")
+      throw Errors.invalid(ErrorClass.DELTA_READ_TABLE_WITHOUT_COLUMNS, message, s"`delta`.`${table.store}`")
     }
     if (new ReadOptions(options).readsChanges && !table.readsChanges) throw Errors.notConfigured
-    if (!table.isPinned || table.changing.isDefined) {
-      val known = table.changing.toSeq.flatMap(_.keys)
-      QueryScope.transactionOn(table.store).foreach(_.recordRead(filter.forCore(known)))
-    }
+    // The scan of the rows to change is pinned. The core records its read when it prunes for it.
+    if (!table.isPinned) QueryScope.attemptOn(table.store).foreach(_.recordRead(filter.forCore))
     // Only a batch query is built inside the optimizer, and it must choose its version now.
     if (QueryPlanningTracker.get.isDefined) snapshot
     answer.getOrElse(new OchreScan(spark, table, () => snapshot, wanted, filter, limit, options))
@@ -97,7 +89,7 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
       val field =
         table.planned.definition.partitionSchema.find(_.name.equalsIgnoreCase(name)).getOrElse {
           throw Errors.invalid(
-            "DELTA_NON_PARTITION_COLUMN_SPECIFIED",
+            ErrorClass.DELTA_NON_PARTITION_COLUMN_SPECIFIED,
             s"$name is not a partition column.",
             s"[`$name`]",
             table.partitionOfPath

@@ -9,10 +9,10 @@ import org.apache.parquet.hadoop.ParquetInputFormat
 
 import org.apache.spark.TaskContext
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.{FileFormat, PartitionedFile}
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
 import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.StructType
@@ -66,8 +66,7 @@ object ParquetReader {
     // The session itself writes this one after every commit.
     val settings =
       spark.sessionState.conf.getAllConfs.filterNot(_._1.endsWith("lastCommitVersionInSession"))
-    val hadoopSettings = context.hadoopConfiguration.asScala.foldLeft(0L)((sum, entry) =>
-      sum + (entry.getKey.hashCode.toLong << 32) * 31 + entry.getValue.hashCode * 1000003L * entry.getKey.hashCode)
+    val hadoopSettings = context.hadoopConfiguration.asScala.map(entry => entry.getKey -> entry.getValue).toMap
     val key =
       (
         context.applicationId,

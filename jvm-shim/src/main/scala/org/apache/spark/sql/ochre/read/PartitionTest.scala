@@ -1,13 +1,12 @@
 package org.apache.spark.sql.ochre.read
 
-import scala.jdk.CollectionConverters._
-
-import com.fasterxml.jackson.databind.JsonNode
+import dev.ochre.wire
 
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.ochre.core.{Definition, JsonUpcall}
+import org.apache.spark.sql.ochre.bridge.Callback
+import org.apache.spark.sql.ochre.table.Definition
 import org.apache.spark.sql.types.{StringType, StructType}
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -18,15 +17,17 @@ final class PartitionRows(schema: StructType, timeZone: String) {
     Cast(text, field.dataType, Some(timeZone), EvalMode.ANSI)
   }
 
-  def apply(partition: Seq[Option[String]]): InternalRow = {
-    val texts = InternalRow.fromSeq(partition.map(_.map(UTF8String.fromString).orNull))
+  def apply(partition: wire.Partition): InternalRow = parse(partition.values.map(_.value))
+
+def parse(values: Seq[Option[String]]): InternalRow = {
+    val texts = InternalRow.fromSeq(values.map(_.map(UTF8String.fromString).orNull))
     InternalRow.fromSeq(casts.map(_.eval(texts)))
   }
 }
 
 /** Tells the core which partitions pass a resolved condition on partition columns alone. */
 final class PartitionTest(table: Definition, condition: Expression, conf: SQLConf)
-    extends JsonUpcall {
+    extends Callback with wire.PartitionTest {
 
   private val rows = new PartitionRows(table.partitionSchema, conf.sessionLocalTimeZone)
   private val bound = Predicate.createInterpreted(condition.transformUp { case column: Attribute =>
@@ -35,8 +36,7 @@ final class PartitionTest(table: Definition, condition: Expression, conf: SQLCon
   })
   bound.initialize(0)
 
-  def passes(partition: Seq[Option[String]]): Boolean = bound.eval(rows(partition))
+  def passes(partition: wire.Partition): Boolean = bound.eval(rows(partition))
 
-  override protected def answer(request: JsonNode, payload: Array[Byte]): Any =
-    request.asScala.toSeq.map(values => passes(values.asScala.toSeq.map(v => Option(v.textValue))))
+  override def test(asked: wire.Partitions): wire.Verdicts = wire.Verdicts(asked.partitions.map(passes))
 }

@@ -8,9 +8,8 @@ import org.apache.spark.sql.catalyst.QueryPlanningTracker
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.execution.columnar.InMemoryRelation
-import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.core.{FileFilter, Snapshot, Transaction}
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.{Attempt, FileFilter, Snapshot}
 
 /** Chooses the version that a scan reads while its query is optimized, on the optimizing thread. */
 object QueryScope {
@@ -30,14 +29,14 @@ object QueryScope {
 
   /** The last of each tracker. A query can be optimized in the middle of another. */
   private val runs = CacheBuilder.newBuilder().weakKeys().build[QueryPlanningTracker, Run]()
-  private val writing = new ThreadLocal[Transaction]
+  private val writing = new ThreadLocal[Attempt]
 
-  /** The transaction that the query being planned is part of, if it is on this table. */
-  def transactionOn(store: Store): Option[Transaction] =
-    Option(writing.get).filter(transaction => transaction.store == store)
+  /** The attempt that the query being planned is part of, if it is on this table. */
+  def attemptOn(store: Store): Option[Attempt] =
+    Option(writing.get).filter(attempt => attempt.store == store)
 
-  /** A query sees one version of each table: its transaction's, or else the latest. */
-  def snapshot(store: Store): Snapshot = transactionOn(store).flatMap(_.base).getOrElse {
+  /** A query sees one version of each table: its attempt's, or else the latest. */
+  def snapshot(store: Store): Snapshot = attemptOn(store).flatMap(_.base).getOrElse {
     QueryPlanningTracker.get.fold(Snapshot.latest(store)) { tracker =>
       val run =
         Option(runs.getIfPresent(tracker)).filterNot(_.isOver(tracker)).getOrElse(new Run(tracker))
@@ -46,7 +45,7 @@ object QueryScope {
     }
   }
 
-  /** The version of a table that a query reads which was planned outside any transaction. */
+  /** The version of a table that a query reads which was planned outside any attempt. */
   def versionRead(execution: QueryExecution, store: Store): Option[Snapshot] =
     Option.when(OchreTable.isReadBy(execution.analyzed, store)) {
       execution.optimizedPlan
@@ -56,23 +55,23 @@ object QueryScope {
         .getOrElse(Snapshot.latest(store))
     }
 
-  /** Plans a query so that what it reads of the transaction's table is recorded as read. */
-  def plan(transaction: Transaction, query: LogicalPlan): QueryExecution = {
+  /** Plans a query so that what it reads of the attempt's table is recorded as read. */
+  def plan(attempt: Attempt, query: LogicalPlan): QueryExecution = {
     val outer = writing.get
-    writing.set(transaction)
+    writing.set(attempt)
     try {
-      val execution = transaction.spark.sessionState.executePlan(query)
+      val execution = attempt.spark.sessionState.executePlan(query)
       val usesCache = execution.withCachedData.collectWithSubqueries { case _: InMemoryRelation =>
         ()
       }.nonEmpty
       // What went into cached data is no longer known.
-      if (usesCache && OchreTable.isReadBy(execution.analyzed, transaction.store)) {
-        transaction.recordRead(FileFilter.All)
+      if (usesCache && OchreTable.isReadBy(execution.analyzed, attempt.store)) {
+        attempt.recordRead(FileFilter.All)
       }
       // After the cache was asked, since cached rows keep the time at which they were made.
       val timed = Clock
-        .stopped(execution.withCachedData, transaction.clock)
-        .fold(execution)(transaction.spark.sessionState.executePlan(_))
+        .stopped(execution.withCachedData, attempt.clock)
+        .fold(execution)(attempt.spark.sessionState.executePlan(_))
       timed.optimizedPlan
       timed
     } finally writing.set(outer)

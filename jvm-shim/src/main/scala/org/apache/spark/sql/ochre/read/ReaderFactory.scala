@@ -1,20 +1,21 @@
 package org.apache.spark.sql.ochre.read
 
-import java.io.{ByteArrayInputStream, DataInputStream, FileNotFoundException}
+import java.io.FileNotFoundException
 
 import scala.util.control.NonFatal
 
-import org.roaringbitmap.longlong.Roaring64NavigableMap
+import dev.ochre.wire
+import dev.ochre.wire.DataFile
 
 import org.apache.spark.TaskContext
 import org.apache.spark.rdd.InputFileBlockHolder
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.connector.read.{InputPartition, PartitionReader, PartitionReaderFactory}
-import org.apache.spark.sql.execution.datasources.{DataSourceUtils, FilePartition, PartitionedFile}
-import org.apache.spark.sql.execution.datasources.v2.FileDataSourceV2
+import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
 import org.apache.spark.sql.execution.vectorized.{ColumnVectorUtils, ConstantColumnVector}
-import org.apache.spark.sql.ochre.core.{Core, DataFile, Packed}
+import org.apache.spark.sql.ochre.bridge.{Core, Wire}
+import org.apache.spark.sql.ochre.compat.{FileFormats, FileScans}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
 
@@ -89,15 +90,10 @@ private final class ReaderFactory(
   /** Which positions of a file are read, unless all are. */
   private def selection(file: DataFile): Option[Long => Boolean] =
     Option.when(file.without.isDefined || file.only.isDefined) {
-      val reply = Core.call(
-        "task",
-        "readPositions",
-        "store" -> store,
-        "without" -> file.without.map(Packed),
-        "only" -> file.only.map(Packed))
-      val positions = new Roaring64NavigableMap
-      positions.deserializePortable(
-        new DataInputStream(new ByteArrayInputStream(reply.tree.binaryValue())))
+      val reply = Core.tasks.readPositions { implicit lender =>
+wire.ReadPositionsRequest(store = store.encoded, without = file.without, only = file.only)
+}
+val positions = Wire.bitmap(reply.value)
       val listsKeptRows = file.only.isDefined
       position => positions.contains(position) == listsKeptRows
     }
@@ -147,12 +143,12 @@ private final class ReaderFactory(
         case NonFatal(cause) if isIgnored(cause) =>
           closeSplit()
           false
-        case NonFatal(cause) => throw FileDataSourceV2.attachFilePath(split.urlEncodedPath, cause)
+        case NonFatal(cause) => throw FileScans.failure(split.urlEncodedPath, cause)
       }
 
     private def isIgnored(cause: Throwable) = cause match {
       case _: FileNotFoundException => ignoresMissingFiles
-      case _ => ignoresCorruptFiles && DataSourceUtils.shouldIgnoreCorruptFileException(cause)
+      case _ => ignoresCorruptFiles && FileFormats.isCorruption(cause)
     }
   }
 }

@@ -2,7 +2,8 @@ package org.apache.spark.sql.ochre.read
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.ochre.core.{Definition, FastPath, FileFilter, Settings}
+import org.apache.spark.sql.ochre.bridge.{FastPath, Settings}
+import org.apache.spark.sql.ochre.table.{Definition, FileFilter}
 
 /** Optimized Catalyst filters on a table, divided by who applies them. */
 final class ScanFilter(table: Definition, val filters: Seq[Expression], conf: SQLConf) {
@@ -22,8 +23,7 @@ final class ScanFilter(table: Definition, val filters: Seq[Expression], conf: SQ
 
   def and(more: Seq[Expression]): ScanFilter = new ScanFilter(table, filters ++ more, conf)
 
-  private def usesStatistics =
-    Settings.deltaFlag(conf, "stats.skipping", default = true) && FastPath.FileSkipping.isOn(conf)
+  private def usesStatistics = ScanFilter.usesStatistics(conf)
 
   /** Counts whether statistics can serve a scan with these filters. */
   def countSkipping(): Unit = if (onRows.nonEmpty && usesStatistics) {
@@ -31,14 +31,18 @@ final class ScanFilter(table: Definition, val filters: Seq[Expression], conf: SQ
       onRows.exists(predicates.translate(_) != CorePredicates.Unknown))
   }
 
-  /** `known` are further predicates, already in the core's terms. */
-  def forCore(known: Seq[Any] = Nil): FileFilter = {
+  def forCore: FileFilter = {
 
     val usable = (if (usesStatistics) filters else onPartitions).filter(_.deterministic)
-    val parts = usable.map(predicates.translate) ++ known.filter(_ => usesStatistics)
+    val parts = usable.map(predicates.translate)
     FileFilter(CorePredicates.all(parts.filter(_ != CorePredicates.Unknown)), partitionTest)
   }
 
   def partitionTest: Option[PartitionTest] =
     onPartitions.reduceOption(And).map(new PartitionTest(table, _, conf))
+}
+
+object ScanFilter {
+  def usesStatistics(conf: SQLConf): Boolean =
+    Settings.deltaFlag(conf, "stats.skipping", default = true) && FastPath.FileSkipping.isOn(conf)
 }

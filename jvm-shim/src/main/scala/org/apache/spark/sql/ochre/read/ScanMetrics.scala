@@ -1,7 +1,7 @@
 package org.apache.spark.sql.ochre.read
 
 import org.apache.spark.sql.connector.metric.{CustomMetric, CustomSumMetric, CustomTaskMetric}
-import org.apache.spark.sql.ochre.core.Core
+import org.apache.spark.sql.ochre.bridge.Core
 
 /** Spark's UI makes each metric anew from its class's name, so each needs a class. */
 abstract class ScanMetric(override val name: String, override val description: String)
@@ -18,7 +18,7 @@ private object ScanMetrics {
     Array(new FilesRead, new FilesSkipped, new BytesRead, new PlanningTime, new NativeMemory)
 
   def values(read: Long, skipped: Long, bytes: Long, millis: Long): Array[CustomTaskMetric] =
-    all.zip(Seq(read, skipped, bytes, millis, Core.nativeBytes)).map { case (metric, count) =>
+    all.zip(Seq(read, skipped, bytes, millis, Core.usage.nativeBytes)).map { case (metric, count) =>
       new CustomTaskMetric {
         override def name: String = metric.name
         override def value: Long = count

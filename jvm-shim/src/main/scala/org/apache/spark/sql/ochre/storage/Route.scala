@@ -3,30 +3,33 @@ package org.apache.spark.sql.ochre.storage
 import java.util.Locale
 import java.util.concurrent.ConcurrentHashMap
 
+
+import dev.ochre.wire
+import dev.ochre.wire.ErrorClass
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.Path
 
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.{Core, Encodable}
-import org.apache.spark.sql.ochre.core.Json.obj
+import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
 
 /** Whose client the core uses for a store. */
-sealed abstract class Route extends Encodable with Serializable
+sealed abstract class Route extends Serializable {
+def encoded: wire.Route
+}
 
 object Route extends Logging {
   final case class Local(umask: Int) extends Route {
-    override def encoded: Any = obj("local" -> obj("umask" -> umask))
+    override def encoded: wire.Route = wire.LocalRoute(umask)
   }
 
   case object Hadoop extends Route {
-    override def encoded: Any = "hadoop"
+    override def encoded: wire.Route = wire.HadoopRoute()
   }
 
   /** No case class, since the settings hold credentials that must not be printed. */
   final class Cloud private[Route] (settings: Map[String, String]) extends Route {
-    override def encoded: Any = obj("cloud" -> settings)
+    override def encoded: wire.Route = wire.CloudRoute(Wire.entries(settings))
 
     override def toString: String = "Cloud"
   }
@@ -43,7 +46,7 @@ object Route extends Logging {
       case known @ (Automatic | ForceNative | ForceHadoop) => known
       case other =>
         throw Errors.illegalArgument(
-          "OCHRE_INVALID_SETTING",
+          ErrorClass.OCHRE_INVALID_SETTING,
           s"$Setting is '$other', and must be $Automatic, $ForceNative or $ForceHadoop.")
     }
 
@@ -52,14 +55,13 @@ object Route extends Logging {
     if (choice == ForceHadoop || (choice == Automatic && !FileSystems.isCloud(path))) Hadoop
     else {
       val settings = CustomSettings.ofHadoop(conf) ++ CustomSettings.ofProcess
-      val fields =
-        Seq("location" -> location, "settings" -> settings, "isForced" -> (choice == ForceNative))
+      val request = wire.FindObstacleRequest(location = location, settings = Wire.entries(settings), isForced = choice == ForceNative)
       val bucket = Store.withoutPassword(FileSystems.root(path).toString)
-      Core.call("process", "storageObstacle", fields: _*).optional.map(_.tree.asText()) match {
+      Core.process.findObstacle(request).value match {
         case None => new Cloud(settings)
         case Some(reason) if choice == ForceNative =>
           throw Errors.unsupported(
-            "OCHRE_NO_NATIVE_ROUTE",
+            ErrorClass.OCHRE_NO_NATIVE_ROUTE,
             s"$Setting is $ForceNative, but $bucket needs Hadoop's client: $reason.")
         case Some(reason) =>
           val message = s"Using Hadoop's client for $bucket: $reason."

@@ -5,16 +5,16 @@ import java.util.Locale
 
 import scala.util.Try
 
+import dev.ochre.wire
+import dev.ochre.wire.{ErrorClass, Lender}
 import org.apache.hadoop.conf.Configuration
-import org.apache.hadoop.fs.permission.FsPermission
 import org.apache.hadoop.fs.{FileSystem, Path}
+import org.apache.hadoop.fs.permission.FsPermission
 
 import org.apache.spark.{SparkContext, SparkEnv}
 import org.apache.spark.deploy.SparkHadoopUtil
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.Encodable
-import org.apache.spark.sql.ochre.core.Json.obj
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.util.SerializableConfiguration
 
 /**
@@ -30,8 +30,7 @@ final class Store private (
     val options: Map[String, String],
     val route: Route,
     hadoop: FileSystems)
-    extends Encodable
-    with Serializable {
+    extends Serializable {
 
   def path: Path = new Path(location)
 
@@ -44,8 +43,7 @@ final class Store private (
   def hadoopConf(spark: SparkSession, more: Map[String, String] = Map.empty): Configuration =
     spark.sessionState.newHadoopConfWithOptions(options ++ more)
 
-  override def encoded: Any =
-    obj("location" -> location, "route" -> route, "hadoop" -> new HadoopStorage(hadoop))
+  def encoded(implicit lender: Lender): wire.Store = wire.Store(location = location, route = route.encoded, hadoop = new HadoopStorage(hadoop).lent)
 
   override def equals(other: Any): Boolean = other match {
     case store: Store => store.location == location
@@ -61,7 +59,7 @@ object Store {
 
   /** Of `options`, only Hadoop's file system settings are kept. */
   def apply(spark: SparkSession, name: String, options: Map[String, String] = Map.empty): Store = {
-    if (name.isEmpty) throw Errors.illegalArgument("OCHRE_INVALID_PATH", "The path is empty.")
+    if (name.isEmpty) throw Errors.illegalArgument(ErrorClass.OCHRE_INVALID_PATH, "The path is empty.")
     val (path, own, session) = (new Path(name), forHadoop(options), spark.sessionState.conf)
     val choice = Route.choice(session)
     def hadoopSetting(key: String) =
@@ -76,7 +74,7 @@ object Store {
       if (!JvmSpellsNames && file.exists(_ > 127)) {
         val message =
           s"This JVM cannot open $file, whose name is not ASCII. Start it in a UTF-8 locale."
-        throw Errors.unsupported("OCHRE_UNSUPPORTED", message)
+        throw Errors.unsupported(ErrorClass.OCHRE_UNSUPPORTED, message)
       }
       val route = Route.Local(umask(hadoopSetting(FsPermission.UMASK_LABEL)))
       new Store(new Path("file", null, file).toString, own, route, hadoop)

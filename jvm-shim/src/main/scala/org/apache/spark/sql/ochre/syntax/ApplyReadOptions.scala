@@ -8,11 +8,10 @@ import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.streaming.StreamingRelationV2
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
-import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.read.ReadOptions
-import org.apache.spark.sql.ochre.streaming.OchreStream
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.read.{OchreStream, OchreTable}
+import org.apache.spark.sql.ochre.table.ReadOptions
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
 /** A catalog is not told a read's options, so a table read by name gets their columns here. */

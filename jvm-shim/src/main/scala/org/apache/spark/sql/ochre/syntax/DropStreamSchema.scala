@@ -1,11 +1,14 @@
 package org.apache.spark.sql.ochre.syntax
 
+import dev.ochre.wire.ErrorClass
+
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, UnresolvedDataSource}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.{Errors, Plans}
-import org.apache.spark.sql.ochre.catalog.Destination
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.commands.Destination
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.table.Plans
 
 /** A stream may state the table's own schema, which Spark would refuse for a source like ours. */
 object DropStreamSchema extends Rule[LogicalPlan] {
@@ -17,7 +20,7 @@ object DropStreamSchema extends Rule[LogicalPlan] {
       val own = Plans.analyze(SparkSession.active, plain).schema
       if (!source.userSpecifiedSchema.forall(DataTypeUtils.equalsIgnoreNullability(_, own))) {
         val message = s"A stream's schema must be the table's, ${own.simpleString}. Leave it out."
-        throw Errors.invalid("DELTA_READ_SOURCE_SCHEMA_CONFLICT", message)
+        throw Errors.invalid(ErrorClass.DELTA_READ_SOURCE_SCHEMA_CONFLICT, message)
       }
       plain
   }

@@ -6,22 +6,17 @@ import org.antlr.v4.runtime.misc.ParseCancellationException
 
 import org.apache.spark.sql.catalyst.{FunctionIdentifier, TableIdentifier}
 import org.apache.spark.sql.catalyst.expressions.Expression
-import org.apache.spark.sql.catalyst.parser.{ParameterContext, ParserInterface}
+import org.apache.spark.sql.catalyst.parser.ParserInterface
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.internal.VariableSubstitution
-import org.apache.spark.sql.ochre.SparkLine
+import org.apache.spark.sql.ochre.compat.ExtendingParser
 import org.apache.spark.sql.types.{DataType, StructType}
 
 /** Parses Delta's own statements. All else, and all that fails here, goes to Spark as it came. */
-final class OchreParser(spark: ParserInterface) extends SparkLine.Parser(spark) {
-
-  override def parsePlan(sql: String): LogicalPlan = own(sql).getOrElse(spark.parsePlan(sql))
-
-  override def parsePlanWithParameters(sql: String, parameters: ParameterContext): LogicalPlan =
-    own(sql).getOrElse(spark.parsePlanWithParameters(sql, parameters))
+final class OchreParser(spark: ParserInterface) extends ExtendingParser(spark) {
 
   /** Tokens are made as the parser asks for them, so another's statement costs its first few. */
-  private def own(sql: String): Option[LogicalPlan] = {
+  override protected def own(sql: String): Option[LogicalPlan] = {
     val lexer = new DeltaStatementsLexer(
       CharStreams.fromString(new VariableSubstitution().substitute(sql)))
     val parser = new DeltaStatementsParser(new CommonTokenStream(lexer))
@@ -41,7 +36,6 @@ final class OchreParser(spark: ParserInterface) extends SparkLine.Parser(spark) 
     spark.parseFunctionIdentifier(sql)
   override def parseMultipartIdentifier(sql: String): Seq[String] =
     spark.parseMultipartIdentifier(sql)
-  override def parseRoutineParam(sql: String): StructType = spark.parseRoutineParam(sql)
   override def parseTableSchema(sql: String): StructType = spark.parseTableSchema(sql)
   override def parseDataType(sql: String): DataType = spark.parseDataType(sql)
 }

@@ -3,9 +3,9 @@ package org.apache.spark.sql.ochre.syntax
 import org.apache.spark.sql.catalyst.analysis.{AnalysisContext, UnresolvedRelation}
 import org.apache.spark.sql.catalyst.plans.logical.{InsertIntoStatement, LogicalPlan, SubqueryAlias}
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
-import org.apache.spark.sql.ochre.catalog.OchreTable
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.read.OchreTable
 
 /**
  * Spark resolves a name once in a statement, and gives every mention the options of the first. A

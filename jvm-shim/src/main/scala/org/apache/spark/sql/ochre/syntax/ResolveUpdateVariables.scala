@@ -4,9 +4,9 @@ import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, OneRowRelation, UpdateTable}
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.Plans
-import org.apache.spark.sql.ochre.dml.{Assigned, DmlTarget}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.table.Plans
+import org.apache.spark.sql.ochre.write.{Assigned, DmlTarget}
 
 /** Spark looks for the session's variables in every statement but UPDATE. */
 object ResolveUpdateVariables extends Rule[LogicalPlan] {

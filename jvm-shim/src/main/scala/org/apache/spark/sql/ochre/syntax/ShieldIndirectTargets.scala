@@ -3,9 +3,9 @@ package org.apache.spark.sql.ochre.syntax
 import org.apache.spark.sql.catalyst.analysis.UnresolvedRelation
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.Plans
-import org.apache.spark.sql.ochre.dml.{DmlTarget, IndirectTarget}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.table.Plans
+import org.apache.spark.sql.ochre.write.{DmlTarget, IndirectTarget}
 
 /**
  * Spark leaves assignments to Ochre only if their target is the bare table. Behind a temporary view
@@ -18,8 +18,7 @@ sealed abstract class ShieldIndirectTargets extends Rule[LogicalPlan] {
 
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
     case update @ UpdateTable(Indirect(target), _, _) => update.copy(table = target)
-    case merge @ MergeIntoTable(Indirect(target), _, _, _, _, _, _) =>
-      merge.copy(targetTable = target)
+    case merge: MergeIntoTable => Indirect.unapply(merge.targetTable).fold(merge)(target => merge.copy(targetTable = target))
   }
 
   private object Indirect {

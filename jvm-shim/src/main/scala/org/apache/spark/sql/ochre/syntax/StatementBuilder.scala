@@ -4,15 +4,15 @@ import scala.jdk.CollectionConverters._
 
 import dev.ochre.grammar.DeltaStatementsBaseVisitor
 import dev.ochre.grammar.DeltaStatementsParser._
+import dev.ochre.wire.ErrorClass
 import org.antlr.v4.runtime.{ParserRuleContext, Token}
 import org.antlr.v4.runtime.misc.Interval
 
 import org.apache.spark.sql.catalyst.expressions.Literal
 import org.apache.spark.sql.catalyst.parser.ParserInterface
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.commands._
-import org.apache.spark.sql.ochre.upkeep._
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.commands.{AsOf, CloneCommand, ConvertCommand, DescribeDetailCommand, DescribeHistoryCommand, DropFeatureCommand, FsckCommand, GenerateCommand, OptimizeCommand, ReorgCommand, RestoreCommand, SyncIdentityCommand, TableRef, VacuumCommand}
 
 /** Makes a command of each of Delta's statements. */
 private final class StatementBuilder(spark: ParserInterface)
@@ -89,7 +89,7 @@ private final class StatementBuilder(spark: ParserInterface)
 
   override def visitReorg(statement: ReorgContext): LogicalPlan =
     if (statement.PURGE == null)
-      throw Errors.unsupported("OCHRE_UNSUPPORTED", "Ochre cannot upgrade a table to UniForm.")
+      throw Errors.unsupported(ErrorClass.OCHRE_UNSUPPORTED, "Ochre cannot upgrade a table to UniForm.")
     else ReorgCommand(table(statement.name), where = Option(statement.condition).map(text).toSeq)
 
   override def visitGenerate(statement: GenerateContext): LogicalPlan =
@@ -122,7 +122,7 @@ private final class StatementBuilder(spark: ParserInterface)
       AsOf.Version(
         version.toLongOption.getOrElse(
           throw Errors.invalid(
-            "DELTA_ILLEGAL_OPTION",
+            ErrorClass.DELTA_ILLEGAL_OPTION,
             s"A version is a number, not '$version'.",
             version,
             "version")))

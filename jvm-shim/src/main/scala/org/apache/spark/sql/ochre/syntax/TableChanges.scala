@@ -2,16 +2,18 @@ package org.apache.spark.sql.ochre.syntax
 
 import scala.jdk.CollectionConverters._
 
+import dev.ochre.wire.ErrorClass
+
 import org.apache.spark.sql.catalyst.FunctionIdentifier
 import org.apache.spark.sql.catalyst.expressions.{Alias, Cast, Expression, ExpressionInfo}
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, OneRowRelation, Project}
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.connector.catalog.V1Table
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
-import org.apache.spark.sql.ochre.catalog.OchreTable
-import org.apache.spark.sql.ochre.{Errors, Plans}
+import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.commands.TableRef
-import org.apache.spark.sql.ochre.read.ReadOptions
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.read.OchreTable
+import org.apache.spark.sql.ochre.table.{Plans, ReadOptions}
 import org.apache.spark.sql.types._
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
@@ -37,7 +39,7 @@ object TableChanges {
               case other =>
                 val message = s"The $end point of $name is a version or a time, not ${other.sql}."
                 throw Errors.invalid(
-                  "DELTA_UNSUPPORTED_EXPRESSION",
+                  ErrorClass.DELTA_UNSUPPORTED_EXPRESSION,
                   message,
                   other,
                   s"$end option",
@@ -58,7 +60,7 @@ object TableChanges {
           new CaseInsensitiveStringMap(options.asJava))
       case arguments =>
         throw Errors.invalid(
-          "INCORRECT_NUMBER_OF_ARGUMENTS",
+          ErrorClass.INCORRECT_NUMBER_OF_ARGUMENTS,
           s"$name takes a table, a start and perhaps an end.",
           if (arguments.length < 2) "not enough args" else "too many args",
           name,
@@ -76,7 +78,7 @@ object TableChanges {
     if (!constant.foldable) {
       val message = s"The arguments of $function must be constants, unlike ${argument.sql}."
       throw Errors.invalid(
-        "DELTA_CDC_NON_CONSTANT_ARGUMENT",
+        ErrorClass.DELTA_CDC_NON_CONSTANT_ARGUMENT,
         message,
         "argument",
         "",
@@ -85,7 +87,7 @@ object TableChanges {
     }
     Option(constant.eval()).map(_.toString).getOrElse {
       throw Errors
-        .invalid("DELTA_CDC_READ_NULL_RANGE_BOUNDARY", s"No argument of $function can be null.")
+        .invalid(ErrorClass.DELTA_CDC_READ_NULL_RANGE_BOUNDARY, s"No argument of $function can be null.")
     }
   }
 }

@@ -1,22 +1,17 @@
 package org.apache.spark.sql.ochre.syntax
 
-import org.apache.spark.sql.catalyst.analysis.{
-  ResolvedIdentifier,
-  ResolvedTable,
-  UnresolvedPartitionSpec
-}
+import dev.ochre.wire.ErrorClass
+
+import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, ResolvedTable, UnresolvedPartitionSpec}
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.execution.command.{
-  CreateTableLikeCommand,
-  InsertIntoDataSourceDirCommand
-}
+import org.apache.spark.sql.execution.command.{CreateTableLikeCommand, InsertIntoDataSourceDirCommand}
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.catalog.{Destination, OchreCatalog, OchreTable}
-import org.apache.spark.sql.ochre.commands._
-import org.apache.spark.sql.ochre.dml._
-import org.apache.spark.sql.ochre.write.InsertCommand
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.commands.{AddConstraintCommand, CreateLikeCommand, DeleteCommand, Destination, Held, HeldMerge, InsertCommand, MergeCommand, ShowCreateTableCommand, ShowPartitionsCommand, UpdateCommand}
+import org.apache.spark.sql.ochre.compat.{CheckAdded, SessionCatalog}
+import org.apache.spark.sql.ochre.read.OchreTable
+import org.apache.spark.sql.ochre.write.DmlTarget
 
 /** Replaces the statements that Spark parses with Ochre's commands, where they are on its tables. */
 object TakeOverCommands extends Rule[LogicalPlan] {
@@ -34,25 +29,22 @@ object TakeOverCommands extends Rule[LogicalPlan] {
     case update @ UpdateTable(AsTarget(target), _, _) if update.resolved =>
       UpdateCommand.of(update, target.changeable("UPDATE"))
 
-    case merge @ MergeIntoTable(AsTarget(target), source, _, _, _, _, _) if source.resolved =>
-      MergeCommand(target.changeable("MERGE"), HeldMerge(merge))
+    case merge: MergeIntoTable if merge.sourceTable.resolved =>
+DmlTarget.find(merge.targetTable).fold[LogicalPlan](merge)(target => MergeCommand(target.changeable("MERGE"), HeldMerge(merge)))
     case TruncateTable(Named(table)) =>
       DeleteCommand(DmlTarget(DataSourceV2Relation.create(table, None, None), table), None)
     case TruncatePartition(Named(_), _) =>
       val message =
         "Operation not allowed: TRUNCATE TABLE on Delta tables does not support partition predicates. Use DELETE."
-      throw Errors.invalid("DELTA_TRUNCATE_TABLE_PARTITION_NOT_SUPPORTED", message)
+      throw Errors.invalid(ErrorClass.DELTA_TRUNCATE_TABLE_PARTITION_NOT_SUPPORTED, message)
     case ShowPartitions(Named(table), spec, _) =>
       ShowPartitionsCommand(
         table,
         spec.collect { case stated: UnresolvedPartitionSpec => stated.spec }.getOrElse(Map.empty))
     case ShowCreateTable(Named(table), false, output) => ShowCreateTableCommand(table, output)
-    case add: AddCheckConstraint =>
-      val table = add.child.collectFirst {
-        case DataSourceV2Relation(table: OchreTable, _, _, _, _, _) => table
-      }
-      table.fold[LogicalPlan](add)(
-        AddConstraintCommand(_, add.checkConstraint.name, add.checkConstraint.condition))
+    case add @ CheckAdded(child, name, condition) =>
+val tables = child.collect { case relation: DataSourceV2Relation => relation.table }
+tables.collectFirst { case table: OchreTable => AddConstraintCommand(table, name, condition) }.getOrElse(add)
     case create: V2CreateTablePlan if needsCatalog(create) => throw Errors.notConfigured
     case like: CreateTableLikeCommand if CreateLikeCommand.makesDeltaTable(like) =>
       CreateLikeCommand(like)
@@ -65,7 +57,7 @@ object TakeOverCommands extends Rule[LogicalPlan] {
     }
     Destination.isDelta(spec.flatMap(_.provider)) &&
     catalog.exists(catalog =>
-      catalog.name == "spark_catalog" && !catalog.isInstanceOf[OchreCatalog])
+      catalog.name == "spark_catalog" && !catalog.isInstanceOf[SessionCatalog])
   }
 
   private object Named {

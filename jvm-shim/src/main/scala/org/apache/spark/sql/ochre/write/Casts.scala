@@ -1,11 +1,13 @@
 package org.apache.spark.sql.ochre.write
 
+import dev.ochre.wire.ErrorClass
+
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.internal.SQLConf.StoreAssignmentPolicy
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.Settings
+import org.apache.spark.sql.ochre.bridge.{Errors, Settings}
+import org.apache.spark.sql.ochre.compat.Catalyst
 import org.apache.spark.sql.types._
 
 /**
@@ -69,7 +71,7 @@ final class Casts private (conf: SQLConf, isInsert: Boolean, fields: Casts.Field
       val message =
         s"Cannot cast ${from.simpleString} to ${target.simpleString}. All nested columns must match."
       throw Errors.invalid(
-        "DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION",
+        ErrorClass.DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION,
         message,
         from.catalogString,
         target.catalogString)
@@ -165,7 +167,7 @@ object Casts {
 
   /** Delta matches names ignoring case, whatever the session says. */
   def position(struct: StructType, name: String): Option[Int] =
-    struct.getFieldIndex(name).orElse(struct.getFieldIndexCaseInsensitive(name))
+    struct.getFieldIndex(name).orElse(Catalyst.positionIgnoringCase(struct, name))
 
   /** `from` with its fields renamed, by position, to those of `target`. Extra ones keep their names. */
   def renamedByPosition(from: StructType, target: StructType, table: String): StructType = {
@@ -182,7 +184,7 @@ object Casts {
     }
     if (from.length < target.length) {
       throw Errors.invalid(
-        "DELTA_INSERT_COLUMN_ARITY_MISMATCH",
+        ErrorClass.DELTA_INSERT_COLUMN_ARITY_MISMATCH,
         s"Cannot write to '$table', not enough data columns: ${target.simpleString} has ${target.length}, and the data has ${from.length}.",
         table,
         "not enough data columns",

@@ -1,6 +1,9 @@
 package org.apache.spark.sql.ochre.write
 
+import scala.reflect.ClassTag
 import scala.util.Using
+
+import dev.ochre.wire
 
 import org.apache.spark.{Partition, SparkContext, TaskContext}
 import org.apache.spark.rdd.RDD
@@ -8,13 +11,13 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{UnsafeProjection, UnsafeRow}
 import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan}
 import org.apache.spark.sql.execution.{LogicalRDD, QueryExecution, SQLExecution}
-import org.apache.spark.sql.ochre.Errors
-import org.apache.spark.sql.ochre.core.{FastPath, Packed, Transaction}
+import org.apache.spark.sql.ochre.bridge.{Errors, FastPath}
 import org.apache.spark.sql.ochre.read.QueryScope
+import org.apache.spark.sql.ochre.table.Attempt
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.util.Utils
 
-/** Runs a transaction's queries. */
+/** Runs a statement's queries. */
 object Jobs {
 
   /** So few rows, already on the driver, are handled there: a job would cost more than they do. */
@@ -58,18 +61,17 @@ object Jobs {
 
   def unpack[T](bytes: Array[Byte]): T = Utils.deserialize[T](bytes, getClass.getClassLoader)
 
-  /** A partition for each text. Unlike `parallelize`, it does not involve `spark.serializer`. */
-  def spread(context: SparkContext, texts: Seq[String]): RDD[String] = new Spread(context, texts)
+  /** A partition for each item. Unlike `parallelize`, it does not involve `spark.serializer`. */
+  def spread[T: ClassTag](context: SparkContext, items: Seq[T]): RDD[T] = new Spread(context, items)
 
-  private final class Text(val index: Int, val text: String) extends Partition
+  private final class Item[T](val index: Int, val item: T) extends Partition
 
-  private final class Spread(context: SparkContext, @transient private val texts: Seq[String])
-      extends RDD[String](context, Nil) {
+  private final class Spread[T: ClassTag](context: SparkContext, @transient private val items: Seq[T]) extends RDD[T](context, Nil) {
     override protected def getPartitions: Array[Partition] =
-      texts.zipWithIndex.map { case (text, index) => new Text(index, text) }.toArray
+      items.zipWithIndex.map { case (item, index) => new Item(index, item) }.toArray
 
-    override def compute(partition: Partition, task: TaskContext): Iterator[String] =
-      Iterator(partition.asInstanceOf[Text].text)
+    override def compute(partition: Partition, task: TaskContext): Iterator[T] =
+      Iterator(partition.asInstanceOf[Item[T]].item)
   }
 
   /**
@@ -89,19 +91,15 @@ object Jobs {
     }
   }
 
-  /** Writes a plan's rows, which have the table's columns, and returns the core's `Written`s. */
-  def write(
-      transaction: Transaction,
-      target: Target,
-      rows: LogicalPlan,
-      origin: String = "inserted",
-      recordsChanges: Boolean = false): Seq[Packed] = {
-    val forTasks = target.forTasks(transaction)
-    run(QueryScope.plan(transaction, rows)) { partition =>
-      Using.resource(new FileSink(forTasks, origin, recordsChanges)) { sink =>
+  /** Writes a plan's rows, which have the table's columns and were made by `builder`. */
+  def insert(attempt: Attempt, target: Target, rows: LogicalPlan, builder: RowBuilder): wire.Inserted = {
+    val forTasks = target.forTasks(attempt)
+    val (written, counts) = run(QueryScope.plan(attempt, rows)) { partition =>
+      Using.resource(new FileSink(forTasks)) { sink =>
         partition.foreach(sink.write)
-        sink.finish()
+        (sink.finish(), sink.rows)
       }
-    }.flatten
+    }.unzip
+    wire.Inserted(written = written.flatten, rows = counts.sum, generated = builder.generated)
   }
 }

@@ -2,18 +2,16 @@ package org.apache.spark.sql.ochre.write
 
 import scala.collection.mutable
 
+import dev.ochre.wire.ErrorClass
+
 import org.apache.spark.sql.catalyst.analysis.{UnresolvedAttribute, UnresolvedExtractValue}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.Literal.{FalseLiteral, TrueLiteral}
-import org.apache.spark.sql.catalyst.plans.logical.{
-  LocalRelation,
-  LogicalPlan,
-  Project,
-  SubqueryAlias
-}
-import org.apache.spark.sql.catalyst.util.{toPrettySQL, CharVarcharUtils}
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.{Errors, Plans}
+import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan, Project, SubqueryAlias}
+import org.apache.spark.sql.catalyst.util.{CharVarcharUtils, toPrettySQL}
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.table.Plans
 import org.apache.spark.sql.types._
 
 /** A column's value, and the condition under which it was given and is not to be generated. */
@@ -25,7 +23,7 @@ final case class RowCheck(condition: Expression, refusal: RowCheck.Refusal)
 object RowCheck {
 
   /** `about` gives the error's parameters, from the row's values. */
-  final case class Refusal(errorClass: String, description: String)(about: String => Seq[String]) {
+  final case class Refusal(errorClass: ErrorClass, description: String)(about: String => Seq[String]) {
     def error(values: String): Throwable =
       Errors.invalid(
         errorClass,
@@ -60,7 +58,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
     (value, fill.flatMap(_.identity)) match {
       case (Some(_), Some(identity)) if !identity.allowsExplicit =>
         throw Errors.invalid(
-          "DELTA_IDENTITY_COLUMNS_EXPLICIT_INSERT_NOT_SUPPORTED",
+          ErrorClass.DELTA_IDENTITY_COLUMNS_EXPLICIT_INSERT_NOT_SUPPORTED,
           s"Providing values for GENERATED ALWAYS AS IDENTITY column ${field.name} is not supported.",
           field.name)
       case (Some(value), _) => ColumnValue(value)
@@ -72,7 +70,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
   }
 
   def default(field: StructField): Expression = {
-    val sql = target.fill(field.name).flatMap(_.default)
+    val sql = target.fill(field.name).flatMap(_.defaultSql)
     val value = sql.map(sql => Cast(parser.parseExpression(sql), field.dataType.asNullable))
     Plans.resolve(spark, value.toSeq).headOption.getOrElse(Literal(null, field.dataType.asNullable))
   }
@@ -151,7 +149,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
 
   private def constraintChecks(formulas: Seq[Option[String]]): Seq[RowCheck] = {
     def violated(name: String, sql: String) =
-      RowCheck.Refusal("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", s"CHECK constraint $name $sql")(
+      RowCheck.Refusal(ErrorClass.DELTA_VIOLATE_CONSTRAINT_WITH_VALUES, s"CHECK constraint $name $sql")(
         Seq(name, sql, _))
     val ofFormulas = schema.zip(formulas).collect { case (field, Some(sql)) =>
       val formula = Cast(parser.parseExpression(sql), field.dataType.asNullable)
@@ -162,7 +160,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
           "Generated Column",
           s"(${field.name} <=> ${toPrettySQL(parser.parseExpression(sql))})"))
     }
-    ofFormulas ++ target.rules.checks.map { check =>
+    ofFormulas ++ target.checks.map { check =>
       RowCheck(
         parser.parseExpression(check.sql),
         violated(check.name, toPrettySQL(parser.parseExpression(check.sql))))
@@ -178,7 +176,7 @@ final class RowBuilder(spark: SparkSession, target: Target) {
     val (sql, label) = (toPrettySQL(fits), s" - ${field.name} : ")
     RowCheck(
       fits,
-      RowCheck.Refusal("DELTA_EXCEED_CHAR_VARCHAR_LIMIT", description)(values =>
+      RowCheck.Refusal(ErrorClass.DELTA_EXCEED_CHAR_VARCHAR_LIMIT, description)(values =>
         Seq(values.stripPrefix(label), sql)))
   }
 

@@ -5,7 +5,7 @@ import java.util.concurrent.atomic.AtomicLong
 import scala.collection.concurrent.TrieMap
 import scala.util.control.NonFatal
 
-import com.fasterxml.jackson.databind.JsonNode
+import dev.ochre.wire
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.mapreduce.{Job, TaskAttemptID}
 import org.apache.hadoop.mapreduce.task.TaskAttemptContextImpl
@@ -14,26 +14,16 @@ import org.apache.parquet.hadoop.ParquetOutputFormat
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.paths.SparkPath
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.datasources.PartitionedFile
-import org.apache.spark.sql.execution.datasources.parquet.{
-  ParquetFileFormat,
-  ParquetOutputWriter,
-  ParquetWriteSupport
-}
-import org.apache.spark.sql.execution.datasources.v2.FileDataSourceV2
+import org.apache.spark.sql.execution.datasources.parquet.{ParquetFileFormat, ParquetOutputWriter, ParquetWriteSupport}
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.ochre.core.{Definition, Json, JsonUpcall}
+import org.apache.spark.sql.ochre.bridge.{Callback, Wire}
+import org.apache.spark.sql.ochre.compat.{FileScans, SparkSession}
 import org.apache.spark.sql.ochre.read.ParquetReader
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.Definition
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.util.SerializableConfiguration
-
-/** The columns that a rewrite takes from a table's files. */
-final case class FileColumns(schema: String, mapsById: Boolean)
-
-/** What tasks may ask of `SparkFiles`. */
-final case class EngineNeeds(reads: FileColumns, writes: Boolean)
 
 /**
  * Spark's own Parquet reader and writer, for the files that the core leaves to them. Both are set up
@@ -43,15 +33,15 @@ final class SparkFiles(
     @transient private val spark: SparkSession,
     store: Store,
     options: Map[String, String])
-    extends JsonUpcall
+    extends Callback with wire.EngineFiles
     with Serializable {
-  private var readers = Map.empty[FileColumns, ParquetReader]
+  private var readers = Map.empty[wire.FileColumns, ParquetReader]
   private var writerConf = Option.empty[Broadcast[SerializableConfiguration]]
 
   @transient private lazy val open = TrieMap.empty[Long, AutoCloseable]
   @transient private lazy val lastId = new AtomicLong
 
-  def prepareReader(columns: FileColumns): ParquetReader = readers.getOrElse(
+  def prepareReader(columns: wire.FileColumns): ParquetReader = readers.getOrElse(
     columns, {
       val schema = Definition.parse(columns.schema)
       val reader = ParquetReader(spark, store, schema, columns.mapsById, options)
@@ -69,28 +59,27 @@ final class SparkFiles(
     writerConf.get
   }
 
-  override protected def answer(request: JsonNode, payload: Array[Byte]): Any = {
-    def id = request.get("id").asLong()
-    def register(file: AutoCloseable) = {
-      val id = lastId.incrementAndGet()
-      open(id) = file
-      id
-    }
-    request.get("op").asText() match {
-      case "open" =>
-        val columns = Json.read[FileColumns](Json.write(request.get("columns"))._1)
-        register(
-          new Reading(
-            prepareReader(columns),
-            request.get("file").asText(),
-            request.get("size").asLong()))
-      case "create" =>
-        val schema = Definition.parse(request.get("schema").asText())
-        register(new Writing(request.get("file").asText(), schema, request.get("format")))
-      case "next" => open(id).asInstanceOf[Reading].next()
-      case "write" => open(id).asInstanceOf[Writing].write(payload)
-      case _ => open.remove(id).foreach(_.close())
-    }
+  override def openForReading(request: wire.OpenForReadingRequest): wire.Number =
+    register(new Reading(prepareReader(request.columns), request.path, request.size))
+
+  override def nextRows(file: wire.Number): wire.Content = Wire.content(open(file.value).asInstanceOf[Reading].next())
+
+  override def openForWriting(request: wire.OpenForWritingRequest): wire.Number = register(new Writing(request))
+
+  override def writeRows(request: wire.FileRows): wire.Empty = {
+    open(request.file).asInstanceOf[Writing].write(request.rows.toByteArray)
+    Wire.Done
+  }
+
+  override def closeFile(file: wire.Number): wire.Empty = {
+    open.remove(file.value).foreach(_.close())
+    Wire.Done
+  }
+
+  private def register(file: AutoCloseable) = {
+    val id = lastId.incrementAndGet()
+    open(id) = file
+    wire.Number(id)
   }
 
   private final class Reading(reader: ParquetReader, file: String, size: Long)
@@ -111,7 +100,7 @@ final class SparkFiles(
     private def naming[T](step: => T): T =
       try step
       catch {
-        case NonFatal(cause) => throw FileDataSourceV2.attachFilePath(path.urlEncoded, cause)
+        case NonFatal(cause) => throw FileScans.failure(path.urlEncoded, cause)
       }
 
     override def close(): Unit = Some(raw).collect { case closeable: AutoCloseable =>
@@ -119,15 +108,15 @@ final class SparkFiles(
     }
   }
 
-  private final class Writing(file: String, schema: StructType, format: JsonNode)
-      extends AutoCloseable {
+  private final class Writing(request: wire.OpenForWritingRequest) extends AutoCloseable {
+private val schema = Definition.parse(request.schema)
     private val writer = {
       val conf = new Configuration(prepareWriter().value.value)
       ParquetWriteSupport.setSchema(schema, conf)
-      conf.set(ParquetOutputFormat.COMPRESSION, format.get("codec").asText())
-      if (format.get("version2Pages").asBoolean())
+      conf.set(ParquetOutputFormat.COMPRESSION, request.codec)
+      if (request.version2Pages)
         conf.set(ParquetOutputFormat.WRITER_VERSION, "v2")
-      new ParquetOutputWriter(file, new TaskAttemptContextImpl(conf, new TaskAttemptID))
+      new ParquetOutputWriter(request.path, new TaskAttemptContextImpl(conf, new TaskAttemptID))
     }
 
     def write(rows: Array[Byte]): Unit = RowBuffer.rows(rows, schema.length).foreach(writer.write)

@@ -1,28 +1,19 @@
 package org.apache.spark.sql.ochre.write
 
-import scala.jdk.CollectionConverters._
 import scala.util.Using
 
-import com.fasterxml.jackson.databind.JsonNode
+import dev.ochre.wire
+import dev.ochre.wire.{ErrorClass, Lender}
 
-import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.SaveMode
-import org.apache.spark.sql.catalyst.expressions.{Alias, Cast, Expression}
+import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.parser.ParseException
-import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, RebalancePartitions}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.util.{CaseInsensitiveMap, INTERNAL_METADATA_KEYS}
-import org.apache.spark.sql.classic.SparkSession
-import org.apache.spark.sql.ochre.{Errors, Plans}
-import org.apache.spark.sql.ochre.core.{
-  Definition,
-  FileFilter,
-  Settings,
-  Snapshot,
-  Transaction
-}
-import org.apache.spark.sql.ochre.core.Json.obj
-import org.apache.spark.sql.ochre.dml.{MaterializedSource, Replacement}
+import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
+import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.{Definition, Plans, Snapshot}
 import org.apache.spark.sql.types.StructType
 
 /** How a query's columns find the table's. */
@@ -57,51 +48,33 @@ final case class TableWrite(
     hasRead: Option[Snapshot] = None,
     tableName: Option[String] = None) {
 
-  def run(spark: SparkSession): Unit = {
-    Transaction.run(spark, store, options, hasRead) { transaction =>
-      if (hasRead.isDefined) transaction.recordRead(FileFilter.All)
-      if (stage(transaction)) transaction.commit()
+  def run(spark: SparkSession): Unit = withQueries(spark) { write =>
+    Core.operations.write { implicit lender =>
+      wire.WriteRequest(client = new SparkEngine(spark, store, options).client, write = write(lender), hasRead = hasRead.map(_.encoded))
     }
-    finish(spark)
   }
 
-  /** What follows the write, whether it was committed or skipped. */
-  def finish(spark: SparkSession): Unit = {
-    if (batch.isEmpty) Transaction.resetAppVersion(spark, store, options)
-  }
-
-  /** False if the mode, or a transaction version that the table already has, said to skip it. */
-  def stage(transaction: Transaction): Boolean = {
-    val named = withTableNames(transaction)
-    val condition = overwriteCondition(transaction.spark)
-    val alias = CaseInsensitiveMap(options).get("targetAlias")
-    val conditionColumns = condition.toSeq.flatMap(Dependencies.columns).map {
-      case Seq(first, column, _*) if alias.exists(first.equalsIgnoreCase) => column
-      case path => path.head
-    }
-    val request = obj(
-      "mode" -> mode.toString,
-      "schema" -> TableWrite.schemaJson(named.schema),
-      "partitionBy" -> partitionBy,
-      "clusterBy" -> clusterBy,
-      "options" -> options,
-      "casts" -> matching.casts,
-      "batch" -> batch,
-      "dependencies" -> Dependencies.of(transaction),
-      "conditionColumns" -> conditionColumns)
-    val plan = transaction.stage("planWrite", "request" -> request).optional.map(_.tree)
-    plan.foreach { plan =>
-      val replaces = plan.get("replaces")
-      if (Set("on", "using")(replaces.get("kind").asText())) {
-        Using.resource(new MaterializedSource(transaction, named)) { source =>
-          write(transaction, plan, source.plan, byRows(transaction, replaces, source))
-        }
-      } else {
-        write(transaction, plan, named, byPredicate(transaction, replaces, condition))
+  /** Gives `body` the core's request, whose queries can be called until it returns. */
+  def withQueries(spark: SparkSession)(body: (Lender => wire.Write) => Unit): Unit = spark.withActive {
+    val condition = overwriteCondition(spark)
+    Using.resource(new WriteQueries(spark, this, condition)) { queries =>
+      body { implicit lender =>
+        wire.Write(
+          mode = mode match {
+            case SaveMode.Append => wire.Write.Mode.Append
+            case SaveMode.Overwrite => wire.Write.Mode.Overwrite
+            case SaveMode.ErrorIfExists => wire.Write.Mode.ErrorIfExists
+            case SaveMode.Ignore => wire.Write.Mode.Ignore
+          },
+          partitionBy = partitionBy,
+          clusterBy = Wire.paths(clusterBy),
+          options = Wire.entries(options),
+          casts = matching.casts,
+          batch = batch.map { case (id, number) => wire.StreamBatch(queryId = id, number = number) },
+          conditionColumns = Wire.paths(condition.toSeq.flatMap(Plans.columnsIn)),
+          queries = queries.lent)
       }
     }
-    if (plan.isEmpty && mode != SaveMode.Ignore) Jobs.drainBatches(named)
-    plan.isDefined
   }
 
   private def overwriteCondition(spark: SparkSession): Option[Expression] = replaceWhere.orElse {
@@ -113,93 +86,11 @@ final case class TableWrite(
         catch {
           case cause: ParseException =>
             val message = s"Cannot recognize the predicate '$sql'. ${cause.getSimpleMessage}"
-            throw Errors.invalid("DELTA_FAILED_RECOGNIZE_PREDICATE", message, sql)
+            throw Errors.invalid(ErrorClass.DELTA_FAILED_RECOGNIZE_PREDICATE, message, sql)
         }
       }
   }
 
-  private def withTableNames(transaction: Transaction): LogicalPlan = {
-    val analyzed = Plans.analyze(transaction.spark, query)
-    val isRenamedFor = (base: Snapshot) =>
-      matching == ColumnMatching.ByPosition && !Casts.hasTableNames(
-        analyzed.schema,
-        base.definition.schema)
-    transaction.base.filter(isRenamedFor).fold(analyzed) { base =>
-      val renamed = Casts.renamedByPosition(
-        analyzed.schema,
-        base.definition.schema,
-        tableName.getOrElse(store.toString))
-      val columns = analyzed.output.zip(renamed).map { case (column, field) =>
-        val zone = Some(transaction.spark.sessionState.conf.sessionLocalTimeZone)
-        val value =
-          if (column.dataType == field.dataType) column else Cast(column, field.dataType, zone)
-        Alias(value, field.name)(qualifier = column.qualifier)
-      }
-      Project(columns, analyzed)
-    }
-  }
-
-  private def byPredicate(
-      transaction: Transaction,
-      replaces: JsonNode,
-      parsed: Option[Expression]): Replacement =
-    Option(replaces.get("sql")).map(_.asText()).zip(parsed).fold(Replacement.None) {
-      case (sql, condition) =>
-        val description = s"Written data does not conform to the overwrite condition '$sql',"
-        val alias = Option(replaces.get("alias").textValue())
-        val check = RowCheck(
-          condition,
-          RowCheck.Refusal("DELTA_REPLACE_WHERE_MISMATCH", description)(_ => Seq(sql)))
-        Replacement
-          .where(transaction, condition, alias)
-          .copy(check =
-            Option.when(replaces.get("checksRows").asBoolean())(OverwriteCheck(check, alias)))
-    }
-
-  private def byRows(transaction: Transaction, replaces: JsonNode, source: MaterializedSource) =
-    Option(replaces.get("sql")).map(_.asText()) match {
-      case Some(sql) =>
-        val condition = transaction.spark.sessionState.sqlParser.parseExpression(sql)
-        Replacement.on(transaction, source, condition, Option(replaces.get("alias").textValue()))
-      case None =>
-        val columns = replaces.get("columns").asScala.toSeq.map(_.asScala.toSeq.map(_.asText()))
-        Replacement.using(transaction, source, columns)
-    }
-
-  private def write(
-      transaction: Transaction,
-      plan: JsonNode,
-      rows: LogicalPlan,
-      replacement: Replacement): Unit = {
-    val (spark, target) = (transaction.spark, Target.of(transaction))
-    val (conf, table) = (spark.sessionState.conf, target.definition)
-    val builder = new RowBuilder(spark, target)
-    val casts = Casts.ofInserts(conf)
-    val (columns, schema) = (rows.output.toIndexedSeq, rows.schema)
-    val values = table.schema.map { field =>
-      val value = Casts
-        .position(schema, field.name)
-        .map(at => casts.to(columns(at), field.dataType, field.name))
-      builder.inserted(field, value)
-    }
-    val complete = builder.build(rows, values, replacement.check)
-    val arranged =
-      if (!plan.get("optimizesLayout").asBoolean()) complete
-      else {
-        val analyzed = Plans.analyze(spark, complete)
-        val keys =
-          table.partitionColumns.map(name => analyzed.output(table.schema.fieldIndex(name)))
-        val size = conf.getConfString(s"${Settings.DeltaPrefix}optimizeWrite.binSize", "512")
-        val bytes = JavaUtils.byteStringAsMb(size) << 20
-        RebalancePartitions(keys, analyzed, None, Some(bytes.max(1 << 20)))
-      }
-    val recordsChanges = table.hasChangeFeed && replacement.rewritesFiles
-    transaction.stage(
-      "finishWrite",
-      "written" -> Jobs.write(transaction, target, arranged, recordsChanges = recordsChanges),
-      "generated" -> builder.generated,
-      "deletedRows" -> replacement.deletedRows)
-  }
 }
 
 object TableWrite {

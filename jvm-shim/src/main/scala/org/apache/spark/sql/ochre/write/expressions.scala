@@ -1,11 +1,14 @@
 package org.apache.spark.sql.ochre.write
 
+import dev.ochre.wire.ErrorClass
+
 import org.apache.spark.TaskContext
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen._
 import org.apache.spark.sql.catalyst.expressions.codegen.Block._
-import org.apache.spark.sql.ochre.Errors
+import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.compat.Classified
 import org.apache.spark.sql.types.{DataType, LongType}
 
 /** Fails the write. `child` lists the row's values. */
@@ -35,15 +38,17 @@ private final case class OnOverflow(child: Expression, about: Seq[String]) exten
   def fail(): Unit = {
     val message =
       s"Failed to write a value of ${about(0)} type into the ${about(1)} type column ${about(2)} due to an overflow."
-    throw Errors.invalid("DELTA_CAST_OVERFLOW_IN_TABLE_WRITE", message, about: _*)
+    throw Errors.invalid(ErrorClass.DELTA_CAST_OVERFLOW_IN_TABLE_WRITE, message, about: _*)
   }
 
   override def eval(input: InternalRow): Any =
     try child.eval(input)
     catch { case failure: ArithmeticException if isOverflow(failure) => fail() }
 
-  def isOverflow(failure: ArithmeticException): Boolean =
-    Seq("[CAST_OVERFLOW", "[NUMERIC_VALUE_OUT_OF_RANGE").exists(s"${failure.getMessage}".startsWith)
+  def isOverflow(failure: ArithmeticException): Boolean = failure match {
+case Classified(name) => Seq("CAST_OVERFLOW", "NUMERIC_VALUE_OUT_OF_RANGE").exists(name.startsWith)
+case _ => false
+}
 
   override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = {
     val (self, cast) = (context.addReferenceObj("onOverflow", this), child.genCode(context))

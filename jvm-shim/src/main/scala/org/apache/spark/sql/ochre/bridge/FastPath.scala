@@ -1,0 +1,66 @@
+package org.apache.spark.sql.ochre.bridge
+
+import com.codahale.metrics.Counter
+import com.fasterxml.jackson.databind.ObjectMapper
+import dev.ochre.wire
+
+import org.apache.spark.sql.internal.SQLConf
+
+/** A shortcut that must give the plain way's answer. A setting turns it off, so that the two can be compared. */
+final class FastPath private (val name: String) {
+  private[bridge] val taken = new Counter
+  private[bridge] val declined = new Counter
+
+  def isOn(conf: SQLConf): Boolean = FastPath.isOn(conf, name)
+
+  /** None if it is off, or if `shortcut` steps aside. */
+  def attempt[T](conf: SQLConf)(shortcut: => Option[T]): Option[T] = if (!isOn(conf)) None
+  else {
+    val result = shortcut
+    (if (result.isDefined) taken else declined).inc()
+    result
+  }
+
+  def isTaken(conf: SQLConf)(applies: => Boolean): Boolean =
+    attempt(conf)(Option.when(applies)(())).isDefined
+}
+
+object FastPath {
+  val LogAggregates = new FastPath("logAggregates")
+  val FileSkipping = new FastPath("fileSkipping")
+  val Limit = new FastPath("limit")
+  val ParquetFilters = new FastPath("parquetFilters")
+  val RuntimeFilters = new FastPath("runtimeFilters")
+  val MergeKeys = new FastPath("mergeKeys")
+  val WholeFiles = new FastPath("wholeFiles")
+  val DriverRows = new FastPath("driverRows")
+
+  private[bridge] val all =
+    Seq(
+      LogAggregates,
+      FileSkipping,
+      Limit,
+      ParquetFilters,
+      RuntimeFilters,
+      MergeKeys,
+      WholeFiles,
+      DriverRows)
+
+  /** The core chooses and counts these two, file by file. */
+  final val NativeRead = "nativeRead"
+  final val NativeWrite = "nativeWrite"
+
+  def isOn(conf: SQLConf, name: String): Boolean =
+    Settings.flag(conf, s"spark.ochre.fastPath.$name", default = true)
+
+  private[bridge] val ofCore: Seq[(String, wire.Usage => wire.Choices)] = Seq(NativeRead -> (_.reads), NativeWrite -> (_.writes))
+
+  /** How often each was taken and declined in this process, as JSON. */
+  def report(): String = {
+    val counts = all.map(path => path.name -> wire.Choices(taken = path.taken.getCount, declined = path.declined.getCount)) ++
+      ofCore.map { case (name, of) => name -> of(Core.usage) }
+    val report = new ObjectMapper().createObjectNode()
+    counts.foreach { case (name, count) => report.putObject(name).put("taken", count.taken).put("declined", count.declined) }
+    report.toString
+  }
+}

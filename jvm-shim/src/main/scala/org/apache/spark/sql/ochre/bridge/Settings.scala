@@ -1,0 +1,53 @@
+package org.apache.spark.sql.ochre.bridge
+
+import java.util.concurrent.atomic.AtomicLong
+
+import dev.ochre.wire
+import dev.ochre.wire.ErrorClass
+
+import org.apache.spark.network.util.JavaUtils
+import org.apache.spark.sql.internal.SQLConf
+
+/** The session's settings. Most of delta-spark's go to the core unread. */
+object Settings {
+  val DeltaPrefix = "spark.databricks.delta."
+
+  private val appliedCacheCapacity = new AtomicLong(-1)
+
+  def delta(conf: SQLConf): Map[String, String] = conf.getAllConfs.collect {
+    case (key, value) if key.startsWith(DeltaPrefix) => key.stripPrefix(DeltaPrefix) -> value
+  }
+
+  def deltaFlag(conf: SQLConf, name: String, default: Boolean): Boolean =
+    flag(conf, DeltaPrefix + name, default)
+
+  def flag(conf: SQLConf, key: String, default: Boolean): Boolean = {
+    val text = conf.getConfString(key, default.toString)
+    text.trim.toBooleanOption.getOrElse(throw invalid(key, text, "true or false"))
+  }
+
+  def count(conf: SQLConf, key: String): Option[Int] =
+    Option(conf.getConfString(key, null)).map { text =>
+      text.trim.toIntOption.filter(_ >= 0).getOrElse(throw invalid(key, text, "0 or more"))
+    }
+
+  private def invalid(key: String, text: String, expected: String): Throwable =
+    Errors.illegalArgument(ErrorClass.OCHRE_INVALID_SETTING, s"$key is '$text', and must be $expected.")
+
+  def bytes(conf: SQLConf, key: String, default: String): Long = {
+    val text = conf.getConfString(key, default)
+    try JavaUtils.byteStringAsBytes(text)
+    catch { case _: NumberFormatException => throw invalid(key, text, "a size such as 64m") }
+  }
+
+  def checkpointsInBackground(conf: SQLConf, default: Boolean): Boolean =
+    flag(conf, "spark.ochre.checkpoint.background", default)
+
+  /** The cache is the process's, so the session that last used it sets its size. */
+  def applyCacheCapacity(): Unit = {
+    val capacity = bytes(SQLConf.get, "spark.ochre.cache.maxBytes", "1g")
+    if (appliedCacheCapacity.getAndSet(capacity) != capacity) {
+      Core.process.setCacheCapacity(wire.ByteCount(capacity))
+    }
+  }
+}

@@ -1,0 +1,37 @@
+package org.apache.spark.sql.ochre.commands
+
+import scala.util.Using
+
+import org.apache.spark.sql.Row
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.plans.QueryPlan
+import org.apache.spark.sql.catalyst.plans.logical.MergeIntoTable
+import org.apache.spark.sql.ochre.bridge.Settings
+import org.apache.spark.sql.ochre.compat.{Catalyst, SparkSession}
+import org.apache.spark.sql.ochre.table.Plans
+import org.apache.spark.sql.ochre.write.DmlTarget
+
+/** A statement that Spark's analyzer is to leave alone until its command runs. */
+final case class HeldMerge(statement: MergeIntoTable)
+
+final case class MergeCommand(target: DmlTarget, merge: HeldMerge) extends RowCommand {
+  override val output: Seq[Attribute] = OchreCommand.columns(
+    "num_affected_rows long, num_updated_rows long, num_deleted_rows long, num_inserted_rows long")
+
+  override def innerChildren: Seq[QueryPlan[_]] = Seq(merge.statement.sourceTable)
+
+  override protected def summary: String =
+    s"${target.table.name} ON ${merge.statement.mergeCondition}"
+
+  override protected def execute(spark: SparkSession): Seq[Row] = {
+    val query = Plans.analyze(spark, merge.statement.sourceTable)
+    val evolves = Catalyst.evolvesSchema(merge.statement) ||
+      Settings.deltaFlag(spark.sessionState.conf, "schema.autoMerge.enabled", default = false)
+    val clauses = new MergeClauses(spark, merge.statement, target, query, evolves)
+    val counts = Using.resource(new MergeQueries(spark, target, clauses, query, evolves))(changeRows(spark, clauses.encoded, _))
+    counts.toSeq.map { counts =>
+      val deleted = counts.deleted.getOrElse(0L)
+      Row(counts.updated + deleted + counts.inserted, counts.updated, deleted, counts.inserted)
+    }
+  }
+}

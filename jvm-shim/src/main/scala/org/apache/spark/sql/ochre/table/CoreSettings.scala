@@ -1,0 +1,64 @@
+package org.apache.spark.sql.ochre.table
+
+import scala.jdk.CollectionConverters._
+
+import dev.ochre.wire
+
+import org.apache.spark.SPARK_VERSION
+import org.apache.spark.internal.config.ConfigEntry
+import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.ochre.bridge.{FastPath, Settings, Wire}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.storage.Store
+
+/** What the core is told of a session. */
+object CoreSettings {
+  def apply(spark: SparkSession, store: Store): wire.Settings = {
+    val conf = spark.sessionState.conf
+    val all = conf.getAllConfs
+    val ofHadoop = spark.sparkContext.hadoopConfiguration.getPropsWithPrefix("parquet.").asScala
+    wire.Settings(
+      delta = Wire.entries(Settings.delta(conf)),
+      defaultOptions = Wire.entries(Seq(
+        "compression" -> conf.parquetCompressionCodec,
+        "maxRecordsPerFile" -> conf.maxRecordsPerFile.toString,
+        "partitionOverwriteMode" -> conf.partitionOverwriteMode.toString)),
+      parquet = Wire.entries(ofHadoop.map { case (name, value) => s"parquet.$name" -> value } ++
+        all.filter(_._1.startsWith("parquet."))),
+      reading = reading(conf),
+      writing = writing(conf, store),
+      logStores = Wire.entries(all.collect {
+        case (s"spark.delta.logStore.$name", value) => name -> value
+        case (s"delta.logStore.$name", value) => name -> value
+      }),
+      engine = s"Apache-Spark/$SPARK_VERSION",
+      timeZone = conf.sessionLocalTimeZone,
+      maxReruns = Settings.count(conf, "spark.ochre.conflicts.maxReruns"))
+  }
+
+  private def doubts(conf: SQLConf, mode: ConfigEntry[_]): Boolean =
+    conf.getConf(mode).toString != "CORRECTED"
+
+  private def reading(conf: SQLConf) = wire.Reading(
+    byEngine = !FastPath.isOn(conf, FastPath.NativeRead),
+    doubtsCalendar = doubts(conf, SQLConf.PARQUET_REBASE_MODE_IN_READ),
+    doubtsInt96Calendar = doubts(conf, SQLConf.PARQUET_INT96_REBASE_MODE_IN_READ),
+    shiftsInt96 = conf.isParquetINT96TimestampConversion)
+
+  /** Where Spark's default differs from the core's way, only a choice counts. */
+  private def writing(conf: SQLConf, store: Store) = {
+    def isChosenOtherThan(key: String, own: String) =
+      conf.contains(key) && !conf.getConfString(key).trim.equalsIgnoreCase(own)
+    wire.Writing(
+      byEngine = !FastPath.isOn(conf, FastPath.NativeWrite),
+      doubtsCalendar = (doubts(conf, SQLConf.PARQUET_REBASE_MODE_IN_WRITE) ||
+        doubts(conf, SQLConf.PARQUET_INT96_REBASE_MODE_IN_WRITE)),
+      hasOtherTimestamps =
+        isChosenOtherThan(SQLConf.PARQUET_OUTPUT_TIMESTAMP_TYPE.key, "TIMESTAMP_MICROS"),
+      hasLegacyLayout = conf.writeLegacyParquetFormat,
+      annotatesVariants =
+        isChosenOtherThan("spark.sql.parquet.variant.annotateLogicalType.enabled", "false"),
+      needsAsciiNames = store.needsAsciiNames)
+  }
+
+}

@@ -1,0 +1,81 @@
+package org.apache.spark.sql.ochre.table
+
+import scala.collection.mutable
+import scala.util.Using
+
+import dev.ochre.wire
+import dev.ochre.wire.{DataFile, Lender}
+
+import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.ochre.bridge.{Callback, Core, Handle, Settings, Wire}
+import org.apache.spark.sql.ochre.storage.Store
+
+/** A predicate in the core's terms, and an exact test of partitions. */
+final case class FileFilter(predicate: Seq[wire.Term], partitions: Option[Callback with wire.PartitionTest]) {
+  def encoded(implicit lender: Lender): wire.Filter = wire.Filter(predicate = predicate, partitions = partitions.map(_.lent))
+}
+
+object FileFilter {
+  val All: FileFilter = FileFilter(Seq(wire.Unknown()), None)
+}
+
+/** A table at one version. It holds nothing native, so it needs no closing. */
+final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
+  val definition: Definition = Definition(info.definition)
+
+  def version: Long = info.version
+
+  def properties: Map[String, String] = Wire.map(info.properties)
+
+  def clusteringColumns: Seq[Seq[String]] = info.clusteringColumns.map(_.names)
+
+  def encoded(implicit lender: Lender): wire.SnapshotRef =
+    wire.SnapshotRef(store = store.encoded, version = version, tableId = info.definition.id)
+
+  def filtered(filter: FileFilter)(implicit lender: Lender): wire.FilteredSnapshot =
+    wire.FilteredSnapshot(snapshot = encoded, filter = filter.encoded)
+
+  def asOf(point: wire.AsOf): Snapshot = copy(info = Core.reads.travel { implicit lender =>
+    wire.TravelRequest(latest = encoded, point = point, withinRetention = Snapshot.travelsWithinRetention)
+  })
+
+  /** Fails unless a query that was planned against `planned` can read this version. */
+  def checkReadableAs(planned: Definition): Unit =
+    if (planned.told.packed != definition.told.packed) {
+      Core.reads.checkReadableAs(implicit lender => wire.CheckReadableAsRequest(snapshot = encoded, planned = planned.told.packed))
+    }
+
+  /** The files that a filter keeps, or as many of them as hold `rowLimit` rows. */
+  def files(filter: FileFilter, rowLimit: Option[Long]): Seq[DataFile] =
+    Snapshot.drain(Core.reads.openScan(implicit lender => filtered(filter)), rowLimit)
+}
+
+object Snapshot {
+  def latest(store: Store): Snapshot = {
+    Settings.applyCacheCapacity()
+    Snapshot(store, Core.reads.latest(store.encoded(_)))
+  }
+
+  def tryLatest(store: Store): Option[Snapshot] = {
+    Settings.applyCacheCapacity()
+    Core.reads.tryLatest(store.encoded(_)).snapshot.map(Snapshot(store, _))
+  }
+
+  def travelsWithinRetention: Boolean = Settings.deltaFlag(
+    SQLConf.get,
+    "vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration",
+    default = true)
+
+  /** Takes a scan's files, and closes it. */
+  private[table] def drain(scan: wire.Handle, rowLimit: Option[Long]): Seq[DataFile] =
+    Using.resource(new Handle(scan)) { _ =>
+      val files = Iterator.continually(Core.reads.nextFiles(scan).files).takeWhile(_.nonEmpty).flatten
+      val kept = mutable.ArrayBuffer.empty[DataFile]
+      var rows = 0L
+      while (rowLimit.forall(rows < _) && files.hasNext) {
+        kept += files.next()
+        rows += kept.last.rows.getOrElse(0L)
+      }
+      kept.toIndexedSeq
+    }
+}

@@ -1,0 +1,120 @@
+package org.apache.spark.sql.ochre.write
+
+import scala.collection.mutable.ArrayBuilder
+import scala.util.Using
+
+import com.google.protobuf.ByteString
+import dev.ochre.wire
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
+import org.apache.spark.sql.catalyst.util.CharVarcharUtils
+import org.apache.spark.sql.ochre.bridge.{Core, FastPath}
+import org.apache.spark.sql.ochre.compat.Catalyst
+import org.apache.spark.sql.ochre.read.QueryScope
+import org.apache.spark.sql.ochre.table.{Attempt, Plans}
+import org.apache.spark.sql.types._
+
+/**
+ * What narrows a join's target to the source's keys: for the core to prune files by, each task's summary
+ * of them, and for Spark to drop rows by, a test of their hashes.
+ */
+private final class KeyPruning(val summaries: Seq[ByteString], mayMatch: Option[Expression]) {
+  def narrow(bound: BoundTarget): BoundTarget = mayMatch.fold(bound)(test => bound.copy(plan = Filter(test, bound.plan)))
+}
+
+private object KeyPruning {
+
+  /** Past this, the source's hashes would take the driver more than 16 MB. */
+  private val MaxHashedRows = 4 << 20
+
+  /** A column of the target, and the value from the source that it must equal. */
+  private final case class Key(
+      path: Seq[String],
+      column: Expression,
+      value: Expression,
+      nullMatches: Boolean)
+
+  /** None if the condition has no key. */
+  def apply(
+      attempt: Attempt,
+      target: DmlTarget,
+      source: MaterializedSource,
+      on: Expression): Option[KeyPruning] = {
+    val conditions = Plans.flatten(on) { case And(left, right) => (left, right) }
+    val keys = conditions.flatMap {
+      case equality @ Equality(left, right) if equality.deterministic =>
+        Seq(left -> right, right -> left).flatMap { case (own, theirs) =>
+          val isFromSource =
+            theirs.references.nonEmpty && theirs.references.subsetOf(source.plan.outputSet)
+          key(own, theirs, target, equality.isInstanceOf[EqualNullSafe]).filter(_ => isFromSource)
+        }
+      case _ => Nil
+    }
+    Option.when(FastPath.MergeKeys.isTaken(attempt.spark.sessionState.conf)(keys.nonEmpty)) {
+      val hashes = source.rows <= MaxHashedRows
+      // The join applies these first, so a key may fail to evaluate on the rows that they exclude.
+      val guards = conditions.filter(part =>
+        part.deterministic && part.references.subsetOf(source.plan.outputSet))
+      val candidates = guards.reduceOption(And).fold(source.plan)(Filter(_, source.plan))
+      val (summaries, bits) = summarize(attempt, keys, candidates, hashes).unzip
+val mayMatch = Option.when(hashes)(KeyFilter(new XxHash64(keys.map(_.column)), new KeyBits(bits)))
+new KeyPruning(summaries.flatten, mayMatch)
+    }
+  }
+
+  /** For each task, the core's summary of its keys, and perhaps their hashes. */
+  private def summarize(
+      attempt: Attempt,
+      keys: Seq[Key],
+      source: LogicalPlan,
+      keepsHashes: Boolean): Seq[(Option[ByteString], Array[Int])] = {
+    val values = CreateNamedStruct(keys.flatMap(key => Seq(Literal("key"), key.value)))
+    val hash = new XxHash64(keys.map(_.value))
+    val query = Project(Seq(Alias(values, "keys")(), Alias(hash, "hash")()), source)
+    val schema = StructType(keys.zipWithIndex.map { case (key, at) =>
+      StructField(s"_$at", key.value.dataType)
+    }).json
+    val columns = keys.map(key => wire.OpenKeysRequest.Key(column = key.path, nullMatches = key.nullMatches))
+    Jobs.run(QueryScope.plan(attempt, query)) { rows =>
+      val (hashes, width) = (new ArrayBuilder.ofInt, columns.length)
+      val open = () => Core.tasks.openKeys(wire.OpenKeysRequest(schema = schema, keys = columns))
+      Using.resource(new RowSink(open)) { sink =>
+        rows.foreach { row =>
+          sink.write(row.getStruct(0, width))
+          if (keepsHashes) hashes.addOne(row.getLong(1).toInt)
+        }
+        (sink.finish(), hashes.result())
+      }
+    }
+  }
+
+  private def key(
+      own: Expression,
+      value: Expression,
+      target: DmlTarget,
+      nullMatches: Boolean): Option[Key] =
+    (own, own.dataType) match {
+      // A narrower integer compares alike, and a key that is too large for it matches nothing.
+      case (Cast(column, _: IntegralType, _, _), _)
+          if column.dataType
+            .isInstanceOf[IntegralType] && Cast.canUpCast(column.dataType, own.dataType) =>
+        key(column, Cast(value, column.dataType, None, EvalMode.TRY), target, nullMatches)
+      case (_, string: StringType) if !Catalyst.comparesAsBytes(string) => None
+      // CHAR values are padded as they are read, and so differ from what the statistics saw.
+      case _
+          if own.references.exists(column => target.columnOf(column).exists(isPadded(target, _))) =>
+        None
+      case (
+            _,
+            _: IntegralType | _: DecimalType | _: StringType | DateType | TimestampType |
+            TimestampNTZType | BooleanType) =>
+        Assigned.pathOf(own, target).map(Key(_, own, value, nullMatches))
+      case _ => None
+    }
+
+  private def isPadded(target: DmlTarget, column: String): Boolean =
+    CharVarcharUtils
+      .getRawType(target.table.schema(column).metadata)
+      .exists(_.existsRecursively(_.isInstanceOf[CharType]))
+}

@@ -1,0 +1,98 @@
+package org.apache.spark.sql.ochre.write
+
+import scala.concurrent.duration.Duration
+
+import com.google.protobuf.ByteString
+import dev.ochre.wire
+import dev.ochre.wire.Lender
+
+import org.apache.spark.SparkContext
+import org.apache.spark.sql.execution.SQLExecution
+import org.apache.spark.sql.ochre.bridge.{Callback, Core, Errors, ProcessMetrics, Settings, Wire}
+import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.{Checkpoints, CoreSettings, Definition, Plans}
+import org.apache.spark.util.ThreadUtils
+
+/**
+ * A session as the engine of one operation on one table: it runs the core's jobs, and hears of its commits.
+ *
+ * @param options
+ *   those of the write, if it is one
+ * @param source
+ *   where a clone's files come from
+ */
+final class SparkEngine(spark: SparkSession, store: Store, options: Map[String, String] = Map.empty, source: Option[Store] = None)
+    extends Callback with wire.Engine {
+  private val files = new SparkFiles(spark, store, options)
+  private var versions = Vector.empty[Long]
+
+  /** Those that the operation has committed so far, even if it has failed since. */
+  def committedVersions: Seq[Long] = versions
+
+  /** The session must be the active one for as long as the operation runs. */
+  def client(implicit lender: Lender): wire.Client = {
+    Settings.applyCacheCapacity()
+    wire.Client(store = store.encoded, settings = CoreSettings(spark, store), engine = lent, files = files.lent, parallelism = spark.sparkContext.defaultParallelism)
+  }
+
+  override def runJob(job: wire.Job): wire.Texts = described(job.description) {
+    job.needs.foreach { needs =>
+      files.prepareReader(needs.reads)
+      if (needs.writes) files.prepareWriter()
+    }
+    val (context, results) = (spark.sparkContext, new Array[String](job.tasks.length))
+    val running = context.submitJob(
+      Jobs.spread(context, job.tasks),
+      CoreTask(TaskPlace(store, files), source, job.shared),
+      job.tasks.indices,
+      (position, result: String) => results(position) = result,
+      results)
+    // An interrupted command must not leave tasks writing or deleting behind it.
+    try wire.Texts(ThreadUtils.awaitReady(running, Duration.Inf).value.get.get.toSeq)
+    finally if (!running.isCompleted) running.cancel()
+  }
+
+  override def readSchemas(paths: wire.Texts): wire.Texts = {
+    val from = source.getOrElse(store)
+    wire.Texts(described(s"Reading Parquet schemas ($from)")(ParquetDirectory.schemas(spark, from, paths.values)))
+  }
+
+  override def castTexts(request: wire.CastTextsRequest): wire.CastResults = {
+    val dataType = Definition.parse(request.column).head.dataType
+    wire.CastResults(request.texts.map(text => wire.OptionalText(ParquetDirectory.cast(spark, text, dataType))))
+  }
+
+  override def findColumns(sql: wire.Text): wire.ColumnPaths =
+    wire.ColumnPaths(Wire.paths(Plans.columnsIn(spark.sessionState.sqlParser.parseExpression(sql.value))))
+
+  override def committed(commit: wire.Commit): wire.Empty = {
+    versions :+= commit.version
+    ProcessMetrics.commits.inc()
+    ProcessMetrics.commitRetries.inc(commit.retries)
+    spark.sessionState.conf.setConfString(s"${Settings.DeltaPrefix}lastCommitVersionInSession", s"${commit.version}")
+    CachedData.refresh(spark, store)
+    Wire.Done
+  }
+
+  override def defersCheckpoint(due: wire.DueCheckpoint): wire.Flag = wire.Flag(Checkpoints.defers(spark, store, due))
+
+  override def forgetAppVersion(request: wire.Empty): wire.Empty = {
+    spark.sessionState.conf.unsetConf(s"${Settings.DeltaPrefix}write.txnVersion")
+    Wire.Done
+  }
+
+  private def described[T](description: String)(job: => T): T = {
+    val context = spark.sparkContext
+    val before = context.getLocalProperty(SparkContext.SPARK_JOB_DESCRIPTION)
+    context.setJobDescription(description)
+    try Errors.unwrapping(SQLExecution.withSQLConfPropagated(spark)(job))
+    finally context.setJobDescription(before)
+  }
+}
+
+private final case class CoreTask(place: TaskPlace, source: Option[Store], shared: ByteString) extends (Iterator[ByteString] => String) {
+  override def apply(task: Iterator[ByteString]): String = Core.tasks.runTask { implicit lender =>
+    wire.RunTaskRequest(place = place.encoded, source = source.map(_.encoded), shared = shared, task = task.next())
+  }.value
+}

@@ -1,0 +1,16 @@
+package org.apache.spark.sql.ochre.compat
+
+import org.apache.spark.SparkThrowable
+
+/** An error that tells Spark its class. */
+trait Classified extends SparkThrowable {
+  protected def className: Option[String]
+
+  override def getCondition: String = className.orNull
+}
+
+object Classified {
+
+  /** The class of any of Spark's errors or ours, with its subclass after a dot. */
+  def unapply(error: SparkThrowable): Option[String] = Option(error.getCondition)
+}

@@ -1,0 +1,21 @@
+package org.apache.spark.sql.ochre.compat
+
+import org.apache.hadoop.fs.{FileStatus, Path}
+
+import org.apache.spark.sql.execution.datasources.DataSourceUtils
+import org.apache.spark.sql.execution.streaming.sinks.{FileStreamSink, FileStreamSinkLog}
+
+/** What Spark's file formats know of their files. */
+object FileFormats {
+
+  /** Whether `ignoreCorruptFiles` covers this. */
+  def isCorruption(cause: Throwable): Boolean = DataSourceUtils.shouldIgnoreCorruptFileException(cause)
+
+  /** Where a stream that writes plain files lists those that it has committed. */
+  def streamLog(directory: Path): Path = new Path(directory, FileStreamSink.metadataDir)
+
+  def committedFiles(spark: SparkSession, streamLog: Path): Seq[FileStatus] = {
+    val log = new FileStreamSinkLog(FileStreamSinkLog.VERSION, spark, streamLog.toString)
+    log.allFiles().toSeq.filterNot(_.isDir).map(_.toFileStatus)
+  }
+}

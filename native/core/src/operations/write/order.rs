@@ -1,0 +1,57 @@
+//! The order of a write.
+
+use super::plan::{Replaces, Write};
+use super::request::{SaveMode, WriteRequest};
+use crate::Result;
+use crate::client::{Client, Queries, Selection};
+use crate::operations::dml::steps::{self, Removal, Search};
+use crate::skipping::Filter;
+use crate::snapshot::Snapshot;
+use crate::transaction::{Committed, Transaction};
+
+/// Writes an engine's rows, and creates the table if there is none. `None` if nothing was committed.
+///
+/// `has_read` is the version of the table that went into the rows, if they were computed before this call.
+pub fn write(
+    client: &Client,
+    request: &WriteRequest,
+    has_read: Option<Snapshot>,
+    queries: &mut dyn Queries,
+) -> Result<Option<Committed>> {
+    let run = || {
+        let (table, settings) = (client.table.clone(), client.settings.clone());
+        let mut transaction = match has_read {
+            None => Transaction::begin(table, settings)?,
+            base => Transaction::begin_at(table, base, settings).inspect(|begun| begun.record_read(Filter::all()))?,
+        };
+        if stage(client, &mut transaction, request, queries)? { steps::commit(client, transaction) } else { Ok(None) }
+    };
+    if request.batch.is_some() { run() } else { client.spending_app_version(&request.options, run) }
+}
+
+/// False if the mode, or an application version that the table already has, says to skip the write.
+pub(crate) fn stage(
+    client: &Client,
+    transaction: &mut Transaction,
+    request: &WriteRequest,
+    queries: &mut dyn Queries,
+) -> Result<bool> {
+    queries.begin(transaction.read_set())?;
+    let Some(write) = Write::plan(client, transaction, request, queries.describe_rows()?)? else {
+        return if request.mode == SaveMode::Ignore { Ok(false) } else { queries.skip().map(|()| false) };
+    };
+    let (mut removal, mut takes_rows_out) = (Removal::default(), false);
+    if let Replaces::Rows(selection) = &write.replaces {
+        queries.select(selection)?;
+        if transaction.base().is_some() {
+            let by_keys = !matches!(selection, Selection::Where { .. });
+            by_keys.then(|| queries.hold_source()).transpose()?;
+            let findings =
+                steps::find(transaction, queries, Search { by_keys, refuses_repeats: false, only_deletes: true })?;
+            takes_rows_out = findings.takes_rows_out();
+            removal = steps::apply(client, transaction, findings, write.data_change)?;
+        }
+    }
+    let written = steps::insert(transaction, queries, Default::default(), takes_rows_out, write.optimizes_layout)?;
+    write.finish(transaction, written, removal).map(|()| true)
+}

@@ -1,0 +1,96 @@
+//! What a transaction has read, and the files whose rows it may change.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+
+use crate::skipping::{Filter, Predicate};
+use crate::snapshot::{Scan, ScanFile, Snapshot};
+use crate::{Error, Result};
+
+/// A transaction shares it with the engine that runs its queries, on whatever thread that plans them.
+pub struct ReadSet {
+    base: Option<Snapshot>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    filters: Vec<Filter>,
+    /// True of every row that the statement's source can match.
+    keys: Option<Predicate>,
+    candidates: IndexMap<String, ScanFile>,
+}
+
+/// Batches of the files that [`ReadSet::prune`] keeps, each with the number by which [`Marks`](super::Marks) name it.
+pub struct Candidates {
+    read_set: Arc<ReadSet>,
+    scan: Scan,
+}
+
+impl ReadSet {
+    pub(super) fn new(base: Option<Snapshot>) -> Arc<Self> {
+        Arc::new(Self { base, state: Mutex::default() })
+    }
+
+    /// The version that the transaction's queries must read. `None` if there is no table yet.
+    pub fn base(&self) -> Option<&Snapshot> {
+        self.base.as_ref()
+    }
+
+    /// Records that the outcome depends on the rows that pass `filter`, present and future.
+    pub fn record(&self, filter: Filter) {
+        let filters = &mut self.state.lock().filters;
+        if self.base.is_some() && !filters.iter().any(Filter::is_all) {
+            filters.push(filter);
+        }
+    }
+
+    /// The files that may hold a row to change, by `filter` and by the keys of the statement's source.
+    /// They are recorded as read, and no others can lose rows.
+    pub fn prune(self: &Arc<Self>, mut filter: Filter) -> Result<Candidates> {
+        let base = self.base.as_ref().ok_or_else(|| Error::misuse("There is no table to find rows in."))?;
+        if let Some(keys) = self.state.lock().keys.clone() {
+            filter.predicate = Predicate::And(vec![filter.predicate, keys]);
+        }
+        let scan = base.scan(&filter)?;
+        self.record(filter);
+        Ok(Candidates { read_set: self.clone(), scan })
+    }
+
+    pub(crate) fn narrow_to(&self, keys: Predicate) {
+        self.state.lock().keys = Some(keys);
+    }
+
+    pub(crate) fn candidate(&self, number: usize) -> Result<ScanFile> {
+        let file = self.state.lock().candidates.get_index(number).map(|(_, file)| file.clone());
+        file.ok_or_else(|| Error::misuse("The engine marked rows of a file that pruning never gave it."))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.state.lock().filters.is_empty()
+    }
+
+    pub(super) fn filters(&self) -> Vec<Filter> {
+        self.state.lock().filters.clone()
+    }
+}
+
+impl Candidates {
+    /// The version that the files are of.
+    pub fn snapshot(&self) -> &Snapshot {
+        self.scan.snapshot()
+    }
+}
+
+impl Iterator for Candidates {
+    type Item = Result<Vec<(usize, ScanFile)>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let files = self.scan.next()?;
+        let candidates = &mut self.read_set.state.lock().candidates;
+        let numbered = |file: ScanFile| (candidates.insert_full(file.add.key().into_owned(), file.clone()).0, file);
+        Some(files.map(|files| files.into_iter().map(numbered).collect()))
+    }
+}

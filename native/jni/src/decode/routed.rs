@@ -1,0 +1,72 @@
+//! A native store with Hadoop behind it, for the files that a table has elsewhere, as a clone does.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use ochre_core::Result;
+use ochre_core::protocol::Location;
+use ochre_core::storage::{FileInfo, Storage, Upload, Visibility};
+
+use crate::jvm::HostStorage;
+
+pub struct Routed<S> {
+    pub native: S,
+    pub holds: fn(&S, &Location) -> bool,
+    pub hadoop: HostStorage,
+}
+
+impl<S: Storage> Routed<S> {
+    fn of(&self, file: &Location) -> &dyn Storage {
+        if (self.holds)(&self.native, file) { &self.native } else { &self.hadoop }
+    }
+}
+
+impl<S: Storage> Storage for Routed<S> {
+    fn list(&self, directory: &Location, from: &str) -> Result<Vec<FileInfo>> {
+        self.of(directory).list(directory, from)
+    }
+
+    fn info(&self, file: &Location) -> Result<FileInfo> {
+        self.of(file).info(file)
+    }
+
+    fn read(&self, file: &Location) -> Result<Bytes> {
+        self.of(file).read(file)
+    }
+
+    fn read_range(&self, file: &Location, range: Range<u64>) -> Result<Bytes> {
+        self.of(file).read_range(file, range)
+    }
+
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
+        self.of(file).create_if_absent(file, content)
+    }
+
+    fn upload(&self, file: &Location, visibility: Visibility) -> Result<Box<dyn Upload>> {
+        self.of(file).upload(file, visibility)
+    }
+
+    fn delete(&self, file: &Location) -> Result<bool> {
+        self.of(file).delete(file)
+    }
+
+    fn persist(&self, file: &Location) -> Result<FileInfo> {
+        self.of(file).persist(file)
+    }
+
+    fn verify(&self, file: &Location) -> Result<()> {
+        self.of(file).verify(file)
+    }
+
+    fn check_can_commit(&self, root: &Location) -> Result<()> {
+        self.of(root).check_can_commit(root)
+    }
+
+    fn threads(&self) -> usize {
+        self.native.threads()
+    }
+
+    fn threads_for_small_reads(&self, count: usize) -> usize {
+        self.native.threads_for_small_reads(count)
+    }
+}

@@ -1,0 +1,9 @@
+//! One file for each service that the schema has the core provide.
+
+mod operations;
+mod process;
+mod reads;
+mod streams;
+mod tasks;
+
+pub use tasks::write;

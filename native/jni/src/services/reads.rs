@@ -1,0 +1,170 @@
+//! What reads a table's log.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ochre_core::operations::describe;
+use ochre_core::protocol::Definition;
+use ochre_core::skipping::Filter;
+use ochre_core::snapshot::{ChangeRange, PartitionSummary, ScanFile};
+use ochre_core::transaction::ReadSet;
+use ochre_core::{Result, Snapshot};
+
+use crate::decode::Call;
+use crate::decode::values::{as_of, paths};
+use crate::wire::{self, Empty, Handle, unpack};
+use crate::{encode, handles};
+
+const FILES_PER_REPLY: usize = 8192;
+
+type Batches = Box<dyn Iterator<Item = Result<Vec<(Option<usize>, ScanFile)>>> + Send>;
+
+/// A scan whose batches are cut to the size of a reply.
+struct Cursor {
+    snapshot: Snapshot,
+    batches: Batches,
+    ready: VecDeque<(Option<usize>, ScanFile)>,
+}
+
+fn open_cursor(snapshot: Snapshot, batches: Batches) -> Handle {
+    handles::register(Cursor { snapshot, batches, ready: VecDeque::new() })
+}
+
+impl Call {
+    fn filtered(
+        &self,
+        wire::FilteredSnapshot { snapshot, filter }: wire::FilteredSnapshot,
+    ) -> Result<(Snapshot, Filter)> {
+        Ok((self.snapshot(snapshot)?, self.filter(filter)?))
+    }
+
+    fn read_set(
+        &self,
+        wire::FilteredReadSet { read_set, filter }: wire::FilteredReadSet,
+    ) -> Result<(Arc<ReadSet>, Filter)> {
+        Ok((handles::with(read_set, |shared: &mut Arc<ReadSet>| Ok(shared.clone()))?, self.filter(filter)?))
+    }
+
+    fn change_range(&self, range: wire::ChangeRange) -> Result<(Snapshot, ChangeRange)> {
+        let wire::ChangeRange { latest, start, end, within_retention, allows_out_of_range } = range;
+        let (start, end) = (as_of(start)?, end.map(as_of).transpose()?);
+        Ok((
+            self.snapshot(latest)?,
+            ChangeRange { start, end, within_retention, allow_out_of_range: allows_out_of_range },
+        ))
+    }
+}
+
+impl wire::Reads for Call {
+    fn latest(&self, store: wire::Store) -> Result<wire::SnapshotInfo> {
+        Ok(encode::snapshot(&self.table(store)?.latest()?))
+    }
+
+    fn try_latest(&self, store: wire::Store) -> Result<wire::OptionalSnapshot> {
+        Ok(wire::OptionalSnapshot { snapshot: self.table(store)?.try_latest()?.as_ref().map(encode::snapshot) })
+    }
+
+    fn find_enclosing(&self, store: wire::Store) -> Result<wire::OptionalEnclosing> {
+        let table = self.table(store)?.enclosing()?.map(|(table, values)| wire::Enclosing {
+            root: table.root.into(),
+            values: values.into_iter().map(|(column, value)| wire::PartitionValue { column, value }).collect(),
+        });
+        Ok(wire::OptionalEnclosing { table })
+    }
+
+    fn travel(
+        &self,
+        wire::TravelRequest { latest, point, within_retention }: wire::TravelRequest,
+    ) -> Result<wire::SnapshotInfo> {
+        Ok(encode::snapshot(&self.snapshot(latest)?.as_of(as_of(point)?, within_retention)?))
+    }
+
+    fn check_readable_as(&self, request: wire::CheckReadableAsRequest) -> Result<Empty> {
+        let wire::CheckReadableAsRequest { snapshot, planned } = request;
+        self.snapshot(snapshot)?.check_readable_as(&unpack(&planned)?).map(|()| Empty {})
+    }
+
+    fn open_scan(&self, request: wire::FilteredSnapshot) -> Result<Handle> {
+        let (snapshot, filter) = self.filtered(request)?;
+        let batches = snapshot.scan(&filter)?.map(|files| Ok(files?.into_iter().map(|file| (None, file)).collect()));
+        Ok(open_cursor(snapshot, Box::new(batches)))
+    }
+
+    fn next_files(&self, scan: Handle) -> Result<wire::DataFiles> {
+        handles::with(scan, |Cursor { snapshot, batches, ready }| {
+            if ready.is_empty() {
+                ready.extend(batches.next().transpose()?.into_iter().flatten());
+            }
+            let files = ready.drain(..ready.len().min(FILES_PER_REPLY));
+            Ok(wire::DataFiles {
+                files: files.map(|(number, file)| encode::scan_file(&file, number, snapshot)).collect(),
+            })
+        })
+    }
+
+    fn summarize(
+        &self,
+        wire::SummarizeRequest { files, columns }: wire::SummarizeRequest,
+    ) -> Result<wire::OptionalSummaries> {
+        let range = |ends: Option<(i64, i64)>| wire::OptionalRange {
+            range: ends.map(|(lowest, highest)| wire::Range { lowest, highest }),
+        };
+        let summary = |PartitionSummary { partition, rows, extremes }| wire::Summary {
+            partition: encode::partition(partition),
+            rows,
+            extremes: extremes.into_iter().map(range).collect(),
+        };
+        let (snapshot, filter) = self.filtered(files)?;
+        let all = snapshot.summarize(&filter, &paths(columns))?;
+        Ok(wire::OptionalSummaries {
+            summaries: all.map(|all| wire::Summaries { partitions: all.into_iter().map(summary).collect() }),
+        })
+    }
+
+    fn list_partitions(&self, request: wire::FilteredSnapshot) -> Result<wire::Partitions> {
+        let (snapshot, filter) = self.filtered(request)?;
+        Ok(wire::Partitions { partitions: snapshot.partitions(&filter)?.into_iter().map(encode::partition).collect() })
+    }
+
+    fn find_change_schema(&self, range: wire::ChangeRange) -> Result<wire::SnapshotInfo> {
+        let (latest, range) = self.change_range(range)?;
+        Ok(encode::snapshot(&latest.change_schema(&range)?))
+    }
+
+    fn list_changes(
+        &self,
+        wire::ListChangesRequest { range, read_as }: wire::ListChangesRequest,
+    ) -> Result<wire::DataFiles> {
+        let ((latest, range), read_as) = (self.change_range(range)?, unpack::<Definition>(&read_as)?);
+        Ok(encode::file_reads(&latest.changes(&range, &read_as)?, &latest.table.root, &read_as))
+    }
+
+    fn describe_history(&self, request: wire::DescribeHistoryRequest) -> Result<wire::History> {
+        let wire::DescribeHistoryRequest { snapshot, limit } = request;
+        let entries = describe::history(&self.snapshot(snapshot)?, limit.map(|limit| limit as usize))?;
+        Ok(wire::History { entries: entries.into_iter().map(encode::history_entry).collect() })
+    }
+
+    fn describe_detail(&self, snapshot: wire::SnapshotRef) -> Result<wire::Detail> {
+        describe::detail(&self.snapshot(snapshot)?).map(encode::detail)
+    }
+
+    fn record_read(&self, request: wire::FilteredReadSet) -> Result<Empty> {
+        let (read_set, filter) = self.read_set(request)?;
+        read_set.record(filter);
+        Ok(Empty {})
+    }
+
+    fn prune(&self, request: wire::FilteredReadSet) -> Result<Handle> {
+        let (read_set, filter) = self.read_set(request)?;
+        let candidates = read_set.prune(filter)?;
+        let snapshot = candidates.snapshot().clone();
+        let batches =
+            candidates.map(|files| Ok(files?.into_iter().map(|(number, file)| (Some(number), file)).collect()));
+        Ok(open_cursor(snapshot, Box::new(batches)))
+    }
+
+    fn keep_filter(&self, filter: wire::Filter) -> Result<Handle> {
+        self.filter(filter).map(handles::register)
+    }
+}
