@@ -30,8 +30,10 @@ pub struct ScanFile {
 }
 
 impl ScanFile {
+    /// The rows that its deletion vector leaves, unless the log does not say or contradicts itself.
     pub fn live_rows(&self) -> Option<i64> {
-        Some(self.physical_rows? - self.add.deleted_rows()).filter(|rows| *rows >= 0)
+        let (rows, deleted) = (self.physical_rows?, self.add.deleted_rows());
+        (0..=rows).contains(&deleted).then(|| rows - deleted)
     }
 }
 

@@ -228,7 +228,7 @@ impl Transaction {
             self.check_may_remove_rows()?;
         }
         files.iter().for_each(|file| self.remove(&file.add, data_change));
-        Ok(files.iter().map(ScanFile::live_rows).sum())
+        Ok(files.iter().try_fold(0i64, |sum, file| sum.checked_add(file.live_rows()?)))
     }
 
     pub fn check_may_remove_rows(&self) -> Result<()> {

@@ -159,3 +159,22 @@ fn a_gap_or_a_cut_commit_is_an_error_that_names_the_file() {
     memory.delete(&log_file(&names::commit(2))).unwrap();
     assert!(failure().contains(&names::commit(2)));
 }
+
+#[test]
+fn impossible_counts_in_the_log_give_no_number_of_rows() {
+    let removed_rows = |memory: &Memory| begin(&memory.open()).remove_files(&Filter::all(), true).unwrap();
+    for cardinality in [-1, i64::MIN, 301] {
+        let memory = table_with_vectors();
+        let mut add = adds(&memory.open()).into_iter().find(|add| add.deletion_vector.is_some()).unwrap();
+        (add.path, add.deletion_vector.as_mut().unwrap().cardinality) = ("copy".into(), cardinality);
+        memory.put_commit(4, &[serde_json::json!({"add": add})]);
+        assert_eq!(memory.open().latest().unwrap().summarize(&Filter::all(), &[]).unwrap(), None, "{cardinality}");
+        assert_eq!(removed_rows(&memory), None, "{cardinality}");
+    }
+    let memory = table_with_vectors();
+    assert_eq!(removed_rows(&memory), Some(148));
+    let stats = Some(format!(r#"{{"numRecords":{}}}"#, i64::MAX));
+    let add = Add { path: "huge".into(), stats, deletion_vector: None, ..adds(&memory.open()).remove(0) };
+    memory.put_commit(4, &[serde_json::json!({"add": add})]);
+    assert_eq!(removed_rows(&memory), None);
+}
