@@ -46,21 +46,36 @@ mod tests {
     use std::sync::Arc;
 
     use arrow_array::{BinaryArray, Int64Array};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
-    fn drawn_from(count: u64, rows: usize) -> impl Iterator<Item = u64> {
-        let next = |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
-        std::iter::successors(Some(1), next).map(move |state| (state >> 33) % count).take(rows)
+    fn verdicts(values: &[i64]) -> Vec<bool> {
+        let numbers = Int64Array::from(values.to_vec());
+        let texts = BinaryArray::from_iter_values(values.iter().map(i64::to_string));
+        let columns: [(&str, ArrayRef); 2] = [("n", Arc::new(numbers)), ("t", Arc::new(texts))];
+        has_many_values(&RecordBatch::try_from_iter(columns).unwrap())
     }
 
-    #[test]
-    fn only_a_large_sample_with_few_repeats_counts() {
-        for (count, rows, expected) in [(1_000_000, 4000, true), (10_000, 4000, false), (1_000_000, 500, false)] {
-            let numbers: Int64Array = drawn_from(count, rows).map(|value| value as i64).collect();
-            let texts = BinaryArray::from_iter_values(drawn_from(count, rows).map(|value| value.to_string()));
-            let columns: [(&str, ArrayRef); 2] = [("n", Arc::new(numbers)), ("t", Arc::new(texts))];
-            assert_eq!(has_many_values(&RecordBatch::try_from_iter(columns).unwrap()), [expected; 2]);
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 4,
+            rng_seed: RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn only_a_large_sample_with_few_repeats_counts(
+            of_many in vec(0..1_000_000i64, 4000),
+            of_few in vec(0..10_000i64, 4000),
+            small in vec(0..1_000_000i64, 1..=500),
+        ) {
+            prop_assert_eq!(verdicts(&of_many), [true; 2]);
+            prop_assert_eq!(verdicts(&of_few), [false; 2]);
+            prop_assert_eq!(verdicts(&small), [false; 2]);
         }
     }
 }

@@ -1,13 +1,19 @@
 //! Damaged files give an error or the right rows, and never a panic.
 
+use std::cell::Cell;
+
 use ochre_core::data::deletion_vector;
 use ochre_core::log::names;
 use ochre_core::protocol::actions::{Add, DeletionVector};
 use ochre_core::skipping::Filter;
 use ochre_core::storage::Storage;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 
 use crate::memory::{Memory, log_file, root};
-use crate::skipping::Sample;
+use crate::property::for_all;
+use crate::samples::sample;
 use crate::support::*;
 
 const TOKENS: [&str; 16] = [
@@ -29,25 +35,46 @@ const TOKENS: [&str; 16] = [
     "99999999999999999999999999999999999999999",
 ];
 
-fn mutated(rng: &mut Rng, content: &[u8]) -> Vec<u8> {
+#[derive(Clone, Debug)]
+enum Edit {
+    Truncate,
+    FlipBit(u8),
+    Set(u8),
+    Drop(usize),
+    Repeat(usize),
+    /// Another value in place of a whole one leaves JSON that parses, and so goes deeper.
+    ReplaceValue(&'static str),
+}
+
+fn edits() -> impl Strategy<Value = Vec<(Index, Edit)>> {
+    let edit = prop_oneof![
+        1 => Just(Edit::Truncate),
+        1 => (0..8u8).prop_map(Edit::FlipBit),
+        1 => select(&[0, 0x7F, 0xFF, b'9', b'-']).prop_map(Edit::Set),
+        1 => (0..24usize).prop_map(Edit::Drop),
+        1 => (0..24usize).prop_map(Edit::Repeat),
+        5 => select(&TOKENS).prop_map(Edit::ReplaceValue),
+    ];
+    vec((any::<Index>(), edit), 1..=2)
+}
+
+fn mutated(edits: &[(Index, Edit)], content: &[u8]) -> Vec<u8> {
     let mut bytes = content.to_vec();
-    for _ in 0..=rng.below(2) {
+    for (place, edit) in edits {
         if bytes.is_empty() {
             break;
         }
-        let at = rng.below(bytes.len());
-        let end = (at + rng.below(24)).min(bytes.len());
-        match rng.below(10) {
-            0 => bytes.truncate(at),
-            1 => bytes[at] ^= 1 << rng.below(8),
-            2 => bytes[at] = rng.pick(&[0, 0x7F, 0xFF, b'9', b'-']),
-            3 => drop(bytes.drain(at..end)),
-            4 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
-            // Another value in place of a whole one leaves JSON that parses, and so goes deeper.
-            _ => {
+        let (at, size) = (place.index(bytes.len()), bytes.len());
+        match edit {
+            Edit::Truncate => bytes.truncate(at),
+            Edit::FlipBit(bit) => bytes[at] ^= 1 << bit,
+            Edit::Set(byte) => bytes[at] = *byte,
+            Edit::Drop(length) => drop(bytes.drain(at..size.min(at + length))),
+            Edit::Repeat(length) => drop(bytes.splice(at..at, bytes[at..size.min(at + length)].to_vec())),
+            Edit::ReplaceValue(token) => {
                 let start = bytes[at..].iter().position(|byte| *byte == b':').map_or(at, |colon| at + colon + 1);
                 let length = bytes[start..].iter().position(|byte| b",}".contains(byte)).unwrap_or(0);
-                bytes.splice(start..start + length, rng.pick(&TOKENS).bytes());
+                bytes.splice(start..start + length, token.bytes());
             }
         }
     }
@@ -71,76 +98,69 @@ fn table_with_vectors() -> Memory {
 
 #[test]
 fn mutated_commits_and_checkpoints_never_panic() {
-    let (memory, mut opened) = (table_with_vectors(), 0);
-    memory.open().latest().unwrap().at_version(1).unwrap().write_checkpoint().unwrap();
+    let (sound, opened) = (table_with_vectors(), Cell::new(0));
+    sound.open().latest().unwrap().at_version(1).unwrap().write_checkpoint().unwrap();
     let checkpoint = log_file(&names::classic_checkpoint(1));
-    let whole_checkpoint = memory.read(&checkpoint).unwrap();
-    for seed in 0..2000 {
-        let rng = &mut Rng(seed);
-        memory.put(&checkpoint, whole_checkpoint.clone());
-        let file = if rng.one_in(4) { checkpoint.clone() } else { log_file(&names::commit(rng.below(4) as i64)) };
-        let whole = memory.read(&file).unwrap();
-        memory.put(&file, mutated(rng, &whole));
+    let inputs = (proptest::option::weighted(0.75, 0..4i64), edits(), proptest::bool::weighted(0.125));
+    for_all(2000, inputs, |(commit, edits, writes_checkpoint)| {
+        let memory = sound.copy();
+        let file = commit.map_or(checkpoint.clone(), |version| log_file(&names::commit(version)));
+        memory.put(&file, mutated(&edits, &memory.read(&file).unwrap()));
         if file != checkpoint {
             memory.delete(&checkpoint).unwrap();
         }
         if let Ok(snapshot) = memory.open().latest() {
-            opened += 1;
+            opened.update(|count| count + 1);
             let _ = (ids_where(&snapshot, &between(1, 260)), snapshot.summarize(&Filter::all(), &[vec!["id".into()]]));
-            let _ = (snapshot.timestamp(), snapshot.file_totals(), rng.one_in(8).then(|| snapshot.write_checkpoint()));
-            memory.delete(&log_file(&names::classic_checkpoint(3))).unwrap();
+            let _ =
+                (snapshot.timestamp(), snapshot.file_totals(), writes_checkpoint.then(|| snapshot.write_checkpoint()));
         }
-        memory.put(&file, whole);
-    }
-    assert!((200..1900).contains(&opened), "{opened} opened");
+    });
+    assert!((200..1900).contains(&opened.get()), "{opened:?} opened");
 }
 
 #[test]
 fn mutated_statistics_never_panic_or_fail_a_query() {
-    for seed in 0..12 {
-        let rng = &mut Rng(seed);
-        let sample = Sample::new(rng, &[]);
-        let table = sample.memory.open();
-        let (originals, mut transaction) = (adds(&table), begin(&table));
-        for copy in 0..300 {
-            let add = rng.pick(&originals);
-            let stats = String::from_utf8_lossy(&mutated(rng, add.stats.as_ref().unwrap().as_bytes())).into();
+    for_all(12, (sample(3, 60), vec((any::<Index>(), edits()), 1..600)), |(mut sample, copies)| {
+        let memory = sample.write(&[], 0);
+        let (originals, mut transaction) = (adds(&memory.open()), begin(&memory.open()));
+        for (copy, (original, edits)) in copies.iter().enumerate() {
+            let add = original.get(&originals).clone();
+            let stats = String::from_utf8_lossy(&mutated(edits, add.stats.as_ref().unwrap().as_bytes())).into();
             transaction.add(Add { path: format!("copy-{copy}"), stats: Some(stats), ..add });
         }
         transaction.commit().unwrap();
         for _ in 0..2 {
-            let snapshot = sample.memory.open().latest().unwrap();
-            for _ in 0..30 {
-                snapshot.files(&sample.condition(rng, 2).predicate.into()).unwrap();
+            let snapshot = memory.open().latest().unwrap();
+            for condition in &sample.conditions {
+                snapshot.files(&sample.predicate(condition).into()).unwrap();
             }
             snapshot.write_checkpoint().unwrap();
         }
-    }
+    });
 }
 
 #[test]
 fn a_mutated_vector_file_gives_an_error_or_the_same_rows() {
-    let memory = table_with_vectors();
-    let vectors: Vec<_> = adds(&memory.open()).into_iter().filter_map(|add| add.deletion_vector).collect();
-    for seed in 0..3000 {
-        let rng = &mut Rng(seed);
-        let vector = rng.pick(&vectors);
+    let sound = table_with_vectors();
+    let vectors: Vec<_> = adds(&sound.open()).into_iter().filter_map(|add| add.deletion_vector).collect();
+    for_all(3000, (select(vectors), edits(), edits()), |(vector, file_edits, inline_edits)| {
+        let memory = sound.copy();
         let read = |vector: &DeletionVector| deletion_vector::read(Some(vector), &memory, &root());
         let file = deletion_vector::location(&vector, &root()).unwrap().unwrap();
         let (expected, whole) = (read(&vector).unwrap(), memory.read(&file).unwrap());
-        memory.put(&file, mutated(rng, &whole));
+        memory.put(&file, mutated(&file_edits, &whole));
         match read(&vector) {
-            Ok(positions) => assert_eq!(positions, expected, "seed {seed}"),
-            Err(error) => assert!(error.message.contains(file.name()), "seed {seed}: {error}"),
+            Ok(positions) => assert_eq!(positions, expected),
+            Err(error) => assert!(error.message.contains(file.name()), "{error}"),
         }
         // An inline vector has no checksum, so its bitmap reaches the decoder.
-        let mut bitmap = mutated(rng, &whole[5..whole.len() - 4]);
+        let mut bitmap = mutated(&inline_edits, &whole[5..whole.len() - 4]);
         let size_in_bytes = bitmap.len() as i32;
         bitmap.resize(bitmap.len().next_multiple_of(4), 0);
         let (storage_type, path_or_inline_dv) = ("i".into(), z85::encode(bitmap));
         let _ = read(&DeletionVector { storage_type, path_or_inline_dv, size_in_bytes, ..*vector });
-        memory.put(&file, whole);
-    }
+    });
 }
 
 #[test]

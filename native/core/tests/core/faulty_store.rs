@@ -13,7 +13,7 @@ use ochre_core::{Error, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::memory::{Memory, buffered};
-use crate::support::Rng;
+use crate::rng::Rng;
 
 /// A broken promise that the simulation has to notice.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -46,6 +46,16 @@ impl Memory {
         Table::new(Environment::new(Arc::new(self.clone())), storage, root())
     }
 
+    /// Another store that starts with the same files.
+    pub fn copy(&self) -> Self {
+        Self(Arc::new(Contents {
+            files: Mutex::new(self.0.files.lock().clone()),
+            requests: Mutex::default(),
+            elapsed: self.0.elapsed.load(Relaxed).into(),
+            counter: self.0.counter.load(Relaxed).into(),
+        }))
+    }
+
     pub fn pass(&self, millis: i64) {
         self.0.elapsed.fetch_add(millis, Relaxed);
     }

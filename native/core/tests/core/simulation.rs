@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use crate::cluster::overheard;
 use crate::faulty_store::{Flaw, Process, World};
 use crate::memory::DAY;
+use crate::rng::Rng;
 use crate::scripted::{Scripted, merge};
 use crate::serial_model::{Change, FEED, Journal, Outcome, State, VECTORS, verify};
 use crate::support::*;

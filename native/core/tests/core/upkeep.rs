@@ -1,18 +1,22 @@
 //! Upkeep against a model, and with an engine that lets another writer in or fails.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use arrow_array::Int64Array;
 use ochre_core::operations::ddl::{CloneRequest, CloneSource};
 use ochre_core::operations::maintenance::{OptimizeRequest, RestoreRequest, VacuumRequest};
 use ochre_core::operations::{ddl, maintenance};
-use ochre_core::protocol::arrow::array_of;
 use ochre_core::protocol::schema::DataType;
-use ochre_core::protocol::value::Value;
 use ochre_core::skipping::{Filter, Predicate};
 use ochre_core::snapshot::{AsOf, Table};
 use ochre_core::{Error, ErrorClass};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 
 use crate::cluster::on_cluster;
+use crate::property::for_all;
 use crate::support::*;
 
 fn table_in(directory: &temp_dir::TempDir, name: &str) -> Table {
@@ -46,76 +50,101 @@ fn a_rewrite_that_loses_rows_commits_nothing() {
     assert_eq!((table.latest().unwrap().version(), ids(&table)), (2, vec![1, 2, 3]));
 }
 
+#[derive(Clone, Debug)]
+enum Step {
+    Append,
+    DeleteFrom(i64),
+    Optimize {
+        is_ordered: bool,
+    },
+    Purge,
+    /// To one of the versions since the last VACUUM.
+    Restore(Index),
+    Vacuum {
+        lite: bool,
+    },
+    Clone {
+        is_deep: bool,
+    },
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        2 => Just(Step::Append),
+        1 => (0..200i64).prop_map(Step::DeleteFrom),
+        1 => any::<bool>().prop_map(|is_ordered| Step::Optimize { is_ordered }),
+        1 => Just(Step::Purge),
+        1 => any::<Index>().prop_map(Step::Restore),
+        1 => any::<bool>().prop_map(|lite| Step::Vacuum { lite }),
+        1 => any::<bool>().prop_map(|is_deep| Step::Clone { is_deep }),
+    ]
+}
+
 #[test]
 fn any_sequence_of_upkeep_keeps_the_rows() {
-    for seed in 0..12 {
-        let (directory, mut rng) = (temp_dir::TempDir::new().unwrap(), Rng(seed));
+    let switches = ["enableDeletionVectors", "enableRowTracking", "enableChangeDataFeed", "enableInCommitTimestamps"];
+    let properties = switches.map(|name| (Just(name), select(&["false", "true"])));
+    for_all(24, (properties, vec(step(), 1..=25)), |(properties, steps)| {
+        let directory = temp_dir::TempDir::new().unwrap();
         let table = table_in(&directory, "raw 10%");
-        let switches =
-            ["enableDeletionVectors", "enableRowTracking", "enableChangeDataFeed", "enableInCommitTimestamps"];
-        create(&table, &switches.map(|name| (name, rng.pick(&["true", "false"]))));
-        let client = client(&table, &[("optimize.maxFileSize", "1500"), ("retentionDurationCheck.enabled", "false")]);
-        let (mut model, mut restorable) = (BTreeSet::new(), Vec::new());
-        for step in 0..25 {
-            match rng.below(8) {
-                0 | 1 => {
-                    let new: Vec<i64> = (0..6).map(|at| 100 * (at % 2) + 4 * step + at / 2).collect();
+        create(&table, &properties);
+        let ours = client(&table, &[("optimize.maxFileSize", "1500"), ("retentionDurationCheck.enabled", "false")]);
+        let (mut model, mut restorable) = (BTreeSet::new(), vec![(0, BTreeSet::new())]);
+        for (number, step) in (0..).zip(steps) {
+            match step {
+                Step::Append => {
+                    let new: Vec<i64> = (0..6).map(|at| 100 * (at % 2) + 4 * number + at / 2).collect();
                     append(&table, &new);
                     model.extend(new);
                 }
-                2 => {
-                    let low = rng.below(200) as i64;
+                Step::DeleteFrom(low) => {
                     commit_delete(&table, low, low + 12);
                     model.retain(|id| !(low..=low + 12).contains(id));
                 }
-                3 => drop(
-                    maintenance::optimize(&client, &Filter::all(), &zorder_by(rng.pick(&[&[][..], &["id"]]))).unwrap(),
-                ),
-                4 => drop(maintenance::purge(&client, &Filter::all(), &[]).unwrap()),
-                5 if !restorable.is_empty() => {
-                    let version;
-                    (version, model) = rng.pick(&restorable);
-                    let point = AsOf::Version(version);
-                    maintenance::restore(
-                        &client,
-                        &RestoreRequest { point, timestamp: None, ignore_missing_files: false },
-                    )
-                    .unwrap();
+                Step::Optimize { is_ordered } => {
+                    let request = zorder_by(if is_ordered { &["id"] } else { &[] });
+                    maintenance::optimize(&ours, &Filter::all(), &request).unwrap();
                 }
-                6 => {
-                    let request = VacuumRequest { retain_hours: Some(0.0), lite: rng.one_in(2), ..Default::default() };
-                    maintenance::vacuum(&client, &request).unwrap();
+                Step::Purge => drop(maintenance::purge(&ours, &Filter::all(), &[]).unwrap()),
+                Step::Restore(which) => {
+                    let version;
+                    (version, model) = which.get(&restorable).clone();
+                    let point = AsOf::Version(version);
+                    let request = RestoreRequest { point, timestamp: None, ignore_missing_files: false };
+                    maintenance::restore(&ours, &request).unwrap();
+                }
+                Step::Vacuum { lite } => {
+                    let request = VacuumRequest { retain_hours: Some(0.0), lite, ..Default::default() };
+                    maintenance::vacuum(&ours, &request).unwrap();
                     restorable.clear();
                 }
-                _ => {
-                    let clone = table_in(&directory, &format!("clone {step}"));
-                    let request = CloneRequest { is_deep: rng.one_in(2), ..Default::default() };
-                    ddl::clone_table(
-                        &crate::support::client(&clone, &[]),
-                        &CloneSource::Delta(table.latest().unwrap()),
-                        &request,
-                    )
-                    .unwrap();
-                    assert!(ids(&clone).iter().eq(&model), "seed {seed}, step {step}");
+                Step::Clone { is_deep } => {
+                    let clone = table_in(&directory, &format!("clone {number}"));
+                    let (source, request) =
+                        (CloneSource::Delta(table.latest().unwrap()), CloneRequest { is_deep, ..Default::default() });
+                    ddl::clone_table(&client(&clone, &[]), &source, &request).unwrap();
+                    assert!(ids(&clone).iter().eq(&model), "step {number}");
                 }
             }
-            assert!(ids(&table).iter().eq(&model), "seed {seed}, step {step}");
+            assert!(ids(&table).iter().eq(&model), "step {number}");
             restorable.push((table.latest().unwrap().version(), model.clone()));
         }
-    }
+    });
 }
 
 #[test]
 fn z_order_into_more_files_than_one_round_writes_prunes_on_each_column() {
+    // Fewer rows would not fill the files, so only the values shrink.
+    let column = || vec(0..1i64 << 20, 40_000);
+    for_all(1, [column(), column()], assert_z_order_prunes);
+}
+
+fn assert_z_order_prunes(columns: [Vec<i64>; 2]) {
     let directory = temp_dir::TempDir::new().unwrap();
-    let (table, mut rng) = (table_in(&directory, "t"), Rng(1));
+    let table = table_in(&directory, "t");
     create_with(&table, schema([("x", DataType::Long), ("y", DataType::Long)]), &[], &[]).unwrap();
-    let mut column = || {
-        let values: Vec<Value> = (0..40_000).map(|_| Value::Int(rng.below(1 << 20) as i64)).collect();
-        array_of(&DataType::Long, values.iter().map(Some))
-    };
     let mut transaction = begin(&table);
-    write_columns(&mut transaction, vec![column(), column()]).unwrap();
+    write_columns(&mut transaction, columns.map(|values| Arc::new(Int64Array::from(values)) as _).into()).unwrap();
     transaction.commit().unwrap();
     let (before, size) = (ids(&table), adds(&table)[0].size);
 
