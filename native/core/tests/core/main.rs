@@ -1,15 +1,20 @@
 //! The core through its public interface, in one binary so that it links once.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod batches;
+mod change_order;
 mod checkpoints;
 mod checksums;
 mod cluster;
 mod conflicts;
 mod damage;
+mod deletes;
+mod failures;
 mod faulty_store;
 mod lifecycle;
 mod limits;
 mod log_edits;
+mod manifests;
 mod meddling;
 mod memory;
 mod other_writers;
@@ -17,6 +22,7 @@ mod property;
 mod replaced_commits;
 mod retention;
 mod rng;
+mod rows;
 mod samples;
 mod scripted;
 mod serial_model;

@@ -1,0 +1,153 @@
+//! The order of a change to rows holds an engine to its part.
+
+use ochre_core::client::{Found, Queries};
+use ochre_core::operations::dml::{self, Action, Counts, Statement};
+use ochre_core::skipping::Filter;
+use ochre_core::transaction::Fate;
+use ochre_core::{Client, ErrorClass, Result, Table};
+
+use crate::log_edits::counting_to;
+use crate::scripted::{Scripted, Search, merge};
+use crate::support::*;
+
+const MISUSE: ErrorClass = ErrorClass::OCHRE_INVALID_REQUEST;
+const MISCOUNT: ErrorClass = ErrorClass::OCHRE_ROW_COUNT_MISMATCH;
+const REPEAT: ErrorClass = ErrorClass::DELTA_MULTIPLE_SOURCE_ROW_MATCHING_TARGET_ROW_IN_MERGE;
+const UPDATE: Statement = Statement::Update { predicate: None };
+
+/// The ids 1 to 3 in one file at version 1, without deletion vectors and with them.
+fn tables() -> [Table; 2] {
+    ["false", "true"].map(|vectors| {
+        let (_, table) = counting_to(0, &[("enableDeletionVectors", vectors)]);
+        append(&table, &[1, 2, 3]);
+        table
+    })
+}
+
+fn run(table: &Table, statement: &Statement, queries: &mut dyn Queries) -> Result<Counts> {
+    dml::change_rows(&Client::new(table.clone()), statement, queries).map(Option::unwrap)
+}
+
+#[track_caller]
+fn assert_refused(table: &Table, statement: &Statement, queries: &mut dyn Queries, class: ErrorClass) {
+    assert_eq!(class_of(run(table, statement, queries)), Some(class));
+    assert_eq!((table.latest().unwrap().version(), ids(table)), (1, vec![1, 2, 3]));
+}
+
+/// Each task gives the row with id 2 these fates, each for a source row of its own. Then `new` is written.
+fn marking(tasks: &[&[Fate]], new: &[i64]) -> impl FnMut(Search) -> Result<Found> {
+    move |search| {
+        let (hit, mut sources) = (search.rows(2..=2)?[0], 0..);
+        let task = |fates: &&[Fate]| {
+            let mut marks = search.marks.clone();
+            fates.iter().try_for_each(|fate| marks.mark(hit.file, hit.position, *fate, sources.next())).map(|()| marks)
+        };
+        Ok(Found::Rows { marks: tasks.iter().map(task).collect::<Result<_>>()?, written: search.write(new)? })
+    }
+}
+
+#[test]
+fn marks_must_name_a_row_of_a_file_that_pruning_gave() {
+    let statement = Statement::Delete { predicate: "true".into() };
+    for table in tables() {
+        for (other_file, position, class) in [(1, 0, MISUSE), (0, 3, MISCOUNT)] {
+            let mut queries = Scripted::new(&table, |search| {
+                let mut marks = search.marks.clone();
+                marks.mark(search.rows(2..=2)?[0].file + other_file, position, Fate::Deleted, None)?;
+                Ok(Found::Rows { marks: vec![marks], written: Default::default() })
+            });
+            assert_refused(&table, &statement, &mut queries, class);
+        }
+    }
+}
+
+#[test]
+fn each_updated_row_needs_one_new_version() {
+    for table in tables() {
+        for new in [&[][..], &[7, 8]] {
+            assert_refused(&table, &UPDATE, &mut Scripted::new(&table, marking(&[&[Fate::Updated]], new)), MISCOUNT);
+        }
+        let counts = run(&table, &UPDATE, &mut Scripted::new(&table, marking(&[&[Fate::Updated]], &[7]))).unwrap();
+        assert_eq!((counts, ids(&table)), (Counts { inserted: 0, updated: 1, deleted: Some(0) }, vec![1, 3, 7]));
+    }
+}
+
+#[test]
+fn the_files_must_hold_as_many_rows_as_the_engine_inserted() {
+    for table in tables() {
+        let mut queries = Scripted::new(&table, marking(&[&[Fate::Deleted]], &[]));
+        (queries.inserts, queries.overcount) = (vec![7], 1);
+        assert_refused(&table, &merge(&[(None, Action::Delete)]), &mut queries, MISCOUNT);
+    }
+}
+
+#[test]
+fn only_a_statement_that_just_deletes_may_drop_files_whole() {
+    for table in tables() {
+        let mut queries = Scripted::new(&table, |_| Ok(Found::WholeFiles(Filter::all())));
+        assert_refused(&table, &UPDATE, &mut queries, MISUSE);
+        assert_refused(&table, &merge(&[(None, Action::Delete)]), &mut queries, MISUSE);
+        assert_eq!(run(&table, &Statement::Truncate, &mut queries).unwrap().deleted, Some(3));
+        assert!(ids(&table).is_empty());
+    }
+}
+
+#[test]
+fn two_source_rows_may_not_match_one_row_in_one_task_or_in_two() {
+    use Fate::*;
+    let (update, delete, delete_if) = ((None, Action::Update), (None, Action::Delete), (Some("old"), Action::Delete));
+    let cases = [
+        (&[update][..], [Updated, Updated]),
+        (&[delete_if], [Deleted, Deleted]),
+        (&[delete_if], [Kept, Deleted]),
+        (&[delete_if], [Kept, Kept]),
+        (&[delete_if, update], [Deleted, Updated]),
+        (&[delete_if, delete], [Deleted, Deleted]),
+    ];
+    let [table, _] = tables();
+    for (clauses, fates) in cases {
+        for tasks in [&[&fates[..]][..], &[&fates[..1], &fates[1..]]] {
+            assert_refused(&table, &merge(clauses), &mut Scripted::new(&table, marking(tasks, &[])), REPEAT);
+        }
+    }
+}
+
+#[test]
+fn a_lone_unconditional_delete_may_match_a_row_twice_and_counts_it_once() {
+    let fates = [Fate::Deleted; 2];
+    for tasks in [&[&fates[..]][..], &[&fates[..1], &fates[1..]]] {
+        for table in tables() {
+            let counts =
+                run(&table, &merge(&[(None, Action::Delete)]), &mut Scripted::new(&table, marking(tasks, &[])));
+            assert_eq!((counts.unwrap().deleted, ids(&table)), (Some(1), vec![1, 3]));
+        }
+    }
+}
+
+/// A MERGE that deletes 2 and inserts 7, while a rival deletes 1 and then 3. Gives the class of its error,
+/// the version that each attempt read, how often it held its source, and the ids at the end.
+fn contested_merge(table: &Table, source_reads_table: bool) -> (Option<ErrorClass>, Vec<i64>, usize, Vec<i64>) {
+    let (mut rival, mut search_for_two) = ([1, 3].into_iter(), marking(&[&[Fate::Deleted]], &[]));
+    let mut queries = Scripted::new(table, |search| {
+        rival.next().map(|id| commit_delete(table, id, id));
+        search_for_two(search)
+    });
+    (queries.inserts, queries.source_reads_table) = (vec![7], source_reads_table);
+    let class = class_of(run(table, &merge(&[(None, Action::Delete)]), &mut queries));
+    (class, queries.attempts, queries.holds, ids(table))
+}
+
+#[test]
+fn a_merge_holds_its_source_once_however_often_it_runs() {
+    for table in tables() {
+        assert_eq!(contested_merge(&table, false), (None, vec![1, 2, 3], 1, vec![7]));
+    }
+}
+
+#[test]
+fn a_merge_whose_source_read_the_table_does_not_run_again() {
+    for table in tables() {
+        let conflict = Some(ErrorClass::DELTA_CONCURRENT_APPEND__WITHOUT_HINT);
+        assert_eq!(contested_merge(&table, true), (conflict, vec![1], 1, vec![2, 3]));
+    }
+}
