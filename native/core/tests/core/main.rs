@@ -17,6 +17,7 @@ mod log_edits;
 mod manifests;
 mod meddling;
 mod memory;
+mod not_null;
 mod other_writers;
 mod property;
 mod replaced_commits;
