@@ -11,10 +11,8 @@
 //! use ochre_core::operations::{dml, maintenance, write};
 //! use ochre_core::{Client, Predicate, Table};
 //!
-//! # let directory = temp_dir::TempDir::new()?;
-//! # let path = &directory.path().to_string_lossy();
-//! # use ochre_core::arrow_schema;
-//! let table = Table::open(path)?;
+//! let directory = temp_dir::TempDir::new()?;
+//! let table = Table::open(&directory.path().to_string_lossy())?;
 //! let client = Client::new(table.clone());
 //! write::append(&client, [record_batch!(("id", Int64, [1, 2]), ("city", Utf8, ["Oslo", "Lima"]))?])?;
 //! write::append(&client, [record_batch!(("id", Int64, [3]), ("city", Utf8, ["Oslo"]))?])?;
@@ -36,7 +34,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The folder `examples` has a short program for each of these. A table in a cloud store is
+//! The folder `examples` has short programs that open, scan, append and delete. A table in a cloud store is
 //! [`Table::new`] with a [`CloudStorage`](storage::cloud::CloudStorage).
 //!
 //! # Errors
