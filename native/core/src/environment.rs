@@ -35,14 +35,17 @@ impl fmt::Display for Warning {
 
 /// The clock, the source of ids, the log, and the caller's wish to stop.
 pub trait Host: Send + Sync {
+    /// Milliseconds since 1970.
     fn now_millis(&self) -> i64 {
         millis_since_epoch(SystemTime::now())
     }
 
+    /// For the names of files, tables and commits. It must never repeat.
     fn new_id(&self) -> Uuid {
         Uuid::new_v4()
     }
 
+    /// Waits before another attempt.
     fn sleep(&self, duration: Duration) {
         std::thread::sleep(duration);
     }
@@ -99,17 +102,21 @@ impl Choices {
 
 /// A host and the cache that all its tables share.
 pub struct Environment {
+    /// Where the time and ids come from, and where warnings go.
     pub host: Arc<dyn Host>,
     pub(crate) cache: Cache,
-    /// Of data files that were read for a rewrite, and of those that were written.
+    /// Of data files that were read for a rewrite.
     pub reads: Choices,
+    /// Of data files that were written.
     pub writes: Choices,
     warnings: Mutex<VecDeque<Warning>>,
 }
 
 impl Environment {
+    /// The cap on cached metadata until [`Environment::set_cache_capacity`] sets another.
     pub const DEFAULT_CACHE_BYTES: usize = 1 << 30;
 
+    /// With an empty cache of its own.
     pub fn new(host: Arc<dyn Host>) -> Arc<Self> {
         Arc::new(Self {
             host,
@@ -120,6 +127,7 @@ impl Environment {
         })
     }
 
+    /// A new one with the real clock and random ids.
     pub fn system() -> Arc<Self> {
         Self::new(Arc::new(SystemHost))
     }
@@ -129,6 +137,7 @@ impl Environment {
         self.cache.set_capacity(bytes);
     }
 
+    /// About how much memory the cache holds now.
     pub fn cached_bytes(&self) -> usize {
         self.cache.used_bytes()
     }

@@ -80,6 +80,7 @@
 //! | [`operations`] | what users do to a table |
 
 #![forbid(unsafe_code)]
+#![warn(missing_docs, unnameable_types)]
 
 mod cache;
 mod parallel;

@@ -8,12 +8,18 @@ use crate::{Error, ErrorClass, Result};
 /// How the pages of a file are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Codec {
+    /// Pages are stored as they are.
     None,
+    /// Fast, and read by every engine.
     #[default]
     Snappy,
+    /// Small, and slow.
     Gzip,
+    /// LZ4 in Hadoop's framing, which only an engine writes.
     Lz4,
+    /// LZ4 with no framing.
     Lz4Raw,
+    /// Zstandard: small and fast.
     Zstd,
 }
 
@@ -30,7 +36,7 @@ impl Codec {
         }
     }
 
-    pub fn parse(name: &str) -> Result<Self> {
+    pub(crate) fn parse(name: &str) -> Result<Self> {
         Ok(match name.to_ascii_lowercase().as_str() {
             "none" | "uncompressed" => Self::None,
             "snappy" => Self::Snappy,
@@ -47,7 +53,7 @@ impl Codec {
     }
 
     /// The end of a file's name.
-    pub fn extension(self) -> &'static str {
+    pub(crate) fn extension(self) -> &'static str {
         match self {
             Self::None => "parquet",
             Self::Snappy => "snappy.parquet",

@@ -58,11 +58,11 @@ pub fn read(vector: Option<&DeletionVector>, storage: &dyn Storage, root: &Locat
             let (bitmap, checksum) = rest.split_last_chunk().ok_or_else(|| damaged("it is cut short"))?;
             if u32::from_be_bytes(*length) != size {
                 return Err(damaged("its size is not the one in the log")
-                    .as_class(ErrorClass::DELTA_DELETION_VECTOR_SIZE_MISMATCH));
+                    .with_class(ErrorClass::DELTA_DELETION_VECTOR_SIZE_MISMATCH));
             }
             if u32::from_be_bytes(*checksum) != crc32fast::hash(bitmap) {
                 return Err(
-                    damaged("its checksum is wrong").as_class(ErrorClass::DELTA_DELETION_VECTOR_CHECKSUM_MISMATCH)
+                    damaged("its checksum is wrong").with_class(ErrorClass::DELTA_DELETION_VECTOR_CHECKSUM_MISMATCH)
                 );
             }
             decode(bitmap)
@@ -71,7 +71,7 @@ pub fn read(vector: Option<&DeletionVector>, storage: &dyn Storage, root: &Locat
     let positions = positions.ok_or_else(|| damaged("it is not a bitmap"))?;
     if i64::try_from(positions.len()) != Ok(vector.cardinality) {
         let cause = "it does not hold as many rows as the log says";
-        return Err(damaged(cause).as_class(ErrorClass::DELTA_DELETION_VECTOR_CARDINALITY_MISMATCH));
+        return Err(damaged(cause).with_class(ErrorClass::DELTA_DELETION_VECTOR_CARDINALITY_MISMATCH));
     }
     Ok(positions)
 }
@@ -114,7 +114,7 @@ pub fn to_portable(positions: &RoaringTreemap) -> Vec<u8> {
 }
 
 /// Packs vectors into files of the table. They are durable after [`VectorWriter::finish`].
-pub struct VectorWriter<'a> {
+pub(crate) struct VectorWriter<'a> {
     storage: &'a dyn Storage,
     root: &'a Location,
     open: Option<(Uuid, Box<dyn Upload>, usize)>,

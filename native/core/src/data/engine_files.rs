@@ -15,34 +15,42 @@ pub trait EngineFiles: Send + Sync {
     /// Every row of a file, in order, as a query would show it.
     fn read(&self, file: &Location, size: u64, columns: &FileColumns) -> Result<EngineRows>;
 
+    /// Starts a new Parquet file with these columns.
     fn create(&self, file: &Location, schema: &StructType, format: FileFormat) -> Result<Box<dyn EngineWriter>>;
 }
 
+/// The batches of one file, in the file's order.
 pub type EngineRows = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
 /// Dropping it unfinished lets go of the file, which the caller then deletes.
 pub trait EngineWriter: Send {
+    /// Takes rows with the schema that the file was created with.
     fn write(&mut self, rows: &RecordBatch) -> Result<()>;
 
+    /// Writes the footer and closes the file.
     fn finish(self: Box<Self>) -> Result<()>;
 }
 
 /// What the table, and not only the session, has a say in.
 #[derive(Clone, Copy, Debug)]
 pub struct FileFormat {
+    /// How its pages are compressed.
     pub codec: Codec,
+    /// Its data pages are of Parquet's second format.
     pub version_2_pages: bool,
 }
 
 /// The columns that a rewrite takes from a table's files. Partition values come from the log.
 #[derive(Clone, Debug)]
 pub struct FileColumns {
+    /// Under physical names.
     pub schema: StructType,
+    /// Columns are found by their Parquet field ids, not by name.
     pub maps_by_id: bool,
 }
 
 impl FileColumns {
-    pub fn of(table: &Definition) -> Self {
+    pub(crate) fn of(table: &Definition) -> Self {
         let mut schema = table.physical_schema();
         let is_partition = |field: &Field| table.partition_columns.iter().any(|own| own.physical_name() == field.name);
         schema.fields.retain(|field| field.data_type != DataType::Void && !is_partition(field));
@@ -60,12 +68,14 @@ impl FileColumns {
 /// What tasks may ask of [`EngineFiles`], for an engine that has to get ready before they start.
 #[derive(Clone, Debug)]
 pub struct EngineNeeds {
+    /// The columns that its reader may be asked for.
     pub reads: FileColumns,
+    /// Whether its writer will be asked to make the files.
     pub writes: bool,
 }
 
 impl EngineNeeds {
-    pub fn of(read: &Definition, written: &Definition, options: &FileOptions) -> Self {
+    pub(crate) fn of(read: &Definition, written: &Definition, options: &FileOptions) -> Self {
         let stored = stored_schema(written, written.physical_schema());
         let writes =
             stored.is_ok_and(|stored| options.writing.obstacle(options.codec(written).ok(), &stored).is_some());

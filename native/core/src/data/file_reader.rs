@@ -89,7 +89,7 @@ impl FileReader {
     }
 
     /// How many rows the file holds, deleted ones included.
-    pub fn rows(&self) -> u64 {
+    pub(crate) fn rows(&self) -> u64 {
         self.rows
     }
 

@@ -23,14 +23,17 @@ use crate::skipping::statistics::{FileStats, LeafStats};
 use crate::skipping::{EXACT_BOUNDS_TAG, needs_exact_tag};
 use crate::storage::Visibility;
 
+/// A finished file that no commit names yet.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WrittenFile {
+    /// The action that would add it, with its statistics.
     pub add: Add,
+    /// How many rows it holds.
     pub rows: u64,
 }
 
 /// Dropping it before [`FileWriter::finish`] deletes all that it wrote.
-pub struct FileWriter {
+pub(crate) struct FileWriter {
     layout: Arc<Layout>,
     partition: Arc<PartitionValues>,
     open: Option<OpenFile>,

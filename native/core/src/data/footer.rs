@@ -22,14 +22,14 @@ use crate::storage::ParquetFile;
 
 /// How a file's columns differ from the table's.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Drift {
+pub(crate) struct Drift {
     pub has_dropped_columns: bool,
     pub has_narrower_types: bool,
     /// See [`ParquetFile::is_unportable`].
     pub is_unportable: bool,
 }
 
-pub struct Footer<'a> {
+pub(crate) struct Footer<'a> {
     layout: &'a Layout,
     file: ParquetFile,
 }

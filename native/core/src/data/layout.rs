@@ -22,17 +22,24 @@ use crate::protocol::{Column, Definition, Location, partition, properties as pro
 use crate::storage::Storage;
 use crate::{Error, ErrorClass, Result};
 
+/// The column of the change feed that holds each row's [`ChangeType`].
 pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
 
+/// What a row of the change feed stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeType {
+    /// A new row.
     Insert,
+    /// A row that went for good.
     Delete,
+    /// An updated row as it was.
     UpdatePreimage,
+    /// An updated row as it became.
     UpdatePostimage,
 }
 
 impl ChangeType {
+    /// As the column `_change_type` spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Insert => "insert",
@@ -46,11 +53,11 @@ impl ChangeType {
 /// Everything that a task needs to read and write one table's files.
 #[derive(Clone)]
 pub struct Target {
-    pub environment: Arc<Environment>,
-    pub storage: Arc<dyn Storage>,
-    pub root: Location,
-    pub definition: Arc<Definition>,
-    pub options: FileOptions,
+    pub(crate) environment: Arc<Environment>,
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) root: Location,
+    pub(crate) definition: Arc<Definition>,
+    pub(crate) options: FileOptions,
     /// Without them, a file that the core cannot read or write itself is an error.
     pub engine_files: Option<Arc<dyn EngineFiles>>,
     /// The task's number, which only file names show.
@@ -85,12 +92,13 @@ pub(super) enum StatsSource {
     Batches,
 }
 
+/// The columns of one kind of file of a table. All that read or write such files can share it.
 pub struct Layout {
-    pub target: Target,
-    pub kind: FileKind,
+    pub(crate) target: Target,
+    pub(crate) kind: FileKind,
     /// The columns of the batches that are written and read, under physical names.
-    pub rows: StructType,
-    pub rows_arrow: SchemaRef,
+    pub(crate) rows: StructType,
+    pub(crate) rows_arrow: SchemaRef,
     /// Those of them that files store.
     pub(super) stored: StructType,
     pub(super) stored_arrow: SchemaRef,
@@ -103,6 +111,7 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Works out the columns from the target's definition and options.
     pub fn new(target: Target, kind: FileKind) -> Result<Arc<Self>> {
         let table = &target.definition;
         let mut rows = table.physical_schema();
@@ -140,7 +149,7 @@ impl Layout {
     }
 
     /// Whether writers call the engine, and so must stay on the caller's thread.
-    pub fn is_written_by_engine(&self) -> bool {
+    pub(crate) fn is_written_by_engine(&self) -> bool {
         self.write_obstacle.is_some()
     }
 

@@ -28,18 +28,24 @@ const WITHOUT_BEARING: [&str; 10] = [
 pub struct FileOptions {
     /// The statement's own choice, which beats the table's.
     pub chosen_codec: Option<Codec>,
+    /// For when neither the write nor the table names a codec.
     pub session_codec: Codec,
+    /// A file is closed once it has this many rows.
     pub max_rows: Option<u64>,
+    /// The same for its size.
     pub max_bytes: Option<u64>,
     /// Record only row counts.
     pub skip_statistics: bool,
+    /// The sizes of pages and row groups.
     pub tuning: Tuning,
+    /// How the engine would read old files, which the core must match or leave to it.
     pub reading: Reading,
+    /// The same for writing.
     pub writing: Writing,
 }
 
 impl FileOptions {
-    pub fn codec(&self, table: &Definition) -> Result<Codec> {
+    pub(crate) fn codec(&self, table: &Definition) -> Result<Codec> {
         match (self.chosen_codec, table.properties().get(&property::PARQUET_CODEC)) {
             (Some(codec), _) => Ok(codec),
             (None, Some(name)) => Codec::parse(name),
@@ -48,7 +54,7 @@ impl FileOptions {
     }
 
     /// Takes on Parquet's own settings. One that the core's writer lacks leaves the files to the engine's.
-    pub fn apply(&mut self, settings: &Options) -> Result<()> {
+    pub(crate) fn apply(&mut self, settings: &Options) -> Result<()> {
         for (name, text) in &settings.0 {
             let name = name.to_ascii_lowercase();
             let is_parquet = name.starts_with("parquet.") || name.starts_with("spark.sql.parquet.");
@@ -78,6 +84,7 @@ pub struct Reading {
     pub by_engine: bool,
     /// Old dates and timestamps of a file that names no calendar are moved, or refused.
     pub doubts_calendar: bool,
+    /// The same for timestamps that are stored as INT96.
     pub doubts_int96_calendar: bool,
     /// INT96 values of some writers are taken as local times.
     pub shifts_int96: bool,
@@ -99,6 +106,7 @@ pub struct Writing {
     pub has_legacy_layout: bool,
     /// Variant groups are to say that they are variants.
     pub annotates_variants: bool,
+    /// The name of a Parquet setting that the core's writer lacks.
     pub unknown_setting: Option<String>,
     /// The engine can only open files whose names are ASCII.
     pub needs_ascii_names: bool,
@@ -106,7 +114,7 @@ pub struct Writing {
 
 impl Writing {
     /// Why the core's writer cannot make the file that was asked for, if it cannot.
-    pub fn obstacle(&self, codec: Option<Codec>, schema: &StructType) -> Option<&str> {
+    pub(crate) fn obstacle(&self, codec: Option<Codec>, schema: &StructType) -> Option<&str> {
         use DataType::*;
         let holds = |test: fn(&DataType) -> bool| schema.contains(&|data_type| test(data_type.stored()));
         if self.by_engine {

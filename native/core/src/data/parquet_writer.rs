@@ -78,7 +78,7 @@ impl Tuning {
 }
 
 #[derive(Clone, Default)]
-pub struct WriterSettings {
+pub(crate) struct WriterSettings {
     pub codec: Codec,
     pub version_2_pages: bool,
     /// How much of a string's bounds must stay as it is. Zero takes Parquet's default.
@@ -88,7 +88,7 @@ pub struct WriterSettings {
     pub tuning: Tuning,
 }
 
-pub struct ParquetWriter {
+pub(crate) struct ParquetWriter {
     location: Location,
     file: SerializedFileWriter<Sink>,
     factory: ArrowRowGroupWriterFactory,
@@ -101,7 +101,7 @@ pub struct ParquetWriter {
     leaves: Vec<LeafStats>,
 }
 
-pub struct ClosedFile {
+pub(crate) struct ClosedFile {
     pub size: u64,
     pub modified: Option<i64>,
     /// By leaf, with values in their Parquet types.

@@ -35,7 +35,7 @@ struct Partition {
 }
 
 /// Dropping it before [`PartitionedWriter::finish`] deletes all that it wrote.
-pub struct PartitionedWriter {
+pub(crate) struct PartitionedWriter {
     layout: Arc<Layout>,
     partitions: Vec<Partition>,
     by_raw_key: HashMap<Vec<u8>, usize>,

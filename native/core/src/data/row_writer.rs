@@ -18,6 +18,7 @@ use crate::protocol::features::marker;
 use crate::protocol::schema::StructType;
 use crate::{Error, Result};
 
+/// Where the rows of a [`RowWriter`] come from, which decides their columns and their type in the change feed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum RowOrigin {
@@ -30,7 +31,9 @@ pub enum RowOrigin {
 /// The files that a task wrote.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Written {
+    /// Files of the table's rows.
     pub data: Vec<WrittenFile>,
+    /// Files of the change feed.
     pub changes: Vec<WrittenFile>,
     /// The lowest and highest value inserted into an identity column. A column may appear often.
     pub identity_ranges: Vec<(String, (i64, i64))>,
@@ -51,12 +54,9 @@ impl Written {
         self.identity_ranges.extend(other.identity_ranges);
     }
 
+    /// How many rows the data files hold.
     pub fn rows(&self) -> u64 {
         self.data.iter().map(|file| file.rows).sum()
-    }
-
-    pub fn bytes(&self) -> i64 {
-        self.data.iter().map(|file| file.add.size).sum()
     }
 }
 
@@ -72,6 +72,7 @@ pub struct RowWriter {
 }
 
 impl RowWriter {
+    /// With `records_changes`, each row also goes to a change file.
     pub fn new(target: Target, origin: RowOrigin, records_changes: bool) -> Result<Self> {
         let changes = records_changes.then(|| Layout::new(target.clone(), FileKind::Changes));
         let changes = changes.transpose()?.map(|layout| (layout.clone(), PartitionedWriter::new(layout)));
@@ -130,6 +131,7 @@ impl RowWriter {
         self.data.write(&RecordBatch::try_new(self.layout.rows_arrow.clone(), columns)?)
     }
 
+    /// Closes all files. They are part of no table until a transaction stages them.
     pub fn finish(self) -> Result<Written> {
         let changes = self.changes.map_or(Ok(Vec::new()), |(_, changes)| changes.finish())?;
         let fields = &self.layout.target.definition.schema.fields;
@@ -143,7 +145,11 @@ impl RowWriter {
 
 impl Layout {
     /// Rows of the table as rows of a change file with this layout.
-    pub fn as_changes(&self, rows: &RecordBatch, types: impl Iterator<Item = ChangeType>) -> Result<RecordBatch> {
+    pub(crate) fn as_changes(
+        &self,
+        rows: &RecordBatch,
+        types: impl Iterator<Item = ChangeType>,
+    ) -> Result<RecordBatch> {
         let mut columns: Vec<_> =
             rows.columns().iter().take(self.target.definition.schema.fields.len()).cloned().collect();
         columns.push(Arc::new(BinaryArray::from_iter_values(types.map(ChangeType::name))));

@@ -70,7 +70,7 @@ impl Error {
     }
 
     /// The same error under another class.
-    pub(crate) fn as_class(self, class: ErrorClass) -> Self {
+    pub(crate) fn with_class(self, class: ErrorClass) -> Self {
         Self { class, ..self }
     }
 

@@ -43,7 +43,7 @@ pub(crate) struct Runner<'a> {
 
 impl Runner<'_> {
     pub(crate) fn context(&self) -> Context {
-        Context { engine_files: self.cluster.as_ref().map(|cluster| cluster.files()), ..Context::of(&self.table) }
+        Context { engine_files: self.cluster.as_ref().map(|cluster| cluster.files()), ..Context::of(self.table) }
     }
 
     pub(crate) fn parallelism(&self) -> usize {

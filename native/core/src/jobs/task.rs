@@ -22,15 +22,19 @@ pub struct Shared {
     pub(super) threads: usize,
 }
 
+/// Tasks that may run in any order, on any machine.
 pub struct Job {
     /// For people who watch its progress.
     pub description: String,
+    /// Every task needs a copy.
     pub shared: Shared,
     /// Unless the tasks read no rows.
     pub needs: Option<EngineNeeds>,
+    /// Their results are wanted in this order.
     pub tasks: Vec<Task>,
 }
 
+/// Some steps of a job. It serializes, so that it can run in another process, and it may run twice.
 #[derive(Serialize, Deserialize)]
 pub struct Task(pub(super) Steps);
 

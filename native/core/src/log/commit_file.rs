@@ -23,7 +23,7 @@ fn parse_lines(file: &Location, content: &[u8], with_info: bool) -> Result<(Vec<
 }
 
 /// The actions of a file, in order; `commitInfo` only `with_info`.
-pub fn parse_actions(file: &Location, content: &[u8], with_info: bool) -> Result<Vec<Action>> {
+pub(crate) fn parse_actions(file: &Location, content: &[u8], with_info: bool) -> Result<Vec<Action>> {
     Ok(parse_lines(file, content, with_info)?.0)
 }
 

@@ -13,15 +13,20 @@ use crate::{Error, ErrorClass, ErrorKind, Result};
 /// All the files of one complete checkpoint, sidecars aside.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckpointFiles {
+    /// The version whose state it holds.
     pub version: i64,
+    /// One file, or each of its parts.
     pub files: Vec<FileInfo>,
 }
 
+/// What the log's directory holds from some version on.
 #[derive(Default)]
 pub struct Listing {
+    /// By version.
     pub commits: BTreeMap<i64, FileInfo>,
     /// Newest first.
     pub checkpoints: Vec<CheckpointFiles>,
+    /// The versions that have a checksum file.
     pub checksums: BTreeSet<i64>,
     /// By first and last version.
     compacted: BTreeMap<(i64, i64), FileInfo>,
@@ -89,6 +94,7 @@ impl Listing {
         listing
     }
 
+    /// `None` if no version was found.
     pub fn latest_version(&self) -> Option<i64> {
         let compacted = self.compacted.keys().map(|(_, through)| *through).max();
         self.commits

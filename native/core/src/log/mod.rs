@@ -19,7 +19,7 @@ pub(crate) use checkpoint_writer::CheckpointWriter;
 pub(crate) use checksum::{Checksum, Claim, Totals};
 pub(crate) use cleanup::DAY_MILLIS;
 pub(crate) use commit_file::encode_actions;
-pub use commit_file::parse_actions;
+pub(crate) use commit_file::parse_actions;
 pub(crate) use fingerprint::{FOLLOWS, Fingerprint, LINE_COUNT};
 pub use listing::{CheckpointFiles, Listing};
 
@@ -30,16 +30,20 @@ use crate::storage::Storage;
 /// One table's log, as one caller reaches it.
 #[derive(Clone)]
 pub struct Log {
+    /// The clock, the cache and the warnings of this table.
     pub environment: Arc<Environment>,
+    /// The store that holds the log and the data.
     pub storage: Arc<dyn Storage>,
+    /// The table's `_delta_log`.
     pub directory: Location,
 }
 
 impl Log {
-    pub fn new(environment: Arc<Environment>, storage: Arc<dyn Storage>, root: &Location) -> Self {
+    pub(crate) fn new(environment: Arc<Environment>, storage: Arc<dyn Storage>, root: &Location) -> Self {
         Self { environment, storage, directory: root.join(names::LOG_DIRECTORY) }
     }
 
+    /// Where the log's file of this name is, or would be.
     pub fn file(&self, name: &str) -> Location {
         self.directory.join(name)
     }

@@ -16,20 +16,35 @@ use crate::{Result, parallel};
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {
+    /// The version that the commit made.
     pub version: i64,
+    /// In milliseconds since 1970, as time travel sees it.
     pub timestamp: i64,
+    /// Who committed it. Only some other writers record that.
     pub user_id: Option<String>,
+    /// The same by name.
     pub user_name: Option<String>,
+    /// Such as `WRITE` or `MERGE`.
     pub operation: Option<String>,
+    /// Such as its mode or its condition.
     pub operation_parameters: Option<BTreeMap<String, Option<String>>>,
+    /// The scheduled job that committed it, on platforms that record one.
     pub job: Option<BTreeMap<String, Option<String>>>,
+    /// The same for a notebook.
     pub notebook: Option<BTreeMap<String, Option<String>>>,
+    /// The same for a cluster.
     pub cluster_id: Option<String>,
+    /// The version that its transaction began on.
     pub read_version: Option<i64>,
+    /// The level under which it was checked for conflicts.
     pub isolation_level: Option<String>,
+    /// Whether it added rows without reading any.
     pub is_blind_append: Option<bool>,
+    /// Counts of the rows, files and bytes that it touched, and its times.
     pub operation_metrics: Option<BTreeMap<String, Option<String>>>,
+    /// The text that the user attached to it.
     pub user_metadata: Option<String>,
+    /// The name and version of its writer.
     pub engine_info: Option<String>,
 }
 
@@ -69,26 +84,43 @@ pub fn history(snapshot: &Snapshot, limit: Option<usize>) -> Result<Vec<HistoryE
     Ok(entries.into_iter().flatten().collect())
 }
 
+/// The row of DESCRIBE DETAIL.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Detail {
+    /// Always `delta`.
     pub format: &'static str,
+    /// It stays the same for the table's life.
     pub id: String,
+    /// The name in the log, which most tables lack.
     pub name: Option<String>,
+    /// The table's comment.
     pub description: Option<String>,
+    /// The table's root.
     pub location: Location,
+    /// In milliseconds since 1970.
     pub created_at: Option<i64>,
+    /// The time of this version, in the same unit.
     pub last_modified: i64,
+    /// Their names, in order.
     pub partition_columns: Vec<String>,
+    /// Their dotted paths, in order.
     pub clustering_columns: Vec<String>,
+    /// How many data files are live.
     pub num_files: i64,
+    /// The size of those files together.
     pub size_in_bytes: i64,
+    /// Those that are set. Defaults are left out.
     pub properties: Properties,
+    /// The version of the protocol that a reader needs.
     pub min_reader_version: i32,
+    /// The same for a writer.
     pub min_writer_version: i32,
+    /// The names of the features that the protocol supports.
     pub table_features: Vec<String>,
 }
 
+/// DESCRIBE DETAIL: a version's definition and size. It reads no data file.
 pub fn detail(snapshot: &Snapshot) -> Result<Detail> {
     let table = snapshot.definition();
     let (num_files, size_in_bytes) = snapshot.file_totals()?;

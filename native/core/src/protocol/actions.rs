@@ -12,22 +12,35 @@ use super::{Location, decode_path};
 
 /// Text by physical partition column, as the log holds it.
 pub type PartitionValues = BTreeMap<String, Option<String>>;
+/// Notes that writers attach to a file.
 pub type Tags = BTreeMap<String, Option<String>>;
+/// Keys and values, in the order in which they were set.
 pub type Properties = IndexMap<String, String>;
 
+/// One line of a commit, or one row of a checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
+    /// Who made the commit, and how.
     CommitInfo(Box<CommitInfo>),
+    /// Replaces the table's schema, partitioning and properties.
     #[serde(rename = "metaData")]
     Metadata(Box<Metadata>),
+    /// Replaces what clients need to use the table.
     Protocol(Protocol),
+    /// Records an application's progress.
     Txn(AppTransaction),
+    /// Sets or removes a named piece of configuration.
     DomainMetadata(DomainMetadata),
+    /// Makes a data file live.
     Add(Arc<Add>),
+    /// Ends the life of one.
     Remove(Arc<Remove>),
+    /// Names a file of the change feed.
     Cdc(ChangeFile),
+    /// Marks a V2 checkpoint.
     CheckpointMetadata(CheckpointMetadata),
+    /// Names a file that holds some of a V2 checkpoint's file actions.
     Sidecar(Sidecar),
 }
 
@@ -65,42 +78,59 @@ impl ActionLine {
     }
 }
 
+/// What a client must implement to read the table, or to write it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Protocol {
+    /// From 3 on, the features are listed.
     pub min_reader_version: i32,
+    /// From 7 on, the features are listed.
     pub min_writer_version: i32,
+    /// The features that a reader must implement.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reader_features: Option<Vec<String>>,
+    /// The features that a writer must implement, which include the readers'.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writer_features: Option<Vec<String>>,
 }
 
+/// A table's identity, schema, partitioning and properties, as the log holds them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Metadata {
+    /// It stays the same for the table's life.
     #[serde(default, deserialize_with = "null_as_default")]
     pub id: String,
+    /// Most tables have none here, since a catalog names them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The table's comment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// That of the data files.
     #[serde(default, deserialize_with = "null_as_default")]
     pub format: Format,
+    /// The schema as JSON. [`Definition::schema`](super::Definition::schema) has it parsed.
     #[serde(default, deserialize_with = "null_as_default")]
     pub schema_string: String,
+    /// Their logical names, in order.
     #[serde(default, deserialize_with = "null_as_default")]
     pub partition_columns: Vec<String>,
+    /// The table's properties.
     #[serde(default, deserialize_with = "without_nulls")]
     pub configuration: Properties,
+    /// In milliseconds since 1970.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_time: Option<i64>,
 }
 
+/// How data files are encoded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Format {
+    /// In practice always `parquet`.
     pub provider: String,
+    /// In practice empty.
     #[serde(deserialize_with = "without_nulls")]
     pub options: Properties,
 }
@@ -116,45 +146,59 @@ fn without_nulls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Propertie
     Ok(entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
 }
 
+/// A data file, and what the log knows of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Add {
+    /// A URI, absolute or relative to the table's root. [`Location::resolve`](super::Location::resolve) finds the
+    /// file.
     pub path: String,
+    /// The file does not need to store these columns.
     #[serde(default, deserialize_with = "null_as_default")]
     pub partition_values: Arc<PartitionValues>,
+    /// In bytes.
     pub size: i64,
+    /// In milliseconds since 1970.
     #[serde(default, deserialize_with = "null_as_default")]
     pub modification_time: i64,
+    /// False if its rows were only moved from other files.
     #[serde(default, deserialize_with = "null_as_default")]
     pub data_change: bool,
+    /// Its count of rows and the bounds of its columns, as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stats: Option<String>,
+    /// They have no bearing on its rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tags: Option<Tags>,
+    /// The rows of the file that are not in the table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_vector: Option<Box<DeletionVector>>,
+    /// The id of its first row, where rows are tracked. The others count up from it, unless they store their own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_row_id: Option<i64>,
+    /// The commit version of the rows that store none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_row_commit_version: Option<i64>,
+    /// Names the method by which its rows were clustered, if they were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clustering_provider: Option<String>,
 }
 
 impl Add {
-    pub fn key(&self) -> Cow<'_, str> {
+    pub(crate) fn key(&self) -> Cow<'_, str> {
         file_key(&self.path, self.deletion_vector.as_deref())
     }
 
+    /// How many rows its deletion vector hides, by the log's word.
     pub fn deleted_rows(&self) -> i64 {
         self.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality)
     }
 
-    pub fn tag(&self, name: &str) -> Option<&str> {
+    pub(crate) fn tag(&self, name: &str) -> Option<&str> {
         self.tags.as_ref()?.get(name)?.as_deref()
     }
 
-    pub fn to_remove(&self, now: i64, data_change: bool) -> Remove {
+    pub(crate) fn to_remove(&self, now: i64, data_change: bool) -> Remove {
         Remove {
             path: self.path.clone(),
             deletion_timestamp: Some(now),
@@ -170,38 +214,50 @@ impl Add {
     }
 }
 
+/// The tombstone of a data file, which keeps VACUUM away for the retention.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Remove {
+    /// As in the file's [`Add`].
     pub path: String,
+    /// In milliseconds since 1970.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_timestamp: Option<i64>,
+    /// False if its rows were only moved to other files.
     #[serde(default, deserialize_with = "null_as_default")]
     pub data_change: bool,
+    /// If true, the partition values, size and tags are present.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extended_file_metadata: Option<bool>,
+    /// As in the file's [`Add`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partition_values: Option<Arc<PartitionValues>>,
+    /// In bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<i64>,
+    /// As in the file's [`Add`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tags: Option<Tags>,
+    /// With the path, it tells which [`Add`] this ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_vector: Option<Box<DeletionVector>>,
+    /// As in the file's [`Add`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_row_id: Option<i64>,
+    /// As in the file's [`Add`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_row_commit_version: Option<i64>,
 }
 
 impl Remove {
+    /// Tells the file from all others, and from itself with another deletion vector.
     pub fn key(&self) -> Cow<'_, str> {
         file_key(&self.path, self.deletion_vector.as_deref())
     }
 }
 
 /// A file's identity in the log: its path, however that is escaped, and its deletion vector.
-pub fn file_key<'a>(path: &'a str, vector: Option<&DeletionVector>) -> Cow<'a, str> {
+pub(crate) fn file_key<'a>(path: &'a str, vector: Option<&DeletionVector>) -> Cow<'a, str> {
     let mut key = decode_path(path);
     if key.starts_with('/') || key.starts_with("file:/") {
         key = Cow::Owned(Location::new(&key).into());
@@ -213,56 +269,82 @@ pub fn file_key<'a>(path: &'a str, vector: Option<&DeletionVector>) -> Cow<'a, s
     key
 }
 
+/// Where to find the positions of a file's deleted rows.
+/// [`deletion_vector::read`](crate::data::deletion_vector::read) reads them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DeletionVector {
+    /// `u` for a file that an id names, `p` for one with a path, and `i` for a bitmap in the log itself.
     pub storage_type: String,
+    /// That id, path or bitmap.
     pub path_or_inline_dv: String,
+    /// Where it starts in its file, in bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<i32>,
+    /// The size of the bitmap.
     pub size_in_bytes: i32,
+    /// How many rows it hides.
     pub cardinality: i64,
 }
 
+/// A file of the change feed. If a commit has any, its changes are read from these alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ChangeFile {
+    /// A URI, relative to the table's root.
     pub path: String,
+    /// Those of all its rows.
     #[serde(default, deserialize_with = "null_as_default")]
     pub partition_values: Arc<PartitionValues>,
+    /// In bytes.
     pub size: i64,
+    /// Always false.
     #[serde(default, deserialize_with = "null_as_default")]
     pub data_change: bool,
 }
 
+/// How far an application has written, so that it can skip what it would repeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AppTransaction {
+    /// Any name that no other writer uses.
     pub app_id: String,
+    /// The application's own count, not a version of the table.
     pub version: i64,
+    /// In milliseconds since 1970.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_updated: Option<i64>,
 }
 
+/// Configuration under a name. Two concurrent commits cannot both change one domain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DomainMetadata {
+    /// Names that begin with `delta.` belong to table features.
     pub domain: String,
+    /// Any text, usually JSON.
     #[serde(default, deserialize_with = "null_as_default")]
     pub configuration: String,
+    /// The action removes the domain.
     #[serde(default, deserialize_with = "null_as_default")]
     pub removed: bool,
 }
 
+/// The action that each V2 checkpoint has once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckpointMetadata {
+    /// The version whose state the checkpoint holds.
     pub version: i64,
 }
 
+/// A Parquet file with some of a V2 checkpoint's file actions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sidecar {
+    /// A URI, usually just a name in `_delta_log/_sidecars`.
     pub path: String,
+    /// That of the file.
     pub size_in_bytes: i64,
+    /// In milliseconds since 1970.
     #[serde(default, deserialize_with = "null_as_default")]
     pub modification_time: i64,
 }
@@ -272,20 +354,21 @@ pub struct Sidecar {
 pub struct CommitInfo(pub serde_json::Map<String, serde_json::Value>);
 
 impl CommitInfo {
+    /// A top-level field such as `operation`, if it is there and is a string.
     pub fn text(&self, field: &str) -> Option<&str> {
         self.0.get(field)?.as_str()
     }
 
-    pub fn in_commit_timestamp(&self) -> Option<i64> {
+    pub(crate) fn in_commit_timestamp(&self) -> Option<i64> {
         self.0.get("inCommitTimestamp")?.as_i64()
     }
 
-    pub fn is_blind_append(&self) -> bool {
+    pub(crate) fn is_blind_append(&self) -> bool {
         self.0.get("isBlindAppend").and_then(|flag| flag.as_bool()) == Some(true)
     }
 
     /// An entry of one of the nested maps, such as `tags` or `operationMetrics`.
-    pub fn entry(&self, map: &str, key: &str) -> Option<&str> {
+    pub(crate) fn entry(&self, map: &str, key: &str) -> Option<&str> {
         self.0.get(map)?.get(key)?.as_str()
     }
 }

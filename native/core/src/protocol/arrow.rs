@@ -45,6 +45,7 @@ fn with_strings_as(strings: &Arrow, data_type: &DataType) -> Arrow {
     }
 }
 
+/// The two binary fields of the struct that stands for a variant.
 pub fn variant_fields() -> Fields {
     ["value", "metadata"].map(|name| ArrowField::new(name, Arrow::Binary, false)).into_iter().collect()
 }
@@ -57,7 +58,7 @@ fn fields_with_strings_as(strings: &Arrow, schema: &StructType) -> Fields {
         .collect()
 }
 
-pub fn to_arrow_fields(schema: &StructType) -> Fields {
+pub(crate) fn to_arrow_fields(schema: &StructType) -> Fields {
     fields_with_strings_as(&Arrow::Binary, schema)
 }
 
@@ -102,12 +103,13 @@ pub(crate) fn from_caller_fields(fields: &Fields, depth: usize) -> Result<Struct
     Ok(StructType { fields: fields.collect::<Result<_>>()? })
 }
 
+/// Each column as [`to_arrow`] has it.
 pub fn to_arrow_schema(schema: &StructType) -> SchemaRef {
     Arc::new(Schema::new(to_arrow_fields(schema)))
 }
 
 /// The Delta type that a primitive Arrow type stands for. Binary is taken for a string.
-pub fn primitive_from_arrow(arrow: &Arrow) -> Option<DataType> {
+pub(crate) fn primitive_from_arrow(arrow: &Arrow) -> Option<DataType> {
     Some(match arrow {
         Arrow::Boolean => DataType::Boolean,
         Arrow::Int8 => DataType::Byte,
@@ -188,6 +190,6 @@ pub fn array_of<'a>(data_type: &DataType, values: impl Iterator<Item = Option<&'
 }
 
 /// The array that a path of struct fields leads to.
-pub fn descend<'a>(array: &'a ArrayRef, path: &[impl AsRef<str>]) -> Option<&'a ArrayRef> {
+pub(crate) fn descend<'a>(array: &'a ArrayRef, path: &[impl AsRef<str>]) -> Option<&'a ArrayRef> {
     path.iter().try_fold(array, |parent, name| parent.as_struct_opt()?.column_by_name(name.as_ref()))
 }

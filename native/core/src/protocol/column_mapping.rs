@@ -11,17 +11,21 @@ use crate::{Error, ErrorClass, Result};
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 const ID: &str = "delta.columnMapping.id";
 /// The field metadata by which Spark's Parquet reader, and our writer, know a field's id.
-pub const PARQUET_FIELD_ID: &str = "parquet.field.id";
+pub(crate) const PARQUET_FIELD_ID: &str = "parquet.field.id";
 
+/// How the columns of files are matched to the table's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
+    /// By the names that users see.
     None,
+    /// By physical names, which stay when a column is renamed.
     Name,
+    /// By Parquet's field ids.
     Id,
 }
 
 impl Mode {
-    pub fn parse(text: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         match text.to_ascii_lowercase().as_str() {
             "none" => Ok(Self::None),
             "name" => Ok(Self::Name),
@@ -34,17 +38,17 @@ impl Mode {
         }
     }
 
-    pub fn physical_name(self, field: &Field) -> &str {
+    pub(crate) fn physical_name(self, field: &Field) -> &str {
         field.metadata_text(PHYSICAL_NAME).filter(|_| self != Self::None).unwrap_or(&field.name)
     }
 }
 
-pub fn field_id(field: &Field) -> Option<i64> {
+pub(crate) fn field_id(field: &Field) -> Option<i64> {
     field.metadata.get(ID)?.as_i64()
 }
 
 /// The schema as data files have it: the same shape under physical names, with no metadata but ids.
-pub fn physical_schema(schema: &StructType, mode: Mode) -> StructType {
+pub(crate) fn physical_schema(schema: &StructType, mode: Mode) -> StructType {
     let mut physical = schema.clone();
     physical.visit_mut(&mut |field| {
         field.name = mode.physical_name(field).into();
@@ -56,13 +60,13 @@ pub fn physical_schema(schema: &StructType, mode: Mode) -> StructType {
 }
 
 /// Removes mapping metadata, which columns bring along when they are selected from another table.
-pub fn strip(schema: &mut StructType) {
+pub(crate) fn strip(schema: &mut StructType) {
     schema.visit_mut(&mut |field| field.metadata.retain(|key, _| !key.starts_with("delta.columnMapping.")));
 }
 
 /// Gives an id and a physical name to each field that lacks them, and returns the highest id.
 /// With `keep_names` the physical name is the present one, under which existing files hold it.
-pub fn assign(schema: &mut StructType, mut highest: i64, keep_names: bool, new_id: impl Fn() -> Uuid) -> i64 {
+pub(crate) fn assign(schema: &mut StructType, mut highest: i64, keep_names: bool, new_id: impl Fn() -> Uuid) -> i64 {
     schema.visit(&mut |_, field| highest = highest.max(field_id(field).unwrap_or(0)));
     schema.visit_mut(&mut |field| {
         if field_id(field).is_none() {
@@ -78,7 +82,7 @@ pub fn assign(schema: &mut StructType, mut highest: i64, keep_names: bool, new_i
 }
 
 /// Lets the fields of a replacement schema keep the identity of their namesakes in the old one.
-pub fn inherit(schema: &mut StructType, old: &StructType) {
+pub(crate) fn inherit(schema: &mut StructType, old: &StructType) {
     fn inherit_type(new: &mut DataType, old: &DataType) {
         if let (DataType::Struct(new), DataType::Struct(old)) = (&mut *new, old) {
             inherit(new, old);
@@ -96,7 +100,7 @@ pub fn inherit(schema: &mut StructType, old: &StructType) {
 }
 
 /// Without its own name and id a mapped field would read as null, or as another field.
-pub fn check(schema: &StructType) -> Result<()> {
+pub(crate) fn check(schema: &StructType) -> Result<()> {
     let (mut ids, mut fault) = (HashSet::new(), None);
     schema.visit(&mut |path, field| {
         if field.metadata_text(PHYSICAL_NAME).is_none() || !field_id(field).is_some_and(|id| ids.insert(id)) {

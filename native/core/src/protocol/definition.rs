@@ -16,10 +16,15 @@ use crate::{Error, ErrorClass, Result};
 /// What a table is at some version, apart from its files.
 #[derive(Debug)]
 pub struct Definition {
+    /// What clients need to use the table.
     pub protocol: Protocol,
+    /// As the log holds it.
     pub metadata: Metadata,
+    /// Under logical names, with the partition columns.
     pub schema: StructType,
+    /// How those columns are found in files.
     pub mapping: Mode,
+    /// In the order of the partitioning.
     pub partition_columns: Vec<Column>,
     features: BTreeSet<Feature>,
     /// Top-level positions by lower-case name, since tables may have thousands of columns.
@@ -29,17 +34,21 @@ pub struct Definition {
 /// A field that is reached through structs alone, so that it has one value a row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
+    /// The path as users spell it.
     pub logical: Vec<String>,
+    /// The path in files, statistics and partition values.
     pub physical: Vec<String>,
+    /// The field at the end of the path.
     pub field: Field,
 }
 
 impl Column {
+    /// That of the field at the end of the path.
     pub fn data_type(&self) -> &DataType {
         &self.field.data_type
     }
 
-    pub fn physical_name(&self) -> &str {
+    pub(crate) fn physical_name(&self) -> &str {
         self.physical.last().map_or("", String::as_str)
     }
 }
@@ -67,7 +76,7 @@ impl Definition {
             .collect()
     }
 
-    pub fn new(protocol: Protocol, metadata: Metadata) -> Result<Self> {
+    pub(crate) fn new(protocol: Protocol, metadata: Metadata) -> Result<Self> {
         protocol.check_readable()?;
         let schema = match metadata.schema_string.as_str() {
             "" => StructType::default(),
@@ -140,21 +149,23 @@ impl Definition {
         }
     }
 
+    /// For reading properties by their type, with their defaults.
     pub fn properties(&self) -> TableProperties<'_> {
         TableProperties(&self.metadata.configuration)
     }
 
+    /// Whether the protocol allows a feature. A property may still have to switch it on.
     pub fn supports(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
     }
 
     /// Old Spark versions copied a column's markers into tables that never enforced them, so each
     /// counts only with its feature.
-    pub fn generation_expression<'a>(&self, field: &'a Field) -> Option<&'a str> {
+    pub(crate) fn generation_expression<'a>(&self, field: &'a Field) -> Option<&'a str> {
         field.metadata_text(marker::GENERATION_EXPRESSION).filter(|_| self.supports(Feature::GeneratedColumns))
     }
 
-    pub fn is_identity(&self, field: &Field) -> bool {
+    pub(crate) fn is_identity(&self, field: &Field) -> bool {
         field.metadata.contains_key(marker::IDENTITY_START) && self.supports(Feature::IdentityColumns)
     }
 
@@ -163,11 +174,11 @@ impl Definition {
         self.generation_expression(field).is_some() || self.is_identity(field)
     }
 
-    pub fn writes_deletion_vectors(&self) -> bool {
+    pub(crate) fn writes_deletion_vectors(&self) -> bool {
         self.supports(Feature::DeletionVectors) && self.properties().flag(&property::ENABLE_DELETION_VECTORS)
     }
 
-    pub fn widens_types(&self) -> bool {
+    pub(crate) fn widens_types(&self) -> bool {
         self.supports(Feature::TypeWidening) && self.properties().flag(&property::ENABLE_TYPE_WIDENING)
     }
 
@@ -181,36 +192,38 @@ impl Definition {
     }
 
     /// The first version whose commit holds its own time, if any does.
-    pub fn in_commit_timestamps_since(&self) -> Option<i64> {
+    pub(crate) fn in_commit_timestamps_since(&self) -> Option<i64> {
         let properties = self.properties();
         (self.supports(Feature::InCommitTimestamp) && properties.flag(&property::ENABLE_IN_COMMIT_TIMESTAMPS))
             .then(|| properties.number(&property::IN_COMMIT_TIMESTAMPS_SINCE_VERSION))
     }
 
     /// Whether new files get row ids. They do before row tracking is enabled, so that it can be.
-    pub fn assigns_row_ids(&self) -> bool {
+    pub(crate) fn assigns_row_ids(&self) -> bool {
         self.supports(Feature::RowTracking) && !self.properties().flag(&property::ROW_TRACKING_SUSPENDED)
     }
 
     /// The hidden columns in which rewritten rows keep their id and commit version.
-    pub fn row_tracking_columns(&self) -> Option<[&str; 2]> {
+    pub(crate) fn row_tracking_columns(&self) -> Option<[&str; 2]> {
         let properties = self.properties();
         let names = [properties.get(&property::ROW_ID_COLUMN)?, properties.get(&property::ROW_COMMIT_VERSION_COLUMN)?];
         (self.assigns_row_ids() && properties.flag(&property::ENABLE_ROW_TRACKING)).then_some(names)
     }
 
+    /// The schema under the names that files use.
     pub fn physical_schema(&self) -> StructType {
         column_mapping::physical_schema(&self.schema, self.mapping)
     }
 
-    pub fn position(&self, name: &str) -> Option<usize> {
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(&name.to_lowercase()).copied()
     }
 
-    pub fn is_partition_column(&self, name: &str) -> bool {
+    pub(crate) fn is_partition_column(&self, name: &str) -> bool {
         self.metadata.partition_columns.iter().any(|column| same_name(column, name))
     }
 
+    /// The column at a path of logical names through structs, ignoring case.
     pub fn column(&self, path: &[impl AsRef<str>]) -> Option<Column> {
         let (first, rest) = path.split_first()?;
         let mut fields = vec![self.schema.fields.get(self.position(first.as_ref())?)?];
@@ -221,7 +234,7 @@ impl Definition {
         self.column_of(&fields)
     }
 
-    pub fn require_column(&self, path: &[impl AsRef<str>]) -> Result<Column> {
+    pub(crate) fn require_column(&self, path: &[impl AsRef<str>]) -> Result<Column> {
         self.column(path).ok_or_else(|| {
             let message = format!("The column {} is not in the schema ({}).", quote_path(path), self.schema);
             Error::invalid(ErrorClass::DELTA_COLUMN_NOT_FOUND_IN_SCHEMA, message)
@@ -238,7 +251,7 @@ impl Definition {
     }
 
     /// Every column that is not a struct, depth first, partition columns aside.
-    pub fn data_leaves(&self) -> Vec<Column> {
+    pub(crate) fn data_leaves(&self) -> Vec<Column> {
         fn collect<'a>(fields: &'a [Field], path: &mut Vec<&'a Field>, leaf: &mut impl FnMut(&[&Field])) {
             for field in fields {
                 path.push(field);
@@ -269,6 +282,6 @@ impl Definition {
 }
 
 /// Whether `path` is the column `prefix` or lies inside it.
-pub fn path_starts_with(path: &[String], prefix: &[String]) -> bool {
+pub(crate) fn path_starts_with(path: &[String], prefix: &[String]) -> bool {
     path.len() >= prefix.len() && path.iter().zip(prefix).all(|(a, b)| same_name(a, b))
 }

@@ -8,7 +8,7 @@ use crate::{Error, ErrorClass, Result};
 
 /// A SQL expression of the table, and the columns that the engine found in it.
 #[derive(Clone, Debug)]
-pub struct Dependency {
+pub(crate) struct Dependency {
     pub name: String,
     pub sql: String,
     pub is_generated_column: bool,

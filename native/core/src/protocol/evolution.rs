@@ -11,14 +11,14 @@ use crate::{Error, ErrorClass, Result};
 
 /// What to do where the table and the incoming data give one column different types.
 #[derive(Clone, Copy, Default)]
-pub struct MergeRules {
+pub(crate) struct MergeRules {
     pub cast: Casting,
     pub widen: Widening,
 }
 
 /// Which values will be cast, so that the table's type can stay.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Casting {
+pub(crate) enum Casting {
     #[default]
     None,
     /// Not between a single value and a struct, an array or a map.
@@ -28,7 +28,7 @@ pub enum Casting {
 
 /// Which wider incoming types replace the table's.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Widening {
+pub(crate) enum Widening {
     #[default]
     None,
     /// An integer stays an integer.
@@ -37,7 +37,7 @@ pub enum Widening {
 }
 
 /// The table's schema with the incoming columns that it lacks appended, at any depth.
-pub fn merge(table: &StructType, incoming: &StructType, rules: MergeRules) -> Result<StructType> {
+pub(crate) fn merge(table: &StructType, incoming: &StructType, rules: MergeRules) -> Result<StructType> {
     let positions: HashMap<_, _> = table.fields.iter().enumerate().map(|(at, f)| (f.name.to_lowercase(), at)).collect();
     let mut merged = table.clone();
     for field in &incoming.fields {
@@ -94,7 +94,7 @@ fn merge_types(table: &DataType, incoming: &DataType, rules: MergeRules) -> Resu
 }
 
 /// Whether files written as `from` can be read as `to` under the typeWidening feature.
-pub fn is_widening(from: &DataType, to: &DataType) -> bool {
+pub(crate) fn is_widening(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     match (from, to) {
         (Byte, Short | Integer | Long | Double) | (Short, Integer | Long | Double) => true,
@@ -130,14 +130,14 @@ fn widened(table: &DataType, incoming: &DataType, widening: Widening) -> Option<
 }
 
 /// The changes of type that a field has recorded, as (from, to).
-pub fn type_changes(field: &Field) -> Vec<(DataType, DataType)> {
+pub(crate) fn type_changes(field: &Field) -> Vec<(DataType, DataType)> {
     let named = |change: &Json, key: &str| DataType::from_name(change[key].as_str().unwrap_or_default());
     let changes = field.metadata.get(TYPE_CHANGES).and_then(Json::as_array).into_iter().flatten();
     changes.map(|change| (named(change, "fromType"), named(change, "toType"))).collect()
 }
 
 /// Records on `field` how its type, or a type inside its arrays and maps, differs from `old`.
-pub fn record_type_changes(field: &mut Field, old: &DataType) {
+pub(crate) fn record_type_changes(field: &mut Field, old: &DataType) {
     fn collect(old: &DataType, new: &DataType, path: &[&str], changes: &mut Vec<Json>) {
         if old.is_primitive() && old != new {
             let mut change = json!({"toType": new.to_string(), "fromType": old.to_string()});
@@ -158,7 +158,7 @@ pub fn record_type_changes(field: &mut Field, old: &DataType) {
 }
 
 /// Clients of the feature's preview need the version of each change, and fail without it.
-pub fn date_type_changes(schema: &mut StructType, version: i64) {
+pub(crate) fn date_type_changes(schema: &mut StructType, version: i64) {
     schema.visit_mut(&mut |field| {
         let changes = field.metadata.get_mut(TYPE_CHANGES).and_then(Json::as_array_mut).into_iter().flatten();
         for change in changes.filter_map(Json::as_object_mut) {
@@ -169,7 +169,7 @@ pub fn date_type_changes(schema: &mut StructType, version: i64) {
 
 /// How a later schema differs from an earlier one, for someone who reads files across the change.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct SchemaChange {
+pub(crate) struct SchemaChange {
     pub added: bool,
     pub dropped: bool,
     pub renamed: bool,

@@ -7,28 +7,50 @@ use super::properties::{self as property, TableProperties};
 use super::schema::{DataType, StructType};
 use crate::{Error, ErrorClass, Result};
 
+/// A table feature that Ochre implements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {
+    /// A property can forbid updates and deletes.
     AppendOnly,
+    /// Columns can have conditions in their metadata, and can be NOT NULL.
     Invariants,
+    /// The table can have named conditions on its rows.
     CheckConstraints,
+    /// Commits can record which rows they changed.
     ChangeDataFeed,
+    /// Columns can be computed from others.
     GeneratedColumns,
+    /// Columns have physical names, so that they can be renamed and dropped.
     ColumnMapping,
+    /// Columns can number their rows.
     IdentityColumns,
+    /// Columns can have a value for the writes that leave them out.
     AllowColumnDefaults,
+    /// Rows can be deleted without rewriting their file.
     DeletionVectors,
+    /// Columns can hold timestamps that have no zone.
     TimestampNtz,
+    /// The log can hold named pieces of configuration.
     DomainMetadata,
+    /// Checkpoints can keep their file actions in sidecar files.
     V2Checkpoint,
+    /// Rows keep an id, and the version that last changed them.
     RowTracking,
+    /// OPTIMIZE orders rows by columns that the table names.
     Clustering,
+    /// A column's type can widen without a rewrite.
     TypeWidening,
+    /// Columns can hold semi-structured values.
     VariantType,
+    /// Files can store parts of those values as columns.
     VariantShredding,
+    /// Commits hold their own time, so that file times do not matter.
     InCommitTimestamp,
+    /// VACUUM must check the writers' protocol too.
     VacuumProtocolCheck,
+    /// Old checkpoints must stay until all history before some version can go.
     CheckpointProtection,
+    /// Data files store the partition columns too.
     MaterializePartitionColumns,
 }
 
@@ -64,25 +86,25 @@ const LISTING_READER: i32 = 3;
 const LISTING_WRITER: i32 = 7;
 
 /// Field metadata that makes a feature active.
-pub mod marker {
-    pub const INVARIANT: &str = "delta.invariants";
-    pub const GENERATION_EXPRESSION: &str = "delta.generationExpression";
-    pub const IDENTITY_START: &str = "delta.identity.start";
-    pub const IDENTITY_STEP: &str = "delta.identity.step";
-    pub const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
-    pub const IDENTITY_ALLOWS_EXPLICIT: &str = "delta.identity.allowExplicitInsert";
-    pub const DEFAULT: &str = "CURRENT_DEFAULT";
-    pub const TYPE_CHANGES: &str = "delta.typeChanges";
+pub(crate) mod marker {
+    pub(crate) const INVARIANT: &str = "delta.invariants";
+    pub(crate) const GENERATION_EXPRESSION: &str = "delta.generationExpression";
+    pub(crate) const IDENTITY_START: &str = "delta.identity.start";
+    pub(crate) const IDENTITY_STEP: &str = "delta.identity.step";
+    pub(crate) const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
+    pub(crate) const IDENTITY_ALLOWS_EXPLICIT: &str = "delta.identity.allowExplicitInsert";
+    pub(crate) const DEFAULT: &str = "CURRENT_DEFAULT";
+    pub(crate) const TYPE_CHANGES: &str = "delta.typeChanges";
 }
 
 impl Feature {
-    pub fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         let (stable, is_preview) = name.strip_suffix("-preview").map_or((name, false), |stable| (stable, true));
         let feature = FEATURES.iter().find(|(_, known, ..)| known.eq_ignore_ascii_case(stable))?.0;
         (!is_preview || matches!(feature, TypeWidening | VariantType | VariantShredding)).then_some(feature)
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         FEATURES[self as usize].1
     }
 
@@ -94,11 +116,11 @@ impl Feature {
         FEATURES[self as usize].3
     }
 
-    pub fn binds_readers(self) -> bool {
+    pub(crate) fn binds_readers(self) -> bool {
         self.reader_version() > 1
     }
 
-    pub fn dependency(self) -> Option<Self> {
+    pub(crate) fn dependency(self) -> Option<Self> {
         match self {
             RowTracking | Clustering => Some(DomainMetadata),
             VariantShredding => Some(VariantType),
@@ -108,7 +130,7 @@ impl Feature {
 }
 
 /// The features that a table with this schema and these properties uses.
-pub fn needed_by(schema: &StructType, properties: TableProperties<'_>) -> BTreeSet<Feature> {
+pub(crate) fn needed_by(schema: &StructType, properties: TableProperties<'_>) -> BTreeSet<Feature> {
     let marked = |key: &str| schema.find(|field| field.metadata.contains_key(key)).is_some();
     let holds = |wanted: DataType| schema.contains(&|data_type| *data_type == wanted);
     let uses = [
@@ -134,12 +156,12 @@ pub fn needed_by(schema: &StructType, properties: TableProperties<'_>) -> BTreeS
 }
 
 impl Protocol {
-    pub fn legacy(reader: i32, writer: i32) -> Self {
+    pub(crate) fn legacy(reader: i32, writer: i32) -> Self {
         Self { min_reader_version: reader, min_writer_version: writer, reader_features: None, writer_features: None }
     }
 
     /// The names of the supported features, whether listed or implied by a version number.
-    pub fn feature_names(&self) -> BTreeSet<&str> {
+    pub(crate) fn feature_names(&self) -> BTreeSet<&str> {
         let (reader, writer) = (self.min_reader_version, self.min_writer_version);
         let implied = FEATURES
             .iter()
@@ -149,20 +171,20 @@ impl Protocol {
         implied.chain(listed.map(String::as_str)).collect()
     }
 
-    pub fn features(&self) -> BTreeSet<Feature> {
+    pub(crate) fn features(&self) -> BTreeSet<Feature> {
         self.feature_names().into_iter().filter_map(Feature::from_name).collect()
     }
 
-    pub fn supports(&self, feature: Feature) -> bool {
+    pub(crate) fn supports(&self, feature: Feature) -> bool {
         self.features().contains(&feature)
     }
 
-    pub fn check_readable(&self) -> Result<()> {
+    pub(crate) fn check_readable(&self) -> Result<()> {
         self.check("read", self.min_reader_version, LISTING_READER, &self.reader_features)
     }
 
     /// Checkpoints, log cleanup and vacuum count as writes.
-    pub fn check_writable(&self) -> Result<()> {
+    pub(crate) fn check_writable(&self) -> Result<()> {
         self.check_readable()?;
         self.check("write", self.min_writer_version, LISTING_WRITER, &self.writer_features)
     }
@@ -190,7 +212,7 @@ impl Protocol {
     }
 
     /// This protocol if it supports all of `wanted`, or else the lowest one that also does.
-    pub fn supporting(&self, wanted: impl IntoIterator<Item = Feature>) -> Self {
+    pub(crate) fn supporting(&self, wanted: impl IntoIterator<Item = Feature>) -> Self {
         let current = self.features();
         let mut all = current.clone();
         all.extend(wanted.into_iter().flat_map(|feature| feature.dependency().into_iter().chain([feature])));
@@ -199,7 +221,7 @@ impl Protocol {
 
     /// The lowest protocol with just these features: a pair of numbers if one implies them, or else
     /// lists. A feature that this protocol lists under its preview name keeps that name.
-    pub fn with_exactly(&self, features: &BTreeSet<Feature>) -> Self {
+    pub(crate) fn with_exactly(&self, features: &BTreeSet<Feature>) -> Self {
         let reader = features.iter().map(|feature| feature.reader_version()).max().unwrap_or(1);
         let writer = features.iter().map(|feature| feature.writer_version()).max().unwrap_or(1);
         if writer < LISTING_WRITER && Self::legacy(reader, writer).features() == *features {

@@ -11,8 +11,11 @@ use crate::{Error, ErrorClass, Result};
 /// Any distinct values `next + n × step`, n ≥ 0, will do.
 #[derive(Clone, Copy, Debug)]
 pub struct Identity {
+    /// The first value that has not been handed out.
     pub next: i64,
+    /// The distance between values, which may be negative.
     pub step: i64,
+    /// Whether a write may bring values of its own.
     pub allows_explicit: bool,
 }
 

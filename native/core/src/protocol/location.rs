@@ -25,7 +25,7 @@ const NOT_IN_PATH: &AsciiSet = &CONTROLS
     .add(b'}');
 
 /// Spells a storage name as a log path.
-pub fn encode_path(name: &str) -> String {
+pub(crate) fn encode_path(name: &str) -> String {
     utf8_percent_encode(name, NOT_IN_PATH).to_string()
 }
 
@@ -57,22 +57,27 @@ impl Location {
         Self { store, path: String::new() }.join(path)
     }
 
+    /// Such as `file` or `s3`, in lower case.
     pub fn scheme(&self) -> &str {
         self.store.split(':').next().unwrap_or_default()
     }
 
+    /// The bucket or host. Empty for local files.
     pub fn authority(&self) -> &str {
         self.store.split_once("://").map_or("", |(_, authority)| authority)
     }
 
+    /// From the store's root, with a leading `/`.
     pub fn path(&self) -> &str {
         if self.path.is_empty() { "/" } else { &self.path }
     }
 
+    /// The last segment of the path.
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
+    /// The location at a path below this one. `.` and `..` are resolved, and nothing is decoded.
     pub fn join(&self, relative: &str) -> Self {
         let mut path = String::with_capacity(self.path.len() + relative.len() + 1);
         path.push_str(&self.path);
@@ -86,6 +91,7 @@ impl Location {
         Self { store: self.store.clone(), path }
     }
 
+    /// The directory above. The store's root is its own parent.
     pub fn parent(&self) -> Self {
         self.join("..")
     }
@@ -114,7 +120,7 @@ impl Location {
     }
 
     /// The absolute log path of this file.
-    pub fn to_log_path(&self) -> String {
+    pub(crate) fn to_log_path(&self) -> String {
         format!("{}{}", self.store, encode_path(self.path()))
     }
 }

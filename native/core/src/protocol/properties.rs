@@ -3,7 +3,9 @@
 use super::actions::Properties;
 use crate::{Error, ErrorClass, Result};
 
+/// A table property that Ochre knows, with its type and default.
 pub struct Property {
+    /// With its `delta.`.
     pub key: &'static str,
     default: &'static str,
     kind: Kind,
@@ -22,7 +24,10 @@ enum Kind {
 
 macro_rules! properties {
     ($($name:ident = $key:literal, $kind:expr, $default:literal;)*) => {
-        $(pub const $name: Property = Property { key: concat!("delta.", $key), default: $default, kind: $kind };)*
+        $(
+            #[doc = concat!("`delta.", $key, "`, which is `\"", $default, "\"` unless it is set.")]
+            pub const $name: Property = Property { key: concat!("delta.", $key), default: $default, kind: $kind };
+        )*
         const ALL: &[Property] = &[$($name),*];
     };
 }
@@ -79,8 +84,8 @@ properties! {
     WRITE_PARTITION_COLUMNS = "writePartitionColumnsToParquet", Kind::Flag, "true";
 }
 
-pub const CONSTRAINT_PREFIX: &str = "delta.constraints.";
-pub const FEATURE_PREFIX: &str = "delta.feature.";
+pub(crate) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub(crate) const FEATURE_PREFIX: &str = "delta.feature.";
 
 /// A table's properties, read by type. A value that another writer left malformed reads as the
 /// default, except for durations, where a wrong guess would delete files.
@@ -88,39 +93,44 @@ pub const FEATURE_PREFIX: &str = "delta.feature.";
 pub struct TableProperties<'a>(pub &'a Properties);
 
 impl<'a> TableProperties<'a> {
+    /// `None` where the property is unset.
     pub fn get(self, property: &Property) -> Option<&'a str> {
         self.0.get(property.key).map(String::as_str)
     }
 
+    /// The default where the property is unset.
     pub fn text(self, property: &Property) -> &'a str {
         self.get(property).unwrap_or(property.default)
     }
 
+    /// The default where the property is unset, or neither true nor false.
     pub fn flag(self, property: &Property) -> bool {
         self.get(property).and_then(parse_flag).unwrap_or(property.default == "true")
     }
 
+    /// The default where the property is unset or not valid.
     pub fn number(self, property: &Property) -> i64 {
         let valid = self.get(property).filter(|value| property.accepts(value));
         valid.unwrap_or(property.default).trim().parse().unwrap_or(0)
     }
 
-    pub fn millis(self, property: &Property) -> Result<i64> {
+    pub(crate) fn millis(self, property: &Property) -> Result<i64> {
         let value = self.text(property);
         parse_duration(value).ok_or_else(|| property.refusal(value))
     }
 
+    /// A size such as `128mb`. `None` where the property is unset or not valid.
     pub fn bytes(self, property: &Property) -> Option<u64> {
         parse_size(self.get(property)?)
     }
 
-    pub fn change_data_feed(self) -> bool {
+    pub(crate) fn change_data_feed(self) -> bool {
         let current = self.get(&ENABLE_CHANGE_DATA_FEED).is_some();
         self.flag(if current { &ENABLE_CHANGE_DATA_FEED } else { &ENABLE_CHANGE_DATA_CAPTURE })
     }
 
     /// The name and SQL text of each CHECK constraint.
-    pub fn constraints(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pub(crate) fn constraints(self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.iter().filter_map(|(key, sql)| Some((strip_prefix(key, CONSTRAINT_PREFIX)?, sql.as_str())))
     }
 }
@@ -161,18 +171,18 @@ impl Property {
     }
 }
 
-pub fn strip_prefix<'a>(key: &'a str, prefix: &str) -> Option<&'a str> {
+pub(crate) fn strip_prefix<'a>(key: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = key.split_at_checked(prefix.len())?;
     start.eq_ignore_ascii_case(prefix).then_some(rest)
 }
 
 /// The spelling under which a key is stored.
-pub fn canonical_key(key: &str) -> &str {
+pub(crate) fn canonical_key(key: &str) -> &str {
     ALL.iter().find(|known| known.key.eq_ignore_ascii_case(key)).map_or(key, |known| known.key)
 }
 
 /// Checks properties that a user gave, and respells their keys as they are stored.
-pub fn validate(given: &Properties, allow_unknown: bool) -> Result<Properties> {
+pub(crate) fn validate(given: &Properties, allow_unknown: bool) -> Result<Properties> {
     let check = |(key, value): (&String, &String)| {
         if let Some(known) = ALL.iter().find(|known| known.key.eq_ignore_ascii_case(key)) {
             return known.accepts(value).then(|| (known.key.into(), value.clone())).ok_or_else(|| known.refusal(value));
@@ -220,7 +230,7 @@ fn parse_duration(text: &str) -> Option<i64> {
 }
 
 /// Bytes in text such as `104857600`, `1g` or `100mb`.
-pub fn parse_size(text: &str) -> Option<u64> {
+pub(crate) fn parse_size(text: &str) -> Option<u64> {
     let text = text.trim().to_ascii_lowercase();
     let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let unit = unit.strip_suffix('b').unwrap_or(unit);
@@ -229,7 +239,7 @@ pub fn parse_size(text: &str) -> Option<u64> {
 }
 
 /// Reads a list of column paths such as ``a, b.c, `d.e` ``. `None` if a quote or name is unfinished.
-pub fn parse_column_list(text: &str) -> Option<Vec<Vec<String>>> {
+pub(crate) fn parse_column_list(text: &str) -> Option<Vec<Vec<String>>> {
     let (mut columns, mut path, mut part) = (Vec::new(), Vec::new(), String::new());
     if text.trim().is_empty() {
         return Some(columns);

@@ -11,6 +11,7 @@ use crate::protocol::schema::{StructType, quote_path};
 use crate::protocol::{Definition, column_mapping};
 use crate::{Error, ErrorClass, Result};
 
+/// The rules of one table.
 #[derive(Debug)]
 pub struct RowRules {
     /// Each must be true, not false and not null, of every row.
@@ -19,18 +20,25 @@ pub struct RowRules {
     pub fills: Vec<Fill>,
 }
 
+/// A CHECK constraint or an invariant.
 #[derive(Debug)]
 pub struct Check {
+    /// What an error calls it.
     pub name: String,
+    /// Its condition, in Spark's dialect.
     pub sql: String,
 }
 
+/// How one column gets its value.
 #[derive(Debug, Default)]
 pub struct Fill {
+    /// Its logical name.
     pub column: String,
     /// Computed from the row, and again whenever the row is updated.
     pub generated: Option<String>,
+    /// The SQL of its default.
     pub default: Option<String>,
+    /// The sequence that numbers it.
     pub identity: Option<Identity>,
 }
 
@@ -45,6 +53,7 @@ impl RowRules {
         })
     }
 
+    /// Collects them from the table's properties and the metadata of its columns.
     pub fn of(table: &Definition) -> Result<Self> {
         let constraints = table
             .properties()

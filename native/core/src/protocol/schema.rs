@@ -14,55 +14,90 @@ pub const MAX_SCHEMA_DEPTH: usize = 100;
 /// A struct takes three levels of JSON; the rest is room for field metadata.
 const MAX_JSON_DEPTH: usize = 3 * MAX_SCHEMA_DEPTH + 16;
 
+/// The type of a column.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DataType {
+    /// Always null, and stored in no file.
     Void,
+    /// True or false.
     Boolean,
+    /// A signed integer of 8 bits.
     Byte,
+    /// One of 16 bits.
     Short,
+    /// One of 32 bits.
     Integer,
+    /// One of 64 bits.
     Long,
+    /// A floating-point number of 32 bits.
     Float,
+    /// One of 64 bits.
     Double,
+    /// An exact number.
     Decimal {
+        /// How many digits it has in all, at most 38.
         precision: u8,
+        /// How many of them follow the point.
         scale: u8,
     },
+    /// Text in UTF-8.
     String,
+    /// Any bytes.
     Binary,
+    /// A day in the Gregorian calendar.
     Date,
+    /// An instant, to the microsecond.
     Timestamp,
+    /// A wall-clock time with no zone, to the microsecond.
     TimestampNtz,
+    /// A semi-structured value in Parquet's variant encoding.
     Variant,
+    /// Named fields.
     Struct(StructType),
+    /// A list of any length.
     Array {
+        /// The type of its elements.
         element: Box<DataType>,
+        /// Whether they may be null.
         contains_null: bool,
     },
+    /// Keys with a value each.
     Map {
+        /// The type of its keys, which are never null.
         key: Box<DataType>,
+        /// The type of its values.
         value: Box<DataType>,
+        /// Whether they may be null.
         value_contains_null: bool,
     },
     /// An engine's own type, kept as written and stored as `stored`.
     UserDefined {
+        /// The type as the log spells it, to be written back unchanged.
         json: Box<Json>,
+        /// The type that files hold.
         stored: Box<DataType>,
     },
     /// A type that Delta does not have. It parses, so that the refusal can name its column.
     Unknown(String),
 }
 
+/// The columns of a table, or the fields of a struct.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StructType {
+    /// In order.
     pub fields: Vec<Field>,
 }
 
+/// A column, or a field of a struct.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
+    /// Names match ignoring case.
     pub name: String,
+    /// The type of its values.
     pub data_type: DataType,
+    /// False for NOT NULL.
     pub nullable: bool,
+    /// Its comment, and what table features record of it.
     pub metadata: Map<String, Json>,
 }
 
@@ -84,11 +119,11 @@ const NAMES: [(&str, DataType); 14] = [
 ];
 
 /// Column names match ignoring case.
-pub fn same_name(a: &str, b: &str) -> bool {
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
 }
 
-pub fn same_names(a: &[String], b: &[String]) -> bool {
+pub(crate) fn same_names(a: &[String], b: &[String]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_name(a, b))
 }
 
@@ -102,7 +137,7 @@ pub fn quote_path(path: &[impl AsRef<str>]) -> String {
 }
 
 impl DataType {
-    pub fn from_name(name: &str) -> Self {
+    pub(crate) fn from_name(name: &str) -> Self {
         if let Some((_, known)) = NAMES.into_iter().find(|(known, _)| *known == name) {
             return known;
         }
@@ -176,13 +211,13 @@ impl DataType {
     }
 
     /// Whether values are single and ordered, as partition values and bounds must be.
-    pub fn is_primitive(&self) -> bool {
+    pub(crate) fn is_primitive(&self) -> bool {
         use DataType::*;
         !matches!(self, Void | Variant | Struct(_) | Array { .. } | Map { .. } | UserDefined { .. } | Unknown(_))
     }
 
     /// The types directly inside an array or a map, under the names that column paths give them.
-    pub fn elements(&self) -> Vec<(&'static str, &Self)> {
+    pub(crate) fn elements(&self) -> Vec<(&'static str, &Self)> {
         match self {
             Self::Array { element, .. } => vec![("element", element)],
             Self::Map { key, value, .. } => vec![("key", key), ("value", value)],
@@ -190,7 +225,7 @@ impl DataType {
         }
     }
 
-    pub fn elements_mut(&mut self) -> Vec<(&'static str, &mut Self)> {
+    pub(crate) fn elements_mut(&mut self) -> Vec<(&'static str, &mut Self)> {
         match self {
             Self::Array { element, .. } => vec![("element", element)],
             Self::Map { key, value, .. } => vec![("key", key), ("value", value)],
@@ -199,7 +234,7 @@ impl DataType {
     }
 
     /// Whether this type or any inside it passes `test`.
-    pub fn contains(&self, test: &impl Fn(&Self) -> bool) -> bool {
+    pub(crate) fn contains(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self)
             || match self {
                 Self::Struct(inner) => inner.contains(test),
@@ -209,7 +244,7 @@ impl DataType {
     }
 
     /// Lets every field, element and map value at any depth be null.
-    pub fn make_nullable(&mut self) {
+    pub(crate) fn make_nullable(&mut self) {
         match self {
             Self::Struct(inner) => inner.make_nullable(),
             Self::Array { contains_null: flag, .. } | Self::Map { value_contains_null: flag, .. } => *flag = true,
@@ -239,7 +274,7 @@ impl DataType {
 
 impl DataType {
     /// As Spark's SQL spells it.
-    pub fn sql(&self) -> String {
+    pub(crate) fn sql(&self) -> String {
         match self {
             Self::Byte => "TINYINT".into(),
             Self::Short => "SMALLINT".into(),
@@ -305,6 +340,7 @@ impl Field {
         self.metadata_text(DECLARED_TYPE).is_some_and(|declared| declared.replace("varchar(", "").contains("char("))
     }
 
+    /// One that may be null and has no metadata.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
         Self { name: name.into(), data_type, nullable: true, metadata: Map::new() }
     }
@@ -318,7 +354,7 @@ impl Field {
         })
     }
 
-    pub fn to_json_value(&self) -> Json {
+    pub(crate) fn to_json_value(&self) -> Json {
         let entries = [
             ("name", json!(self.name)),
             ("type", self.data_type.to_json()),
@@ -328,18 +364,19 @@ impl Field {
         entries.into_iter().collect()
     }
 
-    pub fn metadata_text(&self, key: &str) -> Option<&str> {
+    pub(crate) fn metadata_text(&self, key: &str) -> Option<&str> {
         self.metadata.get(key)?.as_str()
     }
 
     /// Whether strings in this field compare by anything other than their UTF-8 bytes.
-    pub fn is_collated(&self) -> bool {
+    pub(crate) fn is_collated(&self) -> bool {
         let collations = self.metadata.get("__COLLATIONS").and_then(Json::as_object);
         collations.is_some_and(|all| all.values().any(|name| name.as_str() != Some("spark.UTF8_BINARY")))
     }
 }
 
 impl StructType {
+    /// Reads the JSON that the log and Spark use for a schema.
     pub fn parse(text: &str) -> Result<Self> {
         if depth(text.as_bytes()) > MAX_JSON_DEPTH {
             return Err(too_deep());
@@ -351,6 +388,7 @@ impl StructType {
         }
     }
 
+    /// The JSON that [`StructType::parse`] reads.
     pub fn to_json(&self) -> String {
         to_json(&self.to_json_value())
     }
@@ -360,19 +398,21 @@ impl StructType {
         [("type", json!("struct")), ("fields", fields)].into_iter().collect()
     }
 
+    /// The index of the field with this name, ignoring case.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| same_name(&field.name, name))
     }
 
+    /// The field with this name, ignoring case.
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.get(self.position(name)?)
     }
 
-    pub fn contains(&self, test: &impl Fn(&DataType) -> bool) -> bool {
+    pub(crate) fn contains(&self, test: &impl Fn(&DataType) -> bool) -> bool {
         self.fields.iter().any(|field| field.data_type.contains(test))
     }
 
-    pub fn make_nullable(&mut self) {
+    pub(crate) fn make_nullable(&mut self) {
         for field in &mut self.fields {
             field.nullable = true;
             field.data_type.make_nullable();
@@ -380,7 +420,7 @@ impl StructType {
     }
 
     /// Calls `visitor` with every field at any depth and its path, parents first.
-    pub fn visit<'a>(&'a self, visitor: &mut impl FnMut(&[&'a str], &'a Field)) {
+    pub(crate) fn visit<'a>(&'a self, visitor: &mut impl FnMut(&[&'a str], &'a Field)) {
         self.visit_below(&mut Vec::new(), visitor);
     }
 
@@ -393,7 +433,7 @@ impl StructType {
         }
     }
 
-    pub fn visit_mut(&mut self, visitor: &mut impl FnMut(&mut Field)) {
+    pub(crate) fn visit_mut(&mut self, visitor: &mut impl FnMut(&mut Field)) {
         for field in &mut self.fields {
             visitor(field);
             field.data_type.visit_mut(visitor);
@@ -401,7 +441,7 @@ impl StructType {
     }
 
     /// The path of the first field at any depth that passes `test`.
-    pub fn find(&self, test: impl Fn(&Field) -> bool) -> Option<String> {
+    pub(crate) fn find(&self, test: impl Fn(&Field) -> bool) -> Option<String> {
         let mut found = None;
         self.visit(&mut |path, field| {
             if found.is_none() && test(field) {

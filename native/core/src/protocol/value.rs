@@ -4,8 +4,8 @@ use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 use super::schema::DataType;
 
-pub const MICROS_PER_SECOND: i64 = 1_000_000;
-pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
+pub(crate) const MICROS_PER_SECOND: i64 = 1_000_000;
+pub(crate) const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 /// 1900-01-01. From then on, the Julian and Gregorian calendars of engines agree on instants.
 pub(crate) const TIMESTAMPS_AGREE_SINCE: i64 = -25_567 * MICROS_PER_DAY;
 const DAYS_BEFORE_EPOCH: i32 = 719_163;
@@ -17,24 +17,29 @@ pub enum Value {
     Int(i64),
     /// Unscaled.
     Decimal(i128),
+    /// Of either width.
     Float(f64),
     /// Binary, or a string, which engines do not always keep valid UTF-8.
     Bytes(Vec<u8>),
 }
 
 impl Value {
+    /// `None` unless it is a [`Value::Int`].
     pub fn as_int(&self) -> Option<i64> {
         if let Self::Int(number) = self { Some(*number) } else { None }
     }
 
+    /// The unscaled digits. `None` unless it is a [`Value::Decimal`].
     pub fn as_decimal(&self) -> Option<i128> {
         if let Self::Decimal(unscaled) = self { Some(*unscaled) } else { None }
     }
 
+    /// `None` unless it is a [`Value::Float`].
     pub fn as_float(&self) -> Option<f64> {
         if let Self::Float(number) = self { Some(*number) } else { None }
     }
 
+    /// `None` unless it is a [`Value::Bytes`].
     pub fn as_bytes(&self) -> Option<&[u8]> {
         if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
     }
@@ -157,7 +162,7 @@ fn parse_clock(text: &str) -> Option<i64> {
 }
 
 /// Wall-clock text in UTC, cut down to `digits` digits of fraction.
-pub fn format_timestamp(micros: i64, separator: char, digits: usize) -> Option<String> {
+pub(crate) fn format_timestamp(micros: i64, separator: char, digits: usize) -> Option<String> {
     let time: NaiveDateTime = DateTime::from_timestamp_micros(micros)?.naive_utc();
     let fraction = format!(".{:06}", micros.rem_euclid(MICROS_PER_SECOND));
     let fraction = if digits == 0 { "" } else { fraction.get(..=digits)? };

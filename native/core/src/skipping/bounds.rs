@@ -12,7 +12,7 @@ use crate::protocol::schema::DataType;
 use crate::protocol::value::{MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS_AGREE_SINCE, Value};
 
 /// The tag on files whose bounds Ochre computed, set where another writer's would be doubted.
-pub const EXACT_BOUNDS_TAG: &str = "ochre.exactBounds";
+pub(crate) const EXACT_BOUNDS_TAG: &str = "ochre.exactBounds";
 
 /// Zone offsets had seconds until 1972, and some writers drop those from a bound.
 const WHOLE_MINUTE_OFFSETS_SINCE: i64 = 3 * 366 * MICROS_PER_DAY;
@@ -23,7 +23,7 @@ const DATES_AGREE_SINCE: i64 = -141_349;
 const SAFE_IN_A_DOUBLE: i128 = 10i128.pow(15);
 
 /// Whether a file with this bound would be doubted if it lacked [`EXACT_BOUNDS_TAG`].
-pub fn needs_exact_tag(data_type: &DataType, bound: &Value) -> bool {
+pub(crate) fn needs_exact_tag(data_type: &DataType, bound: &Value) -> bool {
     match (data_type, bound) {
         (DataType::Decimal { .. }, Value::Decimal(unscaled)) => unscaled.abs() >= SAFE_IN_A_DOUBLE,
         (DataType::Timestamp, Value::Int(micros)) => *micros < WHOLE_MINUTE_OFFSETS_SINCE,
@@ -40,7 +40,7 @@ enum Ends {
     Bytes(Box<BinaryArray>, Box<BinaryArray>),
 }
 
-pub struct Bounds {
+pub(crate) struct Bounds {
     ends: Ends,
     pub(super) may_have_null: BooleanBuffer,
     pub(super) may_have_value: BooleanBuffer,

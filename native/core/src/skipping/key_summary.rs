@@ -29,6 +29,7 @@ impl KeySummary {
         is_summarized.then(|| Self { data_type: data_type.clone(), ranges: Vec::new(), has_null: false })
     }
 
+    /// Takes more keys, in the Arrow type that [`to_arrow`](crate::protocol::arrow::to_arrow) gives.
     pub fn add(&mut self, keys: &dyn Array) {
         self.has_null |= keys.null_count() > 0;
         for key in (0..keys.len()).filter_map(|row| value_at(keys, row)).map(Key::from) {

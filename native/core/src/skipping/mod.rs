@@ -10,8 +10,8 @@ mod row_filter;
 mod sql;
 pub mod statistics;
 
-pub use bounds::{Bounds, EXACT_BOUNDS_TAG, needs_exact_tag};
+pub(crate) use bounds::{Bounds, EXACT_BOUNDS_TAG, needs_exact_tag};
 pub use key_summary::KeySummary;
 pub use predicate::{Comparison, Filter, MAX_PREDICATE_DEPTH, PartitionTest, PartitionTuple, Predicate};
-pub use pruner::Pruner;
+pub(crate) use pruner::Pruner;
 pub(crate) use row_filter::RowFilter;

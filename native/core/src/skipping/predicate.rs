@@ -17,28 +17,45 @@ pub const MAX_PREDICATE_DEPTH: usize = 128;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Predicate {
+    /// All are true. With no parts, it is true.
     And(Vec<Predicate>),
+    /// Some part is true. With no parts, it is false.
     Or(Vec<Predicate>),
+    /// True where the other is false. What is null stays null.
     Not(Box<Predicate>),
+    /// The column is on the left of the comparison.
     Compare {
+        /// Its path.
         column: Vec<String>,
+        /// How it must compare.
         op: Comparison,
+        /// The literal on the right.
         value: String,
     },
+    /// The column equals one of the literals.
     In {
+        /// Its path.
         column: Vec<String>,
+        /// The literals, in any order.
         values: Vec<String>,
     },
     /// The column lies in one of these ranges, ends included.
     InRanges {
+        /// Its path.
         column: Vec<String>,
+        /// The lowest and the highest literal of each.
         ranges: Vec<(String, String)>,
     },
+    /// A string column begins with some text.
     StartsWith {
+        /// Its path.
         column: Vec<String>,
+        /// It has no wildcards.
         prefix: String,
     },
+    /// The column is null, or a struct around it is.
     IsNull {
+        /// Its path.
         column: Vec<String>,
     },
     /// A condition that the caller could not put in these terms. It rules nothing out.
@@ -64,12 +81,18 @@ pub(super) fn parse_literal(data_type: &DataType, text: &str) -> Option<Value> {
     count.or_else(|| Value::parse(data_type, text))
 }
 
+/// An operator of SQL. For `<>`, negate `=`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
+    /// `=`
     Equal,
+    /// `<`
     Less,
+    /// `<=`
     LessOrEqual,
+    /// `>`
     Greater,
+    /// `>=`
     GreaterOrEqual,
 }
 
@@ -79,22 +102,26 @@ pub type PartitionTuple = Vec<Option<String>>;
 /// An exact test of partitions, by which an engine applies expressions of any form.
 /// It is only ever called on the thread that called into the core.
 pub trait PartitionTest: Send + Sync {
+    /// Whether each partition passes, in the same order.
     fn matches(&self, partitions: &[PartitionTuple]) -> Result<Vec<bool>>;
 }
 
 /// The files that may hold a row for which `predicate` is true, in partitions that pass the test.
 #[derive(Clone, Default)]
 pub struct Filter {
+    /// Held against each file's partition values and statistics.
     pub predicate: Predicate,
+    /// Without one, every partition passes.
     pub partitions: Option<Arc<dyn PartitionTest>>,
 }
 
 impl Filter {
+    /// Keeps every file.
     pub fn all() -> Self {
         Self::default()
     }
 
-    pub fn is_all(&self) -> bool {
+    pub(crate) fn is_all(&self) -> bool {
         self.partitions.is_none()
             && (self.predicate == Predicate::Unknown || self.predicate == Predicate::And(Vec::new()))
     }

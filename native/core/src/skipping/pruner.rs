@@ -25,7 +25,7 @@ enum Test {
 
 const KEEP: Test = Test::All(Vec::new());
 
-pub struct Pruner {
+pub(crate) struct Pruner {
     columns: Vec<Column>,
     time_partitions: Vec<TimePartition>,
     test: Test,

@@ -16,11 +16,15 @@ use crate::{Error, ErrorClass, Result, parallel};
 /// Some rows of a file: those in `only` (or all), less those in the `add`'s deletion vector.
 #[derive(Clone, Debug)]
 pub struct FileRead {
+    /// The file, with its partition values.
     pub add: Arc<Add>,
+    /// A vector whose positions are the rows to read.
     pub only: Option<Box<DeletionVector>>,
     /// `None` where the file has the type of each change in a column.
     pub change: Option<ChangeType>,
+    /// That of the commit that made the change.
     pub version: i64,
+    /// The time of that commit, in milliseconds since 1970.
     pub timestamp: i64,
 }
 
@@ -33,10 +37,13 @@ impl FileRead {
 /// Both ends are included.
 #[derive(Clone, Copy, Debug)]
 pub struct ChangeRange {
+    /// A time stands for the first commit at or after it.
     pub start: AsOf,
+    /// A time stands for the last commit at or before it. `None` is the latest.
     pub end: Option<AsOf>,
     /// Take a start or end past the latest commit for "nothing yet" and "up to now".
     pub allow_out_of_range: bool,
+    /// Refuse a start whose files VACUUM may have taken.
     pub within_retention: bool,
 }
 

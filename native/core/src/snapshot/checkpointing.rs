@@ -24,6 +24,7 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Writes this version's checkpoint, and deletes nothing.
     pub fn write_checkpoint(&self) -> Result<()> {
         let table = self.definition();
         table.check_writable()?;

@@ -36,15 +36,18 @@ use crate::{Error, ErrorClass, Result};
 /// A table at one version. Cloning is cheap.
 #[derive(Clone)]
 pub struct Snapshot {
+    /// The table that it is a version of.
     pub table: Table,
     state: Arc<State>,
 }
 
 impl Snapshot {
+    /// Counted from 0, which is the commit that created the table.
     pub fn version(&self) -> i64 {
         self.state.version
     }
 
+    /// The protocol, schema and properties at this version.
     pub fn definition(&self) -> &Arc<Definition> {
         &self.state.definition
     }
@@ -73,10 +76,12 @@ impl Snapshot {
         Ok(self.state.app_transactions.values().filter(move |txn| cutoff.is_none() || txn.last_updated > cutoff))
     }
 
+    /// Each domain that has not been removed.
     pub fn domains(&self) -> impl Iterator<Item = &DomainMetadata> {
         self.state.domains.values()
     }
 
+    /// The one with this name, unless it was removed.
     pub fn domain(&self, name: &str) -> Option<&DomainMetadata> {
         self.state.domains.get(name)
     }

@@ -19,6 +19,7 @@ const ROWS_PER_THREAD: usize = 100_000;
 /// Fewer rows than this are not worth a thread.
 const MIN_ROWS_PER_THREAD: usize = 2_000;
 
+/// A live data file that a scan kept.
 #[derive(Clone)]
 pub struct ScanFile {
     /// It may lack its statistics; see [`Snapshot::with_statistics`].
@@ -129,6 +130,7 @@ pub struct Scan {
 }
 
 impl Snapshot {
+    /// The live files that a filter keeps, a batch at a time, so that a large table need not fit in memory.
     pub fn scan(&self, filter: &Filter) -> Result<Scan> {
         self.check_commits_have_their_lines()?;
         self.start_scan(filter, true)
@@ -152,6 +154,7 @@ impl Snapshot {
         })
     }
 
+    /// The same, all at once.
     pub fn files(&self, filter: &Filter) -> Result<Vec<ScanFile>> {
         self.scan(filter)?.try_fold(Vec::new(), |mut all, batch| {
             all.extend(batch?);

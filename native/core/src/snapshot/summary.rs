@@ -13,7 +13,9 @@ use crate::skipping::{Filter, PartitionTuple};
 /// The rows under one spelling of a partition's values.
 #[derive(Debug, PartialEq)]
 pub struct PartitionSummary {
+    /// The values as the log spells them.
     pub partition: PartitionTuple,
+    /// How many live rows have them.
     pub rows: i64,
     /// By column asked for: its lowest and highest value, unless all are null.
     pub extremes: Vec<Option<(i64, i64)>>,

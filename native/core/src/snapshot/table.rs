@@ -20,7 +20,9 @@ const MAX_LISTINGS: usize = 4;
 /// A place where a table is or may be. Making one reads nothing.
 #[derive(Clone)]
 pub struct Table {
+    /// The directory that holds the data files and the log.
     pub root: Location,
+    /// Its commits and checkpoints, its store and its environment.
     pub log: Log,
 }
 
@@ -28,6 +30,7 @@ pub struct Table {
 struct Recent(Vec<Arc<State>>);
 
 impl Table {
+    /// A table in any store. Nothing is read yet. Tables with one environment share its cache.
     pub fn new(environment: Arc<Environment>, storage: Arc<dyn Storage>, root: Location) -> Self {
         Self { log: Log::new(environment, storage, &root), root }
     }
@@ -49,7 +52,7 @@ impl Table {
         Ok(Self::new(environment, Arc::new(LocalStorage::default()), root))
     }
 
-    pub fn now(&self) -> i64 {
+    pub(crate) fn now(&self) -> i64 {
         self.log.environment.host.now_millis()
     }
 
@@ -59,6 +62,7 @@ impl Table {
         Target { environment, storage, root: self.root.clone(), definition, options, engine_files: None, task: 0 }
     }
 
+    /// The store that holds the log and the data.
     pub fn storage(&self) -> &dyn Storage {
         &*self.log.storage
     }
@@ -95,11 +99,12 @@ impl Table {
         Ok(latest.map(|state| self.remember(state, recent)))
     }
 
+    /// The newest version, by a fresh listing of the log. It is an error if there is no table.
     pub fn latest(&self) -> Result<Snapshot> {
         self.try_latest()?.ok_or_else(|| self.not_found())
     }
 
-    pub fn not_found(&self) -> Error {
+    pub(crate) fn not_found(&self) -> Error {
         match crate::error::optional(self.storage().info(&self.root)) {
             Ok(None) => Error::invalid(ErrorClass::PATH_NOT_FOUND, format!("Path does not exist: {}.", self.root))
                 .about(&[&self.root]),

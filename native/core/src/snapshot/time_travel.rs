@@ -6,8 +6,10 @@ use crate::protocol::properties as property;
 use crate::protocol::value::format_millis;
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
+/// A point in a table's history.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AsOf {
+    /// The number of a version.
     Version(i64),
     /// Milliseconds since 1970.
     Timestamp(i64),
@@ -34,6 +36,7 @@ impl Table {
 }
 
 impl Snapshot {
+    /// The commits up to this version that the log still has.
     pub fn history(&self) -> Result<History> {
         Ok(self.history_in(&self.table.log.list_from(0)?))
     }
@@ -91,10 +94,12 @@ impl Snapshot {
 }
 
 impl History {
+    /// Oldest first.
     pub fn versions(&self) -> impl DoubleEndedIterator<Item = i64> {
         self.commits.iter().map(|(version, _)| *version)
     }
 
+    /// When a version was committed, in milliseconds since 1970.
     pub fn time_of(&self, version: i64) -> Result<i64> {
         if self.own_times_since.is_some_and(|since| version >= since) {
             return self.table.in_commit_timestamp(version);
@@ -104,7 +109,7 @@ impl History {
     }
 
     /// The last commit at or before `time`, if there is one.
-    pub fn last_not_after(&self, time: i64) -> Result<Option<i64>> {
+    pub(crate) fn last_not_after(&self, time: i64) -> Result<Option<i64>> {
         // A copied table has old times in its commits and new ones on its files, so the two parts
         // of the log are searched apart.
         let split =
@@ -123,14 +128,14 @@ impl History {
     }
 
     /// The first commit at or after `time`, which is the one yet to come if all are earlier.
-    pub fn first_not_before(&self, time: i64) -> Result<i64> {
+    pub(crate) fn first_not_before(&self, time: i64) -> Result<i64> {
         Ok(self
             .last_not_after(time.saturating_sub(1))?
             .map_or(self.versions().next().unwrap_or(0), |version| version + 1))
     }
 
     /// The version that was current at `time`, which must lie within the history.
-    pub fn version_at(&self, time: i64) -> Result<i64> {
+    pub(crate) fn version_at(&self, time: i64) -> Result<i64> {
         let Some(version) = self.last_not_after(time)?.filter(|version| *version >= self.earliest_snapshot) else {
             let earliest =
                 self.versions().find(|version| *version >= self.earliest_snapshot).unwrap_or(self.earliest_snapshot);

@@ -57,7 +57,7 @@ pub fn check_creates_exclusively(storage: &dyn Storage, root: &Location, endpoin
 
 /// Fails if `log_stores`, the `spark.delta.logStore.*` settings without that prefix, choose one for
 /// this table through which other writers take turns.
-pub fn check_no_log_store_is_bypassed(log_stores: &Options, root: &Location) -> Result<()> {
+pub(crate) fn check_no_log_store_is_bypassed(log_stores: &Options, root: &Location) -> Result<()> {
     let names = [format!("{}.impl", root.scheme()), "class".into()];
     let Some((name, class)) = names.iter().find_map(|name| Some((name, log_stores.get(name)?.trim()))) else {
         return Ok(());

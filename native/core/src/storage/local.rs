@@ -17,6 +17,7 @@ use crate::{Error, ErrorClass, Result};
 
 const SET_GROUP_ID: u32 = 0o2000;
 
+/// The file system of this machine.
 #[derive(Clone, Copy, Default)]
 pub struct LocalStorage {
     /// The permissions that new files and directories lack, in place of those of the process's own mask.

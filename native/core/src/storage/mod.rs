@@ -11,7 +11,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub use commit_safety::{check_creates_exclusively, check_no_log_store_is_bypassed};
+pub use commit_safety::check_creates_exclusively;
+pub(crate) use commit_safety::check_no_log_store_is_bypassed;
 pub use local::LocalStorage;
 pub use parquet_file::ParquetFile;
 
@@ -25,9 +26,13 @@ const SMALL_READS_PER_THREAD: usize = 4;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FileInfo {
+    /// Without its directory.
     pub name: String,
+    /// In bytes.
     pub size: u64,
+    /// In milliseconds since 1970.
     pub modified: i64,
+    /// In an object store, a prefix of other names counts as one.
     pub is_directory: bool,
     /// Differs when a file of the same name, size and time was written again, if the store can tell.
     pub tag: String,
@@ -39,8 +44,10 @@ pub trait Storage: Send + Sync {
     /// A directory that does not exist has none.
     fn list(&self, directory: &Location, from: &str) -> Result<Vec<FileInfo>>;
 
+    /// What a listing would say of one file.
     fn info(&self, file: &Location) -> Result<FileInfo>;
 
+    /// The whole file.
     fn read(&self, file: &Location) -> Result<Bytes>;
 
     /// Exactly these bytes. A file that ends before them is [`crate::ErrorKind::Corrupt`].
@@ -90,6 +97,7 @@ pub trait Storage: Send + Sync {
     }
 }
 
+/// When readers may come upon a file that is being uploaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
     /// The name is new and nobody looks for it before a commit lists it.
@@ -100,6 +108,7 @@ pub enum Visibility {
 
 /// A file being written. Dropping it unfinished leaves nothing behind.
 pub trait Upload: Send {
+    /// Appends to the file.
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
 
     /// Says that nothing will be written for a while, so that scarce handles can be let go.

@@ -30,7 +30,7 @@ const INT96_ZONE: &str = "+00:00";
 /// An opened footer. Strings read as binary, because engines store bytes that are not UTF-8, and
 /// INT96 reads as microseconds, because nanoseconds cannot hold years past 2262.
 pub struct ParquetFile {
-    pub location: Location,
+    pub(crate) location: Location,
     reader: ArrowReaderMetadata,
     /// The schema with its string annotations.
     declared: Arc<SchemaDescriptor>,
@@ -42,6 +42,7 @@ impl ParquetFile {
     /// The key under which the core's writer leaves its version in a footer.
     pub const VERSION_KEY: &str = "ochre.version";
 
+    /// Reads the footer of a file of `size` bytes.
     pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
         let start = size.saturating_sub(FOOTER_GUESS);
         let tail = storage.read_range(location, start..size)?;
@@ -58,43 +59,44 @@ impl ParquetFile {
         Ok(Self { location: location.clone(), reader, declared, tail: (start, tail) })
     }
 
-    pub fn metadata(&self) -> &ParquetMetaData {
+    pub(crate) fn metadata(&self) -> &ParquetMetaData {
         self.reader.metadata()
     }
 
+    /// The columns as the core decodes them.
     pub fn schema(&self) -> &SchemaRef {
         self.reader.schema()
     }
 
-    pub fn declared_schema(&self) -> &SchemaDescriptor {
+    pub(crate) fn declared_schema(&self) -> &SchemaDescriptor {
         &self.declared
     }
 
-    pub fn leaves(&self) -> &[ColumnDescPtr] {
+    pub(crate) fn leaves(&self) -> &[ColumnDescPtr] {
         self.declared.columns()
     }
 
     /// The positions of the leaves at or below a path.
-    pub fn leaves_under(&self, path: &[&str]) -> Vec<usize> {
+    pub(crate) fn leaves_under(&self, path: &[&str]) -> Vec<usize> {
         let is_under = |leaf: &ColumnDescPtr| leaf.path().parts().get(..path.len()).is_some_and(|start| start == path);
         (0..self.leaves().len()).filter(|at| is_under(&self.leaves()[*at])).collect()
     }
 
-    pub fn row_groups(&self) -> Range<usize> {
+    pub(crate) fn row_groups(&self) -> Range<usize> {
         0..self.metadata().num_row_groups()
     }
 
-    pub fn rows_in(&self, row_group: usize) -> usize {
+    pub(crate) fn rows_in(&self, row_group: usize) -> usize {
         usize::try_from(self.metadata().row_group(row_group).num_rows()).unwrap_or(0)
     }
 
     /// How many values of a leaf are not null in a row group, if the footer says.
-    pub fn value_count(&self, row_group: usize, leaf: usize) -> Option<u64> {
+    pub(crate) fn value_count(&self, row_group: usize, leaf: usize) -> Option<u64> {
         let column = self.metadata().row_group(row_group).columns().get(leaf)?;
         u64::try_from(column.num_values()).ok()?.checked_sub(column.statistics()?.null_count_opt()?)
     }
 
-    pub fn footer_value(&self, key: &str) -> Option<&str> {
+    pub(crate) fn footer_value(&self, key: &str) -> Option<&str> {
         let entry = self.metadata().file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?;
         Some(entry.value.as_deref().unwrap_or_default())
     }
@@ -107,7 +109,7 @@ impl ParquetFile {
     }
 
     /// Whether the core compressed this with lz4. It makes one block of a page, and Hadoop reads only short ones.
-    pub fn has_own_lz4_pages(&self) -> bool {
+    pub(crate) fn has_own_lz4_pages(&self) -> bool {
         let mut chunks = self.metadata().row_groups().iter().flat_map(|group| group.columns());
         self.is_own() && chunks.any(|chunk| chunk.compression() == Compression::LZ4)
     }
@@ -116,12 +118,12 @@ impl ParquetFile {
         self.footer_value(Self::VERSION_KEY).is_some()
     }
 
-    pub fn memory_size(&self) -> usize {
+    pub(crate) fn memory_size(&self) -> usize {
         self.metadata().memory_size() + self.tail.1.len()
     }
 
     /// Fetches some leaves of a row group now, and decodes them as the result is iterated.
-    pub fn read(
+    pub(crate) fn read(
         &self,
         storage: &dyn Storage,
         row_group: usize,
@@ -142,7 +144,7 @@ impl ParquetFile {
     }
 
     /// The encoded bytes of some leaves of a row group.
-    pub fn fetch(&self, storage: &dyn Storage, row_group: usize, leaves: &[usize]) -> Result<FetchedRanges> {
+    pub(crate) fn fetch(&self, storage: &dyn Storage, row_group: usize, leaves: &[usize]) -> Result<FetchedRanges> {
         let mut wanted: Vec<Range<u64>> = decoding(&self.location, || {
             let columns = self.metadata().row_group(row_group).columns();
             Ok(leaves.iter().map(|leaf| columns[*leaf].byte_range()).map(|(start, size)| start..start + size).collect())
@@ -219,7 +221,7 @@ fn int96_as_micros(field: &FieldRef, int96: &mut impl Iterator<Item = bool>) -> 
 }
 
 /// Pieces of a file, each with its offset.
-pub struct FetchedRanges(Vec<(u64, Bytes)>);
+pub(crate) struct FetchedRanges(Vec<(u64, Bytes)>);
 
 impl FetchedRanges {
     fn starting_at(&self, start: u64) -> Result<Bytes, ParquetError> {

@@ -18,8 +18,10 @@ use crate::{Error, ErrorClass, ErrorKind, Result, VERSION};
 /// How often the same bytes are sent to the same version while its outcome is unknown.
 const MAX_SENDS: u32 = 8;
 
+/// A commit that has landed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Committed {
+    /// The version that it made.
     pub version: i64,
     /// How often another writer took the version first.
     pub retries: u64,

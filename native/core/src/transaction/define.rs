@@ -18,7 +18,9 @@ const PREVIEW_SUFFIX: &str = "-preview";
 /// A definition being edited. Its configuration may hold the properties that set the protocol.
 #[derive(Clone)]
 pub struct Draft {
+    /// Its schema is ignored in favour of the draft's own.
     pub metadata: Metadata,
+    /// The columns that the table is to have.
     pub schema: StructType,
     /// Features wanted beyond those that the schema and properties use.
     pub features: BTreeSet<Feature>,
@@ -64,10 +66,11 @@ impl Transaction {
     }
 
     /// Checks properties that a user gave.
-    pub fn validated(&self, properties: &Properties) -> Result<Properties> {
+    pub(crate) fn validated(&self, properties: &Properties) -> Result<Properties> {
         property::validate(properties, self.settings.flag("allowArbitraryProperties.enabled", false)?)
     }
 
+    /// Checks a draft and stages it, with whatever protocol it needs.
     pub fn define(&mut self, mut draft: Draft) -> Result<()> {
         let previous = self.try_definition().cloned();
         let previous = previous.as_deref();

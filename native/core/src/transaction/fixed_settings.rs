@@ -5,7 +5,7 @@ use super::Settings;
 use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Statements {
+pub(crate) enum Statements {
     /// All that write rows.
     Write,
     Merge,
@@ -54,7 +54,7 @@ const FIXED: [(&str, &str, &[Statements]); 31] = [
 ];
 
 impl Settings {
-    pub fn check_followed_by(&self, statement: Statements) -> Result<()> {
+    pub(crate) fn check_followed_by(&self, statement: Statements) -> Result<()> {
         for (name, followed, _) in FIXED.iter().filter(|(_, _, statements)| statements.contains(&statement)) {
             if let Some(value) = self.delta.get(name).filter(|value| !value.trim().eq_ignore_ascii_case(followed)) {
                 let message =

@@ -21,13 +21,13 @@ use serde_json::{Map, Value as Json};
 
 pub use commit::Committed;
 pub use define::Draft;
-pub use fixed_settings::Statements;
+pub(crate) use fixed_settings::Statements;
 pub(crate) use identity::record_identity_values;
 pub(crate) use marks::Going;
 pub use marks::{Fate, Marks};
 pub use read_set::{Candidates, ReadSet};
 pub(crate) use retry::rerun_delay;
-pub use row_ids::ROW_TRACKING_DOMAIN;
+pub(crate) use row_ids::ROW_TRACKING_DOMAIN;
 pub(crate) use schema_checks::unique_names;
 pub use settings::Settings;
 
@@ -50,7 +50,7 @@ struct Operation {
 
 /// Counts of what has been staged, from which each operation takes its metrics.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub(crate) struct Tally {
     pub added_files: i64,
     pub added_bytes: i64,
     pub added_rows: i64,
@@ -62,10 +62,13 @@ pub struct Tally {
     pub vectors_updated: i64,
 }
 
+/// One commit in the making: it reads one version, stages actions, and commits if nothing since conflicts.
+///
+/// Dropping it commits nothing. The [operations](crate::operations) uphold rules that it does not, so prefer them.
 pub struct Transaction {
-    pub table: Table,
-    pub settings: Settings,
-    pub file_options: FileOptions,
+    pub(crate) table: Table,
+    pub(crate) settings: Settings,
+    pub(crate) file_options: FileOptions,
     /// `None` if there is no table yet.
     base: Option<Snapshot>,
     staged_definition: Option<Arc<Definition>>,
@@ -89,6 +92,7 @@ impl Transaction {
         Self::begin_at(table, base, settings)
     }
 
+    /// Starts on a version that the caller has read, or on `None` to create the table.
     pub fn begin_at(table: Table, base: Option<Snapshot>, settings: Settings) -> Result<Self> {
         base.as_ref().map(|base| base.definition().check_writable()).transpose()?;
         check_no_log_store_is_bypassed(&settings.log_stores, &table.root)?;
@@ -112,7 +116,7 @@ impl Transaction {
         })
     }
 
-    pub fn base(&self) -> Option<&Snapshot> {
+    pub(crate) fn base(&self) -> Option<&Snapshot> {
         self.base.as_ref()
     }
 
@@ -128,10 +132,11 @@ impl Transaction {
     }
 
     /// The table as it will be after the commit, unless nothing has created it.
-    pub fn try_definition(&self) -> Option<&Arc<Definition>> {
+    pub(crate) fn try_definition(&self) -> Option<&Arc<Definition>> {
         self.staged_definition.as_ref().or(self.base.as_ref().map(Snapshot::definition))
     }
 
+    /// The table as it will be after the commit. It is an error if there is none and nothing has created it.
     pub fn definition(&self) -> Result<&Arc<Definition>> {
         self.try_definition().map_or_else(|| self.snapshot().map(Snapshot::definition), Ok)
     }
@@ -193,11 +198,12 @@ impl Transaction {
     }
 
     /// Stages a live file again, with other statistics, tags or row ids.
-    pub fn add_again(&mut self, add: Add) {
+    pub(crate) fn add_again(&mut self, add: Add) {
         self.adds_again = true;
         self.adds.push(add);
     }
 
+    /// Stages the removal of a live file. `data_change` is false if its rows only move to other files.
     pub fn remove(&mut self, add: &Add, data_change: bool) {
         self.tally.removed_files += 1;
         self.tally.removed_bytes += add.size;
@@ -206,13 +212,13 @@ impl Transaction {
     }
 
     /// Stages a tombstone for something that is not a live data file, so that VACUUM spares it.
-    pub fn protect_from_vacuum(&mut self, path: String) {
+    pub(crate) fn protect_from_vacuum(&mut self, path: String) {
         self.adds_again = true;
         self.removes.push(Remove { path, deletion_timestamp: Some(self.table.now()), ..Remove::default() });
     }
 
     /// Stages `new`, which is `old` with another deletion vector.
-    pub fn replace_vector(&mut self, old: &Add, new: Add) {
+    pub(crate) fn replace_vector(&mut self, old: &Add, new: Add) {
         let had_one = i64::from(old.deletion_vector.is_some());
         self.tally.vectors_added += 1;
         self.tally.vectors_removed += had_one;
@@ -231,7 +237,7 @@ impl Transaction {
         Ok(files.iter().try_fold(0i64, |sum, file| sum.checked_add(file.live_rows()?)))
     }
 
-    pub fn check_may_remove_rows(&self) -> Result<()> {
+    pub(crate) fn check_may_remove_rows(&self) -> Result<()> {
         match self.base.as_ref().is_some_and(|base| base.definition().properties().flag(&property::APPEND_ONLY)) {
             false => Ok(()),
             true => Err(Error::unsupported(
@@ -245,10 +251,12 @@ impl Transaction {
         }
     }
 
+    /// Stages a domain's configuration, in place of any that it has.
     pub fn set_domain(&mut self, name: &str, configuration: String) {
         self.domains.insert(name.into(), DomainMetadata { domain: name.into(), configuration, removed: false });
     }
 
+    /// Stages the removal of a domain, if it is there.
     pub fn remove_domain(&mut self, name: &str) {
         self.domains.remove(name);
         let live = self.base.as_ref().and_then(|base| base.domain(name));
@@ -263,28 +271,28 @@ impl Transaction {
         }
     }
 
-    pub fn operation_name(&self) -> &str {
+    pub(crate) fn operation_name(&self) -> &str {
         &self.operation.name
     }
 
-    pub fn add_metrics<'a>(&mut self, metrics: impl IntoIterator<Item = (&'a str, i64)>) {
+    pub(crate) fn add_metrics<'a>(&mut self, metrics: impl IntoIterator<Item = (&'a str, i64)>) {
         self.operation.metrics.extend(metrics.into_iter().map(|(name, count)| (name.into(), count.to_string())));
     }
 
-    pub fn set_tag(&mut self, name: &'static str, value: impl ToString) {
+    pub(crate) fn set_tag(&mut self, name: &'static str, value: impl ToString) {
         self.tags.insert(name, value.to_string());
     }
 
-    pub fn tally(&self) -> Tally {
+    pub(crate) fn tally(&self) -> Tally {
         self.tally
     }
 
-    pub fn changes_definition(&self) -> bool {
+    pub(crate) fn changes_definition(&self) -> bool {
         self.staged_definition.is_some()
     }
 
     /// Whether the files that are live now still read as rows of the table once it is defined as staged.
-    pub fn keeps_files_readable(&self) -> bool {
+    pub(crate) fn keeps_files_readable(&self) -> bool {
         let (Some(base), Some(after)) = (&self.base, &self.staged_definition) else { return true };
         let change = SchemaChange::between(base.definition(), after);
         !(change.incompatible || change.renamed || change.dropped || change.widened)
@@ -292,7 +300,7 @@ impl Transaction {
     }
 
     /// Whether a commit would hold no action.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.staged_definition.is_none()
             && self.app_transaction.is_none()
             && self.adds.is_empty()

@@ -8,7 +8,7 @@ use crate::skipping::statistics;
 use crate::snapshot::Snapshot;
 use crate::{Error, ErrorClass, Result};
 
-pub const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
+pub(crate) const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
 
 /// Numbers the files that have no ids yet, and returns the domain's new value if the mark moved.
 pub(super) fn assign(adds: &mut [Add], latest: Option<&Snapshot>, version: i64) -> Result<Option<DomainMetadata>> {

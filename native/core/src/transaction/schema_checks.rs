@@ -44,7 +44,7 @@ fn as_delta_spark_names_it(error: Error, previous: Option<&Definition>, settings
     match error.class == CLASHES_WITH_FEED
         && previous.map_or_else(is_default, |table| table.properties().change_data_feed())
     {
-        true => error.as_class(ErrorClass::RESERVED_CDC_COLUMNS_ON_WRITE),
+        true => error.with_class(ErrorClass::RESERVED_CDC_COLUMNS_ON_WRITE),
         false => error,
     }
 }

@@ -9,6 +9,7 @@ use crate::protocol::evolution::Widening;
 use crate::protocol::properties::canonical_key;
 use crate::{Error, ErrorClass, Result};
 
+/// What a session asks of every operation. The default is right for a program with no engine.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// The `spark.databricks.delta.*` settings, without that prefix.
@@ -18,7 +19,9 @@ pub struct Settings {
     pub default_options: Options,
     /// The `parquet.*` settings of the session and of Hadoop.
     pub parquet: Options,
+    /// How the engine would read old files, which the core must match or leave to it.
     pub reading: Reading,
+    /// The same for writing.
     pub writing: Writing,
     /// The `spark.delta.logStore.*` settings, without that prefix.
     pub log_stores: Options,
@@ -31,27 +34,27 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
+    pub(crate) fn flag(&self, name: &str, default: bool) -> Result<bool> {
         Ok(self.delta.flag(name)?.unwrap_or(default))
     }
 
-    pub fn number<T: FromStr>(&self, name: &str, default: T) -> Result<T> {
+    pub(crate) fn number<T: FromStr>(&self, name: &str, default: T) -> Result<T> {
         Ok(self.delta.parse(name, "a number")?.unwrap_or(default))
     }
 
     /// The properties that a new table starts with.
-    pub fn default_properties(&self) -> Properties {
+    pub(crate) fn default_properties(&self) -> Properties {
         let property =
             |(name, value): (&str, &str)| (canonical_key(&format!("delta.{name}")).to_string(), value.to_string());
         self.delta.below("properties.defaults.").map(property).collect()
     }
 
     /// The options of a write, with the engine's defaults behind them.
-    pub fn with_defaults(&self, options: &Options) -> Options {
+    pub(crate) fn with_defaults(&self, options: &Options) -> Options {
         options.over(&self.default_options)
     }
 
-    pub fn file_options(&self, options: &Options) -> Result<FileOptions> {
+    pub(crate) fn file_options(&self, options: &Options) -> Result<FileOptions> {
         let max_rows = self.with_defaults(options).parse::<i64>("maxRecordsPerFile", "a number")?;
         let mut chosen = FileOptions {
             chosen_codec: options
@@ -70,7 +73,7 @@ impl Settings {
     }
 
     /// Which wider types schema evolution takes on, in a table that allows widening.
-    pub fn widening(&self) -> Result<Widening> {
+    pub(crate) fn widening(&self) -> Result<Widening> {
         const NAME: &str = "typeWidening.allowAutomaticWidening";
         match self.delta.get(NAME).map(|text| text.trim().to_ascii_uppercase()).as_deref() {
             None | Some("ALWAYS") => Ok(Widening::Any),
@@ -88,7 +91,7 @@ impl Settings {
     }
 
     /// The application and version that make a statement idempotent. Options beat settings.
-    pub fn app_transaction<'a>(&'a self, options: &'a Options) -> Result<Option<(&'a str, i64)>> {
+    pub(crate) fn app_transaction<'a>(&'a self, options: &'a Options) -> Result<Option<(&'a str, i64)>> {
         let invalid = |message: &str| Error::invalid(ErrorClass::DELTA_INVALID_IDEMPOTENT_WRITES_OPTIONS, message);
         let given = (options.get("txnAppId"), options.get("txnVersion"));
         match if given == (None, None) {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array, StructArray};
 use ochre_core::client::NoQueries;
 use ochre_core::operations::ddl::{self, Alteration, ColumnChange};
-use ochre_core::protocol::arrow::{array_of, to_arrow_fields};
+use ochre_core::protocol::arrow::{array_of, to_arrow_schema};
 use ochre_core::protocol::schema::DataType;
-use ochre_core::protocol::value::{MICROS_PER_DAY, Value};
+use ochre_core::protocol::value::Value;
 use ochre_core::skipping::{Comparison, Predicate};
 use proptest::collection::vec;
 use proptest::option::weighted;
@@ -16,10 +16,11 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::strategy::Union;
 
-use crate::memory::Memory;
+use crate::memory::{DAY, Memory};
 use crate::support::*;
 
-pub const TYPES: [DataType; 15] = [
+pub const MICROS_PER_DAY: i64 = 1000 * DAY;
+const TYPES: [DataType; 15] = [
     DataType::Long,
     DataType::Boolean,
     DataType::Byte,
@@ -37,10 +38,10 @@ pub const TYPES: [DataType; 15] = [
     DataType::TimestampNtz,
 ];
 /// The paths of a row's cells. They follow the table's first column, `id`.
-pub const PATHS: [&[&str]; 4] = [&["partition"], &["a"], &["nested", "c"], &["b"]];
+const PATHS: [&[&str]; 4] = [&["partition"], &["a"], &["nested", "c"], &["b"]];
 
 /// Values crowd around the places where bounds are cut or rounded.
-pub fn value(data_type: &DataType) -> BoxedStrategy<Value> {
+fn value(data_type: &DataType) -> BoxedStrategy<Value> {
     let near = |points: &[i64]| (select(points.to_vec()), -1..=1i64).prop_map(|(at, step)| at.saturating_add(step));
     let signed = |max: i64| {
         near(&[0, 9, -9, max, -max - 1]).prop_map(move |number| Value::Int(number.clamp(-max - 1, max))).boxed()
@@ -199,7 +200,7 @@ impl Sample {
             for rows in files {
                 let cells = |at: usize| array_of(&self.types[at], rows.iter().map(|row| row.cells[at].as_ref()));
                 let has_struct = rows.iter().map(|row| row.has_struct).collect();
-                let nested = StructArray::new(to_arrow_fields(nested), vec![cells(2)], Some(has_struct));
+                let nested = StructArray::new(to_arrow_schema(nested).fields.clone(), vec![cells(2)], Some(has_struct));
                 let ids: Int64Array = rows.iter().map(|row| row.id).collect();
                 let columns: [ArrayRef; 5] = [Arc::new(ids), cells(0), cells(1), Arc::new(nested), cells(3)];
                 write_columns(&mut transaction, columns[..physical.len()].to_vec()).unwrap();

@@ -4,9 +4,8 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use ochre_core::protocol::arrow::array_of;
-use ochre_core::protocol::features::marker;
 use ochre_core::protocol::schema::DataType::*;
-use ochre_core::protocol::value::{MICROS_PER_DAY, Value};
+use ochre_core::protocol::value::Value;
 use ochre_core::skipping::{Filter, Predicate};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -14,7 +13,7 @@ use proptest::sample::{Index, select};
 
 use crate::memory::Memory;
 use crate::property::for_all;
-use crate::samples::{comparison, holds, sample};
+use crate::samples::{MICROS_PER_DAY, comparison, holds, sample};
 use crate::support::*;
 
 /// Counts files over all cases, since skipping none would lose no row either.
@@ -82,7 +81,7 @@ fn a_partition_generated_from_a_time_keeps_the_rows_of_writers_in_any_zone() {
     for_all(40, (time_types, partitions, files, conditions), |(time_type, partition, files, conditions)| {
         let (partition_type, expression) = partition;
         let mut columns = schema([("file", Long), ("time", time_type.clone()), ("part", partition_type.clone())]);
-        columns.fields[2].metadata.insert(marker::GENERATION_EXPRESSION.into(), expression.into());
+        columns.fields[2].metadata.insert("delta.generationExpression".into(), expression.into());
         let table = Memory::default().open();
         create_with(&table, columns, &["part"], &[("dataSkippingNumIndexedCols", "0")]).unwrap();
 

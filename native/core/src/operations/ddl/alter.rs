@@ -15,34 +15,48 @@ use crate::transaction::clustering;
 use crate::transaction::{Statements, Transaction};
 use crate::{Error, ErrorClass, Result};
 
+/// One change of an ALTER TABLE.
 #[derive(Clone, Debug)]
 pub enum Alteration {
     /// The key `comment` is the table's description.
     SetProperties {
+        /// Each replaces any value that its key has.
         properties: Properties,
     },
+    /// Removes properties.
     UnsetProperties {
+        /// One that is not set is no error.
         keys: Vec<String>,
     },
+    /// Adds, edits, renames or drops columns.
     Columns {
+        /// They apply in order.
         changes: Vec<ColumnChange>,
     },
     /// The engine checks the existing rows, within this transaction.
     AddConstraint {
+        /// It must differ from the table's others, ignoring case.
         name: String,
+        /// The condition that must be true of every row.
         sql: String,
         /// What the error calls the table, if rows break the constraint.
         table_name: String,
     },
+    /// Removes a CHECK constraint.
     DropConstraint {
+        /// It matches ignoring case.
         name: String,
+        /// It is no error if there is none of that name.
         if_exists: bool,
     },
+    /// Changes the clustering columns. No file is rewritten until OPTIMIZE.
     ClusterBy {
+        /// Their paths, or none to stop clustering.
         columns: Vec<Vec<String>>,
     },
     /// Moves an identity column's mark past the values that were inserted explicitly.
     SyncIdentity {
+        /// Its name.
         column: String,
     },
 }

@@ -16,38 +16,57 @@ use crate::{Error, ErrorClass, Result};
 /// A field travels as a schema of one field.
 #[derive(Clone, Debug)]
 pub enum ColumnChange {
+    /// Adds a column, which is null in the rows that exist.
     Add {
+        /// The path of the struct that gets it. Empty for the table itself.
         parent: Vec<String>,
+        /// A schema of just the new column.
         field: StructType,
+        /// `None` is last.
         position: Option<Position>,
     },
+    /// Changes a column in place.
     Edit {
+        /// The column's names from the top down.
         path: Vec<String>,
+        /// What to change.
         edit: ColumnEdit,
     },
+    /// Gives a column another name, which needs column mapping.
     Rename {
+        /// The column's names from the top down.
         path: Vec<String>,
+        /// The new last part of the path.
         name: String,
     },
+    /// Removes a column, which needs column mapping. Files keep its values until they are rewritten.
     Drop {
+        /// The column's names from the top down.
         path: Vec<String>,
     },
     /// The whole list of columns anew.
     Replace {
+        /// The columns that the table is to have.
         schema: StructType,
     },
 }
 
+/// What to change of a column. What is `None` stays as it is.
 #[derive(Clone, Debug, Default)]
 pub struct ColumnEdit {
+    /// The text that describes it.
     pub comment: Option<String>,
+    /// Whether it may be null.
     pub nullable: Option<bool>,
+    /// A schema of one field, whose type the column takes.
     pub new_type: Option<StructType>,
+    /// Where it moves among its siblings.
     pub position: Option<Position>,
     /// Empty to drop the default.
     pub default: Option<String>,
 }
 
+/// A column's place among its siblings.
 #[derive(Clone, Debug)]
 pub struct Position {
     /// `None` is first.

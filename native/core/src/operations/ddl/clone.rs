@@ -23,16 +23,22 @@ use crate::transaction::clustering;
 use crate::transaction::{Statements, Transaction};
 use crate::{Error, ErrorClass, Result};
 
+/// What a clone is made of.
 pub enum CloneSource {
+    /// A version of a Delta table.
     Delta(Snapshot),
+    /// Plain Parquet files below a root.
     Parquet(Table, ParquetTable),
 }
 
+/// A CLONE, apart from its source and its target.
 #[derive(Clone, Debug, Default)]
 pub struct CloneRequest {
     /// For the history.
     pub source_name: String,
+    /// Copy the data files. Otherwise the clone refers to the source's.
     pub is_deep: bool,
+    /// A table that is already at the target is replaced, not an error.
     pub may_replace: bool,
     /// They win over the source's.
     pub properties: Properties,

@@ -24,14 +24,19 @@ use crate::{Error, ErrorClass, Result};
 pub struct ParquetTable {
     /// Without one, the engine merges the schemas of the files.
     pub schema: Option<StructType>,
+    /// The columns whose values are in the names of directories, or in the catalog.
     pub partition_schema: StructType,
+    /// Which files belong to it.
     pub contents: Contents,
+    /// They become the Delta table's.
     pub properties: Properties,
     /// Those that the catalog reads it with.
     pub options: Options,
+    /// The table's comment.
     pub description: Option<String>,
 }
 
+/// Where the files of a Parquet table are found.
 #[derive(Clone, Debug, Default)]
 pub enum Contents {
     /// Every visible file below the root.
@@ -43,16 +48,23 @@ pub enum Contents {
     Partitions(Vec<(Location, PartitionValues)>),
 }
 
+/// A Parquet file of a table that has no log.
 #[derive(Clone, Debug)]
 pub struct PlainFile {
+    /// Its absolute name.
     pub location: Location,
+    /// In bytes.
     pub size: u64,
+    /// In milliseconds since 1970.
     pub modified: i64,
 }
 
+/// A CONVERT TO DELTA.
 #[derive(Clone, Debug, Default)]
 pub struct ConvertRequest {
+    /// The files, and what is known of them.
     pub source: ParquetTable,
+    /// Read each file's footer, so that queries can skip files.
     pub collects_statistics: bool,
     /// The table's name in a catalog, for the history.
     pub catalog_table: Option<String>,

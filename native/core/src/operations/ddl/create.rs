@@ -18,21 +18,32 @@ use crate::transaction::clustering;
 use crate::transaction::{Statements, Transaction, unique_names};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
+/// What to do about a table that is there, or is not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CreateMode {
+    /// There must be none.
     #[default]
     Create,
+    /// There must be one.
     Replace,
+    /// Either will do.
     CreateOrReplace,
 }
 
+/// A CREATE TABLE or REPLACE TABLE.
 #[derive(Clone, Debug, Default)]
 pub struct CreateRequest {
+    /// Whether a table may be there already, or must be.
     pub mode: CreateMode,
+    /// All columns, partition columns included.
     pub schema: StructType,
+    /// The names of the partition columns.
     pub partition_by: Vec<String>,
+    /// The paths of the clustering columns. A table cannot have both kinds.
     pub cluster_by: Vec<Vec<String>>,
+    /// They win over the session's defaults.
     pub properties: Properties,
+    /// The table's comment.
     pub description: Option<String>,
     /// The catalog owns the location, and deletes it with the table.
     pub is_managed: bool,

@@ -25,11 +25,14 @@ const GIB: i64 = 1 << 30;
 const PROVIDER: &str = "liquid";
 const CUBE_COLUMNS_TAG: &str = "ZCUBE_ZORDER_BY";
 
+/// The default merges small files, or clusters a table that has clustering columns.
 #[derive(Clone, Debug, Default)]
 pub struct OptimizeRequest {
     /// The text of the filter's conditions, for the history.
     pub predicates: Vec<String>,
+    /// The paths of the columns to order rows by.
     pub zorder_by: Vec<Vec<String>>,
+    /// Also cluster the files that were clustered by other columns.
     pub full: bool,
 }
 

@@ -18,8 +18,11 @@ use crate::skipping::Filter;
 pub struct Loss {
     /// As the log spells it.
     pub data_file_path: String,
+    /// Whether the data file itself is gone.
     pub data_file_missing: bool,
+    /// The file of its deletion vector, if it has one.
     pub deletion_vector_path: Option<String>,
+    /// Whether that file is gone.
     pub deletion_vector_file_missing: bool,
 }
 

@@ -28,11 +28,14 @@ pub struct Restored {
     pub restored: Amount,
 }
 
+/// A RESTORE.
 #[derive(Clone, Debug)]
 pub struct RestoreRequest {
+    /// The version whose rows and definition the table is to have again.
     pub point: AsOf,
     /// A time as the user gave it, for the history.
     pub timestamp: Option<String>,
+    /// Leave out the files that are gone, and their rows. Otherwise they are an error.
     pub ignore_missing_files: bool,
 }
 
@@ -158,5 +161,5 @@ fn as_restore_error(error: Error) -> Error {
         ErrorClass::DELTA_TIMESTAMP_GREATER_THAN_COMMIT => ErrorClass::DELTA_CANNOT_RESTORE_TIMESTAMP_GREATER,
         other => other,
     };
-    error.as_class(class)
+    error.with_class(class)
 }

@@ -26,6 +26,7 @@ use crate::{Error, ErrorClass, Result};
 pub struct NewFile {
     /// Relative to the table's root, with nothing escaped.
     pub path: String,
+    /// The values that all its rows have in the partition columns.
     pub partition: PartitionTuple,
     /// As the log holds them. Only the row count is checked.
     pub statistics: Option<String>,

@@ -5,8 +5,8 @@ mod render;
 
 use arrow_array::{Array, ArrayRef};
 
-pub use parse::{is_wide, parse_json, row_count};
-pub use render::{FileStats, LeafStats, struct_to_json, widened_for_deletes};
+pub(crate) use parse::{is_wide, parse_json, row_count};
+pub(crate) use render::{FileStats, LeafStats, struct_to_json, widened_for_deletes};
 
 use crate::protocol::Column;
 use crate::protocol::arrow::{descend, primitive_from_arrow, to_arrow, value_at};
@@ -14,15 +14,16 @@ use crate::protocol::evolution::is_widening;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::Value;
 
-pub const ROW_COUNT: &str = "numRecords";
-pub const MIN: &str = "minValues";
-pub const MAX: &str = "maxValues";
+pub(crate) const ROW_COUNT: &str = "numRecords";
+pub(crate) const MIN: &str = "minValues";
+pub(crate) const MAX: &str = "maxValues";
+/// The key, in a file's statistics, of each column's count of nulls.
 pub const NULL_COUNT: &str = "nullCount";
-pub const TIGHT_BOUNDS: &str = "tightBounds";
+pub(crate) const TIGHT_BOUNDS: &str = "tightBounds";
 
 /// One column's statistics in each of many files, as recorded. `None` is unknown.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ColumnStats {
+pub(crate) struct ColumnStats {
     pub min: Vec<Option<Value>>,
     pub max: Vec<Option<Value>>,
     pub null_count: Vec<Option<i64>>,
@@ -58,7 +59,7 @@ impl ColumnStats {
     }
 }
 
-pub fn counts(array: Option<&ArrayRef>, files: usize) -> Vec<Option<i64>> {
+pub(crate) fn counts(array: Option<&ArrayRef>, files: usize) -> Vec<Option<i64>> {
     (0..files).map(|file| value_at(array?, file)?.as_int()).collect()
 }
 

@@ -68,7 +68,7 @@ impl<'json> Visitor<'json> for Search<'_, 'json> {
 }
 
 /// Each file's row count, and the statistics of each column. Malformed JSON gives none at all.
-pub fn parse_json<'json>(
+pub(crate) fn parse_json<'json>(
     files: impl Iterator<Item = Option<&'json [u8]>>,
     columns: &[Column],
 ) -> (Vec<Option<i64>>, Vec<ColumnStats>) {
@@ -100,7 +100,7 @@ pub fn parse_json<'json>(
 }
 
 /// A file's row count alone. Nearly every writer puts it first, which spares reading the rest.
-pub fn row_count(json: &[u8]) -> Option<i64> {
+pub(crate) fn row_count(json: &[u8]) -> Option<i64> {
     let leading = || {
         let rest = json.strip_prefix(b"{\"numRecords\":")?;
         let digits = rest.get(..rest.iter().position(|byte| matches!(byte, b',' | b'}'))?)?;
@@ -110,7 +110,7 @@ pub fn row_count(json: &[u8]) -> Option<i64> {
 }
 
 /// Whether statistics say that their bounds need not be values of the file.
-pub fn is_wide(json: &[u8]) -> bool {
+pub(crate) fn is_wide(json: &[u8]) -> bool {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Tightness {

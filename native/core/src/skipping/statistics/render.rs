@@ -14,13 +14,13 @@ use crate::protocol::{Column, to_json};
 
 /// What was seen of one column in one file. A float's maximum is NaN if any value is.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct LeafStats {
+pub(crate) struct LeafStats {
     pub min: Option<Value>,
     pub max: Option<Value>,
     pub null_count: Option<i64>,
 }
 
-pub struct FileStats<'a> {
+pub(crate) struct FileStats<'a> {
     pub rows: i64,
     pub columns: Vec<(&'a Column, LeafStats)>,
     /// Strings are cut to about this many characters.
@@ -110,7 +110,7 @@ fn string_above(bytes: &[u8], length: usize) -> Option<String> {
 }
 
 /// One file's `stats_parsed` as JSON, for checkpoints that have no other form.
-pub fn struct_to_json(stats: &ArrayRef, file: usize) -> Option<String> {
+pub(crate) fn struct_to_json(stats: &ArrayRef, file: usize) -> Option<String> {
     fn node(array: &ArrayRef, file: usize) -> Option<Node> {
         let Some(parts) = array.as_struct_opt() else {
             let json = scalar_json(&value_at(array, file)?, &primitive_from_arrow(array.data_type())?)?;
@@ -126,7 +126,7 @@ pub fn struct_to_json(stats: &ArrayRef, file: usize) -> Option<String> {
 /// The statistics of a file of `rows` rows once a deletion vector hides more of them. Bounds stay
 /// but are no longer tight. Null counts that were taken over the `live_before` rows that an older
 /// vector left must go on meaning "all null".
-pub fn widened_for_deletes(stats: Option<&str>, rows: i64, live_before: i64) -> String {
+pub(crate) fn widened_for_deletes(stats: Option<&str>, rows: i64, live_before: i64) -> String {
     fn raise(counts: &mut serde_json::Value, from: i64, to: i64) {
         match counts {
             serde_json::Value::Object(nested) => nested.values_mut().for_each(|counts| raise(counts, from, to)),

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use offset::Offset;
 pub use options::SourceOptions;
-pub use schema_log::SchemaLog;
+pub use schema_log::{SchemaLog, TrackedSchema};
 
 use self::offset::{AFTER_SCHEMA_CHANGE, AT_SCHEMA_CHANGE, BEFORE_FIRST};
 use self::options::{Budget, Start};
@@ -32,17 +32,22 @@ const PINNED_START: &str = "ochre-starting-version";
 
 /// A directory that belongs to one source of one query.
 pub struct SourceDirectory {
+    /// The store of the query's checkpoint, which need not be the table's.
     pub storage: Arc<dyn Storage>,
+    /// The directory itself.
     pub location: Location,
 }
 
 /// What the table holds beyond an offset.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Backlog {
+    /// How many files are still to be read.
     pub files: u64,
+    /// Their size together.
     pub bytes: u64,
 }
 
+/// One query's reading of one table. It plans batches of files between [`Offset`]s, and the engine reads them.
 pub struct Source {
     table: Table,
     options: SourceOptions,
@@ -87,6 +92,7 @@ impl Source {
         })
     }
 
+    /// That of the table.
     pub fn root(&self) -> &Location {
         &self.table.root
     }

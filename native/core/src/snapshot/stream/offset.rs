@@ -15,8 +15,11 @@ const BEFORE_FIRST_ALIAS: i64 = -100;
 /// Everything up to and including file `index` of `version` has been consumed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offset {
+    /// An offset is refused by any other table.
     pub table_id: String,
+    /// The version that the stream has reached.
     pub version: i64,
+    /// Counted from 0. Negative values mark places before the first file.
     pub index: i64,
     /// The index counts all the files live at that version, not those that it added.
     pub in_first_snapshot: bool,
@@ -33,6 +36,7 @@ struct Line {
 }
 
 impl Offset {
+    /// Reads an offset from a query's checkpoint, whether Ochre or delta-spark wrote it.
     pub fn parse(json: &str) -> Result<Self> {
         let invalid =
             |class, why: String| Error::invalid(class, format!("The stream's offset {json} cannot be used: {why}"));
@@ -55,6 +59,7 @@ impl Offset {
         })
     }
 
+    /// The JSON that [`Offset::parse`] reads.
     pub fn to_json(&self) -> String {
         to_json(&Line {
             source_version: if self.index < BEFORE_FIRST { 3 } else { 1 },

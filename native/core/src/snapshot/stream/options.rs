@@ -35,10 +35,12 @@ impl Budget {
     }
 }
 
+/// Where a stream starts, how large its batches are, and what it does about changed rows.
 #[derive(Clone, Debug)]
 pub struct SourceOptions {
     pub(super) start: Start,
     pub(super) budget: Budget,
+    /// It reads the change feed, not the table's rows.
     pub reads_changes: bool,
     pub(super) skips_change_commits: bool,
     pub(super) ignores_deletes: bool,

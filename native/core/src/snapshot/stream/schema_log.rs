@@ -29,17 +29,22 @@ struct Entry {
 
 /// A schema that applies from `version` on.
 pub struct TrackedSchema {
+    /// A version of the table.
     pub version: i64,
+    /// The table as it was defined there.
     pub definition: Arc<Definition>,
     pub(super) previous: i64,
 }
 
+/// The schemas that a stream has taken on, by which it can get past a column that was renamed or dropped.
 pub struct SchemaLog {
     storage: Arc<dyn Storage>,
     pub(super) directory: Location,
 }
 
 impl SchemaLog {
+    /// The log below `location`, the option `schemaTrackingLocation`. `tracking_id` tells apart two sources of one
+    /// table.
     pub fn new(storage: Arc<dyn Storage>, location: &Location, table_id: &str, tracking_id: Option<&str>) -> Self {
         let suffix = tracking_id.map(|id| format!("_{id}")).unwrap_or_default();
         Self { storage, directory: location.join(&format!("_schema_log_{table_id}{suffix}")) }
@@ -49,6 +54,7 @@ impl SchemaLog {
         Ok(self.storage.list(&self.directory, "")?.iter().filter_map(|file| file.name.parse().ok()).max())
     }
 
+    /// The newest entry, unless there is none yet.
     pub fn current(&self) -> Result<Option<TrackedSchema>> {
         self.last_number()?.map(|number| self.read(number)).transpose()
     }

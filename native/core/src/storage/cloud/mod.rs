@@ -18,8 +18,9 @@ use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectMeta, ObjectStoreExt, PutMode};
 
 use self::client::Client;
+pub use self::settings::HadoopSettings;
+pub(crate) use self::settings::Reason;
 use self::settings::{ClientSettings, Service};
-pub use self::settings::{HadoopSettings, Reason};
 use self::upload::CloudUpload;
 use super::{FileInfo, Storage, Upload, Visibility, check_creates_exclusively};
 use crate::environment::Environment;

@@ -12,7 +12,7 @@ use crate::protocol::Location;
 pub type HadoopSettings = BTreeMap<String, String>;
 
 /// Why the native client cannot stand in for Hadoop's. It names settings and never their values.
-pub type Reason = String;
+pub(crate) type Reason = String;
 
 /// Whatever the store, only the JVM's clients know what to do with these.
 const JVM_ONLY: [&str; 8] = [

@@ -20,9 +20,12 @@ use crate::{Error, ErrorClass, Result};
 
 const HOUR_MILLIS: f64 = 3_600_000.0;
 
+/// The default lists the table, and deletes what its own retention allows.
 #[derive(Clone, Debug, Default)]
 pub struct VacuumRequest {
+    /// How long files stay after they were last in use, in place of the table's retention.
     pub retain_hours: Option<f64>,
+    /// Report the files and delete none.
     pub dry_run: bool,
     /// Look for files in the log instead of listing the table.
     pub lite: bool,
@@ -30,11 +33,13 @@ pub struct VacuumRequest {
     pub inventory: Option<Vec<String>>,
 }
 
+/// What a VACUUM deleted.
 #[derive(Debug)]
 pub struct Vacuumed {
     /// The files and empty directories that were deleted, or that a dry run would have. Directories
     /// that this run emptied are left out.
     pub paths: Vec<Location>,
+    /// The size of those files together.
     pub bytes: u64,
 }
 
@@ -43,6 +48,7 @@ fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
+/// VACUUM: deletes the files that no version within the retention needs. Earlier versions may become unreadable.
 pub fn vacuum(client: &Client, request: &VacuumRequest) -> Result<Vacuumed> {
     if client.table.try_latest()?.is_none() && client.table.enclosing()?.is_some() {
         let message = "VACUUM takes a whole table, not one of its partitions. Give it the table's root.";
