@@ -47,8 +47,8 @@ Usage: ./build.sh [--spark 4.1|4.2|4.3] [COMMAND]
   record [SCRIPT...]          renew delta-spark's recorded answers to tests/sql
   generate [OPTIONS]          compare Ochre with delta-spark on drawn statements; see --help
   bench [WORKLOAD...]         time Ochre beside delta-spark; see bench --help
-  format                      format every source file
-  lint                        check formatting and run the linters
+  format                      format every source file, and renew the generated ones
+  lint                        check formatting and layers, and run the linters
   dist                        put the jar, wheel, command and C library in dist/
   dist --portable             the same for x86-64 and aarch64 Linux, in dist/portable/
 END
@@ -227,6 +227,11 @@ run_tests() {
   if [[ $# == 0 || $* == --all ]]; then
     step "Running the Rust tests"
     cargo_workspace test
+    # The line above has built them, and each asserts what it shows.
+    local example
+    for example in native/core/examples/*.rs; do
+      "$CARGO_TARGET_DIR/release/examples/$(basename "$example" .rs)" >/dev/null
+    done
     PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests python -m support.class_archive \
       2>.build/class-archive.log ||
       fail "Spark did not start; its log is in .build/class-archive.log"
@@ -271,10 +276,16 @@ c_header() {
     --output native/capi/include/ochre.h native/capi/src/lib.rs
 }
 
+errors_page() {
+  "$CARGO_TARGET_DIR/release/ochre-generate" errors-page
+}
+
 format() {
   set_up_python
   cargo fmt --all
   c_header
+  build_native
+  errors_page >docs/errors.md
   maven spotless:apply
   ruff check --quiet --select I --fix
   ruff format --quiet
@@ -291,8 +302,15 @@ lint() {
   ruff check
   mypy
   shellcheck build.sh .ci/run
+  step "Checking the layers"
+  python lint/layers.py
   step "Linting Rust"
   cargo_workspace clippy --all-targets -- --deny warnings
+  RUSTDOCFLAGS="--deny warnings" cargo_workspace doc --no-deps --lib
+  build_native
+  errors_page | cmp -s - docs/errors.md || fail "docs/errors.md is out of date: run ./build.sh format"
+  step "Compiling the shim against the schema"
+  maven compile
 }
 
 # Fails if a binary asks for a symbol that the oldest supported glibc lacks.

@@ -1,6 +1,7 @@
 """The jar in the ways that people deploy it. Each test starts a JVM of its own."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -150,6 +151,17 @@ def test_a_library_for_a_newer_glibc_is_named_on_every_call(tmp_path, path):
     first, second = output.splitlines()
     for part in ["[OCHRE_NATIVE_LIBRARY]", "GLIBC_9.17"]:
         assert part in first and part in second
+
+
+def test_a_library_of_another_schema_is_refused_on_every_call(tmp_path, path):
+    library = extract_library(tmp_path)
+    other = b"ochre-schema-00000000"
+    library.write_bytes(re.sub(rb"ochre-schema-[0-9a-f]{8}", other, library.read_bytes()))
+    output = run_script(WRITE_TWICE_AND_PRINT_ERRORS, path, conf={LIBRARY_SETTING: library})
+    first, second = output.splitlines()
+    for part in ["[OCHRE_NATIVE_LIBRARY]", other.decode(), LIBRARY_SETTING]:
+        assert part in first and part in second
+    assert not Path(path).exists()
 
 
 @pytest.mark.slow

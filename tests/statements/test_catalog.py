@@ -112,6 +112,16 @@ def test_set_location(spark, path, tmp_path):
     assert Path(path).exists()
 
 
+def test_set_location_compares_every_column_of_a_wide_table(spark, path, tmp_path):
+    first = ", ".join(f"c{number} INT" for number in range(40))
+    create(spark, path, f"{first}, last INT")
+    create(spark, tmp_path / "other", f"{first}, last STRING")
+    spark.sql(f"CREATE TABLE wide_pointer USING delta LOCATION '{path}'")
+    with raises("DELTA_SET_LOCATION_SCHEMA_MISMATCH"):
+        spark.sql(f"ALTER TABLE wide_pointer SET LOCATION '{tmp_path / 'other'}'")
+    spark.sql("DROP TABLE wide_pointer")
+
+
 def test_a_legacy_invariant(spark, path):
     def add_invariant(action):
         if metadata := action.get("metaData"):

@@ -127,6 +127,10 @@ const char *ochre_snapshot_schema(const struct OchreSnapshot *snapshot);
 // The name of a partition column, or NULL past the last. It lives as long as the snapshot.
 const char *ochre_snapshot_partition_column(const struct OchreSnapshot *snapshot, size_t index);
 
+// Takes the oldest failure that a call on this snapshot or its scans went on from, such as that of a
+// checkpoint after a commit. Returns NULL if there is none. Free it like any error.
+struct OchreError *ochre_snapshot_take_warning(const struct OchreSnapshot *snapshot);
+
 // Frees a snapshot. Its scans stay valid. NULL is ignored.
 void ochre_snapshot_free(struct OchreSnapshot *snapshot);
 

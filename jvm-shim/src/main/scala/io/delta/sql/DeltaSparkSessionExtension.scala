@@ -4,7 +4,17 @@ import org.apache.spark.sql.SparkSessionExtensions
 import org.apache.spark.sql.ochre.bridge.NativeLibrary
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.read.{AllowLogAggregates, LateRules}
-import org.apache.spark.sql.ochre.syntax.{ApplyReadOptions, DropStreamSchema, OchreParser, ResolveMentionsApart, ResolveUpdateVariables, ShieldDataFrameTargets, ShieldViewTargets, TableChanges, TakeOverCommands}
+import org.apache.spark.sql.ochre.syntax.{
+  ApplyReadOptions,
+  DropStreamSchema,
+  OchreParser,
+  ResolveMentionsApart,
+  ResolveUpdateVariables,
+  ShieldDataFrameTargets,
+  ShieldViewTargets,
+  TableChanges,
+  TakeOverCommands
+}
 
 /** The value of `spark.sql.extensions`, as in delta-spark. */
 class DeltaSparkSessionExtension extends (SparkSessionExtensions => Unit) {

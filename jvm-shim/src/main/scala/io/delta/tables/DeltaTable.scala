@@ -13,7 +13,18 @@ import org.apache.spark.sql.catalyst.plans.logical.{DeleteFromTable, UpdateTable
 import org.apache.spark.sql.functions.{expr, lit}
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.catalog.TableApi
-import org.apache.spark.sql.ochre.commands.{AsOf, CloneCommand, ConvertCommand, DescribeDetailCommand, DescribeHistoryCommand, DropFeatureCommand, GenerateCommand, RestoreCommand, TableRef, VacuumCommand}
+import org.apache.spark.sql.ochre.commands.{
+  AsOf,
+  CloneCommand,
+  ConvertCommand,
+  DescribeDetailCommand,
+  DescribeHistoryCommand,
+  DropFeatureCommand,
+  GenerateCommand,
+  RestoreCommand,
+  TableRef,
+  VacuumCommand
+}
 import org.apache.spark.sql.types.StructType
 
 /** A Delta table, with delta-spark's methods. Each does what the SQL statement of its name does. */

@@ -12,7 +12,10 @@ import org.apache.spark.sql.ochre.commands.TableSpecs
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, StructField, StructType}
 
 /** Builds a CREATE TABLE or REPLACE TABLE. */
-class DeltaTableBuilder private[tables] (spark: SparkSession, mode: Mode, ifNotExists: Boolean = false) {
+class DeltaTableBuilder private[tables] (
+    spark: SparkSession,
+    mode: Mode,
+    ifNotExists: Boolean = false) {
   private var name = Option.empty[String]
   private var columns = Seq.empty[StructField]
   private var partitionBy = Seq.empty[String]
@@ -55,7 +58,14 @@ class DeltaTableBuilder private[tables] (spark: SparkSession, mode: Mode, ifNotE
           "Table name or location has to be specified.")
       })
     val parts = name.fold(Seq("delta", api.absolute(path)))(api.nameParts)
-    api.create(parts, mode, ifNotExists, StructType(columns), partitionBy, clusterColumns, properties)
+    api.create(
+      parts,
+      mode,
+      ifNotExists,
+      StructType(columns),
+      partitionBy,
+      clusterColumns,
+      properties)
     name.fold(DeltaTable.forPath(spark, path))(DeltaTable.forName(spark, _))
   }
 }

@@ -26,15 +26,19 @@ class DeltaAnalysisException(message: String, named: ErrorClass)
     with DeltaThrowable {
 
   /** Spark's own would look the class up among Spark's. */
-  override def withPosition(origin: org.apache.spark.sql.catalyst.trees.Origin): AnalysisException = this
+  override def withPosition(origin: org.apache.spark.sql.catalyst.trees.Origin): AnalysisException =
+    this
 }
 
-class DeltaAnalysisExceptionWithSubErrors(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
+class DeltaAnalysisExceptionWithSubErrors(message: String, named: ErrorClass)
+    extends DeltaAnalysisException(message, named)
 
 trait DeltaErrorsBase {
-  class TemporallyUnstableInputException(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
+  class TemporallyUnstableInputException(message: String, named: ErrorClass)
+      extends DeltaAnalysisException(message, named)
 
-  class TimestampEarlierThanCommitRetentionException(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
+  class TimestampEarlierThanCommitRetentionException(message: String, named: ErrorClass)
+      extends DeltaAnalysisException(message, named)
 }
 
 object DeltaErrors extends DeltaErrorsBase with Serializable
@@ -52,7 +56,8 @@ class DeltaTablePropertyValidationFailedException(message: String)
     extends RuntimeException(message)
     with DeltaThrowable
 
-class VersionNotFoundException(message: String, named: ErrorClass) extends DeltaAnalysisException(message, named)
+class VersionNotFoundException(message: String, named: ErrorClass)
+    extends DeltaAnalysisException(message, named)
 
 class DeltaArithmeticException(message: String)
     extends ArithmeticException(message)

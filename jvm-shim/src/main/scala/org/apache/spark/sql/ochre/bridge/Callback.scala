@@ -15,7 +15,8 @@ abstract class Callback extends Upcall with wire.Service {
     catch {
       case described: NativeException => throw described
       case failure: Throwable =>
-        val kind = if (failure.isInstanceOf[InterruptedException]) Kind.Interrupted else Kind.Storage
+        val kind =
+          if (failure.isInstanceOf[InterruptedException]) Kind.Interrupted else Kind.Storage
         throw Callback.failure(kind, ErrorClass.OCHRE_ENGINE_FAILURE, failure.toString, failure)
     }
 
@@ -26,7 +27,8 @@ object Callback {
 
   /** For a failure that the core has to tell from others, such as a missing file. */
   def failure(kind: Kind, errorClass: ErrorClass, message: String, cause: Throwable): Throwable = {
-    val failure = wire.Failure(kind = kind, errorClass = errorClass.name, message = message, parameters = Nil)
+    val failure =
+      wire.Failure(kind = kind, errorClass = errorClass.name, message = message, parameters = Nil)
     new NativeException(failure.toByteArray, cause)
   }
 }

@@ -23,7 +23,8 @@ private object CoreHost extends Callback with wire.Host with Logging {
   }
 
   override def placeInZone(time: wire.WallClock): wire.Number = {
-    val zoned = DateTimeUtils.microsToLocalDateTime(time.micros).atZone(DateTimeUtils.getZoneId(time.zone))
+    val zoned =
+      DateTimeUtils.microsToLocalDateTime(time.micros).atZone(DateTimeUtils.getZoneId(time.zone))
     wire.Number(DateTimeUtils.instantToMicros(zoned.toInstant))
   }
 }

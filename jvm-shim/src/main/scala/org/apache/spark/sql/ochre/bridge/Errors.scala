@@ -22,9 +22,14 @@ object Errors {
   }
 
   /** `about` are the values that the message speaks of, in the order of the class's parameters. */
-  private def of(kind: Kind, errorClass: ErrorClass, message: String, about: Seq[Any]): Throwable = {
+  private def of(
+      kind: Kind,
+      errorClass: ErrorClass,
+      message: String,
+      about: Seq[Any]): Throwable = {
     val error =
-      if (errorClass == ErrorClass.PATH_NOT_FOUND) QueryCompilationErrors.dataPathNotExistError(about.mkString)
+      if (errorClass == ErrorClass.PATH_NOT_FOUND)
+        QueryCompilationErrors.dataPathNotExistError(about.mkString)
       else Exceptions(errorClass, kind, message)
     Some(error).collect { case own: DeltaThrowable =>
       own.entry = Some(errorClass)
@@ -33,12 +38,18 @@ object Errors {
     error
   }
 
-  private def parameters(errorClass: ErrorClass, message: String, about: Seq[Any]): Map[String, String] = {
+  private def parameters(
+      errorClass: ErrorClass,
+      message: String,
+      about: Seq[Any]): Map[String, String] = {
     val values = about.iterator.map(String.valueOf)
     errorClass.parameters.map {
       case (name, Parameter.Message) => name -> message
       case (name, Parameter.Fixed(value)) => name -> value
-      case (name, Parameter.Time) => name -> values.nextOption().fold("")(millis => new java.sql.Timestamp(millis.toLong).toString)
+      case (name, Parameter.Time) =>
+        name -> values
+          .nextOption()
+          .fold("")(millis => new java.sql.Timestamp(millis.toLong).toString)
       case (name, Parameter.Given) => name -> values.nextOption().getOrElse("")
     }.toMap
   }
@@ -48,7 +59,9 @@ object Errors {
     try body
     catch {
       case error: DeltaThrowable if error.entry.exists(NamesTable) =>
-        error.parameters ++= Seq("tableName", "tableId").filter(error.parameters.contains).map(_ -> table)
+        error.parameters ++= Seq("tableName", "tableId")
+          .filter(error.parameters.contains)
+          .map(_ -> table)
         throw error
     }
 
@@ -58,11 +71,14 @@ object Errors {
     ErrorClass.DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION)
 
   /** An analysis exception, unless the class has a type of its own. So for the three below. */
-  def invalid(errorClass: ErrorClass, message: String, about: Any*): Throwable = of(Kind.Invalid, errorClass, message, about)
+  def invalid(errorClass: ErrorClass, message: String, about: Any*): Throwable =
+    of(Kind.Invalid, errorClass, message, about)
 
-  def unsupported(errorClass: ErrorClass, message: String, about: Any*): Throwable = of(Kind.Unsupported, errorClass, message, about)
+  def unsupported(errorClass: ErrorClass, message: String, about: Any*): Throwable =
+    of(Kind.Unsupported, errorClass, message, about)
 
-  def illegalState(errorClass: ErrorClass, message: String, about: Any*): Throwable = of(Kind.Corrupt, errorClass, message, about)
+  def illegalState(errorClass: ErrorClass, message: String, about: Any*): Throwable =
+    of(Kind.Corrupt, errorClass, message, about)
 
   def illegalArgument(errorClass: ErrorClass, message: String, about: Any*): Throwable =
     invalid(errorClass.copy(exception = ExceptionType.IllegalArgument), message, about: _*)
@@ -77,7 +93,10 @@ object Errors {
 
   /** `operation` was asked of a table of another format. */
   def onlyForDelta(operation: String): Throwable =
-    invalid(ErrorClass.DELTA_ONLY_OPERATION, s"$operation is only supported for Delta tables.", operation)
+    invalid(
+      ErrorClass.DELTA_ONLY_OPERATION,
+      s"$operation is only supported for Delta tables.",
+      operation)
 
   def onlyForDelta(operation: String, name: String): Throwable =
     invalid(

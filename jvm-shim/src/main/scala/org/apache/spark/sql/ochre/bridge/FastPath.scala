@@ -53,14 +53,18 @@ object FastPath {
   def isOn(conf: SQLConf, name: String): Boolean =
     Settings.flag(conf, s"spark.ochre.fastPath.$name", default = true)
 
-  private[bridge] val ofCore: Seq[(String, wire.Usage => wire.Choices)] = Seq(NativeRead -> (_.reads), NativeWrite -> (_.writes))
+  private[bridge] val ofCore: Seq[(String, wire.Usage => wire.Choices)] =
+    Seq(NativeRead -> (_.reads), NativeWrite -> (_.writes))
 
   /** How often each was taken and declined in this process, as JSON. */
   def report(): String = {
-    val counts = all.map(path => path.name -> wire.Choices(taken = path.taken.getCount, declined = path.declined.getCount)) ++
+    val counts = all.map(path =>
+      path.name -> wire.Choices(taken = path.taken.getCount, declined = path.declined.getCount)) ++
       ofCore.map { case (name, of) => name -> of(Core.usage) }
     val report = new ObjectMapper().createObjectNode()
-    counts.foreach { case (name, count) => report.putObject(name).put("taken", count.taken).put("declined", count.declined) }
+    counts.foreach { case (name, count) =>
+      report.putObject(name).put("taken", count.taken).put("declined", count.declined)
+    }
     report.toString
   }
 }

@@ -22,9 +22,10 @@ object NativeLibrary {
   private val LibraryKey = "spark.ochre.native.library"
 
   /** The line of Spark that this jar was built for, such as 4.2. */
-  private val SparkLine = Using.resource(getClass.getResourceAsStream("/dev/ochre/build.properties")) {
-    new PropertyResourceBundle(_).getString("spark.line")
-  }
+  private val SparkLine =
+    Using.resource(getClass.getResourceAsStream("/dev/ochre/build.properties")) {
+      new PropertyResourceBundle(_).getString("spark.line")
+    }
 
   /** A failure is kept, so that every call reports its real cause. */
   private lazy val loaded: Try[Unit] = Try {

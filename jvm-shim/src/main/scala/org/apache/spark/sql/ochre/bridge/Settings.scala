@@ -32,7 +32,9 @@ object Settings {
     }
 
   private def invalid(key: String, text: String, expected: String): Throwable =
-    Errors.illegalArgument(ErrorClass.OCHRE_INVALID_SETTING, s"$key is '$text', and must be $expected.")
+    Errors.illegalArgument(
+      ErrorClass.OCHRE_INVALID_SETTING,
+      s"$key is '$text', and must be $expected.")
 
   def bytes(conf: SQLConf, key: String, default: String): Long = {
     val text = conf.getConfString(key, default)

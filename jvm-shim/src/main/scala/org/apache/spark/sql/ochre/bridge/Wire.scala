@@ -12,14 +12,19 @@ object Wire {
 
   /** An option whose value is null was not given. PySpark passes None on so. */
   def entries(values: Iterable[(String, String)]): Seq[wire.Entry] =
-    values.toSeq.collect { case (key, value) if value != null => wire.Entry(key = key, value = value) }
+    values.toSeq.collect {
+      case (key, value) if value != null => wire.Entry(key = key, value = value)
+    }
 
-  def map(entries: Seq[wire.Entry]): Map[String, String] = entries.map(entry => entry.key -> entry.value).toMap
+  def map(entries: Seq[wire.Entry]): Map[String, String] =
+    entries.map(entry => entry.key -> entry.value).toMap
 
-  def paths(columns: Seq[Seq[String]]): Seq[wire.ColumnPath] = columns.map(names => wire.ColumnPath(names = names))
+  def paths(columns: Seq[Seq[String]]): Seq[wire.ColumnPath] =
+    columns.map(names => wire.ColumnPath(names = names))
 
   /** The array must not change afterwards. */
-  def content(bytes: Array[Byte]): wire.Content = wire.Content(value = UnsafeByteOperations.unsafeWrap(bytes))
+  def content(bytes: Array[Byte]): wire.Content =
+    wire.Content(value = UnsafeByteOperations.unsafeWrap(bytes))
 
   def bitmap(portable: ByteString): Roaring64NavigableMap = {
     val numbers = new Roaring64NavigableMap

@@ -64,7 +64,9 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
     if (Destination.pathOf(name).isEmpty) super.invalidateTable(name)
 
   private def isDelta(table: TableDescription): Boolean = Destination.isDelta(
-    table.properties.get(TableCatalog.PROP_PROVIDER).orElse(Some(spark.sessionState.conf.defaultDataSourceName)))
+    table.properties
+      .get(TableCatalog.PROP_PROVIDER)
+      .orElse(Some(spark.sessionState.conf.defaultDataSourceName)))
 
   private def commit(staged: StagedOchreTable): Table = {
     staged.commitStagedChanges()
@@ -72,9 +74,13 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
   }
 
   override def create(name: Identifier, table: TableDescription): Table =
-    if (isDelta(table)) commit(new StagedOchreTable(spark, name, table, Mode.Create)) else createInDelegate(name, table)
+    if (isDelta(table)) commit(new StagedOchreTable(spark, name, table, Mode.Create))
+    else createInDelegate(name, table)
 
-  override def createLike(name: Identifier, table: TableDescription, source: Table): Option[Table] = {
+  override def createLike(
+      name: Identifier,
+      table: TableDescription,
+      source: Table): Option[Table] = {
     val provider = table.properties.get(TableCatalog.PROP_PROVIDER)
     source match {
       case own: OchreTable if provider.isEmpty || isDelta(table) =>

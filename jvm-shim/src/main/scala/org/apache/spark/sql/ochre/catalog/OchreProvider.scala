@@ -18,7 +18,13 @@ import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.ReadOptions
 import org.apache.spark.sql.ochre.write.{ColumnMatching, OchreSink, TableWrite}
-import org.apache.spark.sql.sources.{BaseRelation, CreatableRelationProvider, DataSourceRegister, StreamSinkProvider, StreamSourceProvider}
+import org.apache.spark.sql.sources.{
+  BaseRelation,
+  CreatableRelationProvider,
+  DataSourceRegister,
+  StreamSinkProvider,
+  StreamSourceProvider
+}
 import org.apache.spark.sql.streaming.OutputMode
 import org.apache.spark.sql.types.{DataType, StructType}
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
@@ -61,8 +67,8 @@ class OchreProvider
     val spark = data.sparkSession.asInstanceOf[SparkSession]
     def columns(key: String) =
       options.get(key).toSeq.flatMap(DataSourceUtils.decodePartitioningColumns)
-    val clusterBy = columns(Clustering.OptionName).map(
-      spark.sessionState.sqlParser.parseMultipartIdentifier)
+    val clusterBy =
+      columns(Clustering.OptionName).map(spark.sessionState.sqlParser.parseMultipartIdentifier)
     TableWrite(
       Store(spark, path(options), asWritten(options)),
       data.queryExecution.analyzed,

@@ -4,7 +4,11 @@ import dev.ochre.wire.ErrorClass
 import dev.ochre.wire.CreateRequest.Mode
 
 import org.apache.spark.sql.{Column, DataFrame, Row}
-import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, UnresolvedAttribute, UnresolvedIdentifier}
+import org.apache.spark.sql.catalyst.analysis.{
+  ResolvedIdentifier,
+  UnresolvedAttribute,
+  UnresolvedIdentifier
+}
 import org.apache.spark.sql.catalyst.expressions.{AttributeReference, Expression}
 import org.apache.spark.sql.catalyst.plans.logical.{Assignment, LogicalPlan, MergeIntoTable}
 import org.apache.spark.sql.connector.catalog.{CatalogV2Util, TableChange}
@@ -13,7 +17,13 @@ import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.commands.{Alterations, TableRef}
-import org.apache.spark.sql.ochre.compat.{Catalyst, Classified, Clustering, SparkSession, TableDescription}
+import org.apache.spark.sql.ochre.compat.{
+  Catalyst,
+  Classified,
+  Clustering,
+  SparkSession,
+  TableDescription
+}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.{Plans, Snapshot}
@@ -51,7 +61,9 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
     val table =
       try TableRef.ByName(nameParts(name)).resolve(spark)
       catch {
-        case Classified(errorClass) if Seq("TABLE_OR_VIEW_NOT_FOUND", "EXPECT_TABLE_NOT_VIEW").exists(errorClass.startsWith) =>
+        case Classified(errorClass)
+            if Seq("TABLE_OR_VIEW_NOT_FOUND", "EXPECT_TABLE_NOT_VIEW").exists(
+              errorClass.startsWith) =>
           throw Errors.notADeltaTable(name)
       }
     (spark.table(name), TableRef.Known(table))
@@ -91,7 +103,7 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
   def create(
       name: Seq[String],
       mode: Mode,
-ifNotExists: Boolean,
+      ifNotExists: Boolean,
       schema: StructType,
       partitionBy: Seq[String],
       clusterBy: Seq[String],
@@ -103,9 +115,12 @@ ifNotExists: Boolean,
     val layout: Seq[Transform] =
       partitionBy.map(column => IdentityTransform(FieldReference(Seq(column)))) ++
         Option.when(clusterBy.nonEmpty)(Clustering(clusterBy.map(nameParts)))
-    val table = TableDescription(CatalogV2Util.structTypeToV2Columns(schema).toSeq, layout, properties + ("provider" -> "delta"))
-if (!mode.isCreate) catalog.stage(identifier, table, mode).commitStagedChanges()
-else if (!catalog.tableExists(identifier)) catalog.create(identifier, table)
-else if (!ifNotExists) throw QueryCompilationErrors.tableAlreadyExistsError(identifier)
-}
+    val table = TableDescription(
+      CatalogV2Util.structTypeToV2Columns(schema).toSeq,
+      layout,
+      properties + ("provider" -> "delta"))
+    if (!mode.isCreate) catalog.stage(identifier, table, mode).commitStagedChanges()
+    else if (!catalog.tableExists(identifier)) catalog.create(identifier, table)
+    else if (!ifNotExists) throw QueryCompilationErrors.tableAlreadyExistsError(identifier)
+  }
 }

@@ -7,7 +7,13 @@ import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.connector.catalog.{TableCatalog, TableChange}
 import org.apache.spark.sql.connector.catalog.TableChange._
 import org.apache.spark.sql.ochre.bridge.{Core, Errors, Settings, Wire}
-import org.apache.spark.sql.ochre.compat.{Clustering, ConstraintAdded, ConstraintDropped, DefaultChanged, SparkSession}
+import org.apache.spark.sql.ochre.compat.{
+  Clustering,
+  ConstraintAdded,
+  ConstraintDropped,
+  DefaultChanged,
+  SparkSession
+}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.Snapshot
@@ -33,16 +39,22 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
   }
 
   /** `queries` is for the alterations that depend on the table's rows. */
-  def commit(alterations: Seq[wire.Alteration], queries: Statement = new Statement(spark, table.store)): Unit = spark.withActive {
+  def commit(
+      alterations: Seq[wire.Alteration],
+      queries: Statement = new Statement(spark, table.store)): Unit = spark.withActive {
     Errors.naming(table.quotedName)(Core.operations.alter { implicit lender =>
-      wire.AlterRequest(client = new SparkEngine(spark, table.store).client, alterations = alterations, queries = queries.lent)
+      wire.AlterRequest(
+        client = new SparkEngine(spark, table.store).client,
+        alterations = alterations,
+        queries = queries.lent)
     })
   }
 
   private def other(change: TableChange): Option[wire.Alteration] = change match {
     case _: ColumnChange | _: SetProperty | _: RemoveProperty => None
     case Clustering.Changed(columns) => Some(wire.ClusterBy(Wire.paths(columns)))
-    case ConstraintDropped(name, ifExists) => Some(wire.DropConstraint(name = name, ifExists = ifExists))
+    case ConstraintDropped(name, ifExists) =>
+      Some(wire.DropConstraint(name = name, ifExists = ifExists))
     // CHECK constraints are added by a command of their own, which checks the rows.
     case ConstraintAdded(ddl) => throw Errors.notAllowed(ddl)
     case _ => throw Errors.notAllowed(change.getClass.getSimpleName)
@@ -57,11 +69,21 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
       changes.map(_.fieldNames.toSeq).distinct.map { path =>
         changes.filter(_.fieldNames.toSeq == path) match {
           case Seq(add: AddColumn) =>
-            wire.AddColumn(parent = path.init, field = TableSpecs.schema(Seq(field(add))).json, position = Option(add.position).map(position))
+            wire.AddColumn(
+              parent = path.init,
+              field = TableSpecs.schema(Seq(field(add))).json,
+              position = Option(add.position).map(position))
           case Seq(rename: RenameColumn) => wire.RenameColumn(path = path, name = rename.newName)
           case Seq(_: DeleteColumn) => wire.DropColumn(path)
           case edits =>
-            edits.foldLeft(wire.EditColumn(path = path, comment = None, nullable = None, newType = None, position = None, defaultSql = None))(edited)
+            edits.foldLeft(
+              wire.EditColumn(
+                path = path,
+                comment = None,
+                nullable = None,
+                newType = None,
+                position = None,
+                defaultSql = None))(edited)
         }
       }
     }
@@ -87,7 +109,8 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
   private def typeJson(dataType: DataType) =
     TableSpecs.schema(Seq(StructField("column", dataType))).json
 
-  private def position(position: ColumnPosition) = wire.ColumnPosition(after = Some(position).collect { case after: After => after.column })
+  private def position(position: ColumnPosition) =
+    wire.ColumnPosition(after = Some(position).collect { case after: After => after.column })
 
   /** SET LOCATION points the name at another table of the same shape. */
   private def move(location: String): Unit = {
@@ -100,7 +123,9 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
       Snapshot.tryLatest(store).getOrElse(throw Errors.notADeltaTable(s"`$store`")).definition
     val own = table.planned.definition
     val isAlike =
-      DataTypeUtils.equalsIgnoreNullability(other.schema, own.schema) && other.partitionColumns == own.partitionColumns
+      DataTypeUtils.equalsIgnoreNullability(
+        other.schema,
+        own.schema) && other.partitionColumns == own.partitionColumns
     if (!isAlike && !Settings.deltaFlag(
         spark.sessionState.conf,
         "alterLocation.bypassSchemaCheck",

@@ -42,7 +42,11 @@ final case class CloneCommand(
       if Store(spark, path) != Store(spark, other)) {
       val message =
         s"The clone is named by the path ${Store(spark, path)}, so it can have no other location."
-      throw Errors.invalid(ErrorClass.DELTA_CLONE_AMBIGUOUS_TARGET, message, other, Destination.quoted(name))
+      throw Errors.invalid(
+        ErrorClass.DELTA_CLONE_AMBIGUOUS_TARGET,
+        message,
+        other,
+        Destination.quoted(name))
     }
     val destination = Destination(spark, name, location)
     val isPath = Destination.pathOf(name).isDefined
@@ -59,11 +63,25 @@ final case class CloneCommand(
     else {
       val (store, sourceName, described) = describeSource(spark)
       val engine = new SparkEngine(spark, destination.store, source = Some(store))
-val cloned = destination.registering(engine)(Errors.naming(Destination.quoted(name))(Core.operations.cloneTable { implicit lender =>
-wire.CloneTableRequest(client = engine.client, source = described(lender), sourceName = sourceName, isDeep = !isShallow, mayReplace = mayReplace, properties = Wire.entries(properties))
-}))
-val (removed, copied) = (cloned.removed, cloned.copied)
-Seq(Row(cloned.source.bytes, cloned.source.files, removed.files, copied.files, removed.bytes, copied.bytes))
+      val cloned = destination.registering(engine)(
+        Errors.naming(Destination.quoted(name))(Core.operations.cloneTable { implicit lender =>
+          wire.CloneTableRequest(
+            client = engine.client,
+            source = described(lender),
+            sourceName = sourceName,
+            isDeep = !isShallow,
+            mayReplace = mayReplace,
+            properties = Wire.entries(properties))
+        }))
+      val (removed, copied) = (cloned.removed, cloned.copied)
+      Seq(
+        Row(
+          cloned.source.bytes,
+          cloned.source.files,
+          removed.files,
+          copied.files,
+          removed.bytes,
+          copied.bytes))
     }
   }
 
@@ -79,7 +97,11 @@ Seq(Row(cloned.source.bytes, cloned.source.files, removed.files, copied.files, r
       if (asOf.isDefined) throw refusal(summary, "Parquet")
       val described = table.describe(spark, table.partitionSchema(spark))
       val name = table.entry.fold(s"parquet.`${table.store}`")(_.qualifiedName)
-      (table.store, name, (lender: Lender) => wire.ParquetSource(store = table.store.encoded(lender), table = described))
+      (
+        table.store,
+        name,
+        (lender: Lender) =>
+          wire.ParquetSource(store = table.store.encoded(lender), table = described))
     }
     source match {
       case TableRef.ByName(ParquetTable.AtPath("parquet", path)) =>

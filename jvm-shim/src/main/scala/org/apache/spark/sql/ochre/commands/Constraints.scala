@@ -41,7 +41,10 @@ object Constraints {
     if (!condition.deterministic || condition.exists(TableSpecs.isForbidden)) {
       val message =
         s"CHECK constraint '$name' ($sql) must be deterministic, without aggregates, subqueries or user-defined functions."
-      throw Errors.invalid(ErrorClass.DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT, message, condition.sql)
+      throw Errors.invalid(
+        ErrorClass.DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT,
+        message,
+        condition.sql)
     }
   }
 
@@ -80,7 +83,9 @@ object Constraints {
   private[commands] val count: Iterator[UnsafeRow] => Long = _.foldLeft(0L)((count, _) => count + 1)
 
   private[commands] val ranges: Iterator[UnsafeRow] => Seq[wire.Range] =
-    _.filterNot(_.isNullAt(0)).map(row => wire.Range(lowest = row.getLong(0), highest = row.getLong(1))).toList
+    _.filterNot(_.isNullAt(0))
+      .map(row => wire.Range(lowest = row.getLong(0), highest = row.getLong(1)))
+      .toList
 
   private[commands] def rowsOf(attempt: Attempt) =
     DataSourceV2Relation.create(OchreTable.at(attempt.base.get), None, None)
@@ -96,12 +101,16 @@ final case class AddConstraintCommand(table: OchreTable, name: String, sql: Stri
       override def countViolations(request: wire.Empty): wire.Number = {
         val rows = Constraints.rowsOf(attempt)
         Constraints.check(spark, name, sql, rows.schema)
-        val isViolated = Not(EqualNullSafe(spark.sessionState.sqlParser.parseExpression(sql), Literal.TrueLiteral))
+        val isViolated = Not(
+          EqualNullSafe(spark.sessionState.sqlParser.parseExpression(sql), Literal.TrueLiteral))
         val query = Project(Nil, Filter(isViolated, rows))
         wire.Number(Jobs.run(QueryScope.plan(attempt, query))(Constraints.count).sum)
       }
     }
-    val constraint = wire.AddConstraint(name = name, sql = Constraints.stored(spark, sql, table.schema), tableName = table.name)
+    val constraint = wire.AddConstraint(
+      name = name,
+      sql = Constraints.stored(spark, sql, table.schema),
+      tableName = table.name)
     new Alterations(spark, table).commit(Seq(constraint), queries)
     Nil
   }
@@ -116,8 +125,12 @@ final case class SyncIdentityCommand(table: TableRef, column: String) extends Oc
     val queries = new Statement(spark, target.store) {
       override def findRange(column: wire.Text): wire.OptionalRange = {
         val values = col(quoteIdentifier(column.value))
-        val query = Catalyst.frame(spark, Constraints.rowsOf(attempt)).agg(min(values), max(values)).logicalPlan
-        wire.OptionalRange(Jobs.run(QueryScope.plan(attempt, query))(Constraints.ranges).flatten.headOption)
+        val query = Catalyst
+          .frame(spark, Constraints.rowsOf(attempt))
+          .agg(min(values), max(values))
+          .logicalPlan
+        wire.OptionalRange(
+          Jobs.run(QueryScope.plan(attempt, query))(Constraints.ranges).flatten.headOption)
       }
     }
     new Alterations(spark, target).commit(Seq(wire.SyncIdentity(column)), queries)

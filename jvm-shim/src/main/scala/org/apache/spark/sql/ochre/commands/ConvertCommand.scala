@@ -64,8 +64,12 @@ final case class ConvertCommand(
         stated.treeString)
     }
     Core.operations.convert { implicit lender =>
-wire.ConvertRequest(client = new SparkEngine(spark, table.store).client, source = table.describe(spark, known.orElse(partitionSchema).getOrElse(new StructType)), collectsStatistics = collectsStatistics, catalogTable = table.entry.map(_.identifier.toString))
-}
+      wire.ConvertRequest(
+        client = new SparkEngine(spark, table.store).client,
+        source = table.describe(spark, known.orElse(partitionSchema).getOrElse(new StructType)),
+        collectsStatistics = collectsStatistics,
+        catalogTable = table.entry.map(_.identifier.toString))
+    }
   }
 
   /** From here on the log is the truth, and the entry only tells where it is. */

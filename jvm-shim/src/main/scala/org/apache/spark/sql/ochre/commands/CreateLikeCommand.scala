@@ -23,7 +23,10 @@ final case class CreateLikeCommand(like: CreateTableLikeCommand) extends OchreCo
       if (isView) V1Table(CreateLikeCommand.entryOf(like))
       else TableRef.ByName(like.sourceTable.nameParts).lookUp(spark)
     val location = like.fileFormat.locationUri.map("location" -> CatalogUtils.URIToString(_))
-    val info = TableDescription(source.columns.toSeq, source.partitioning.toSeq, like.properties ++ location + ("provider" -> "delta"))
+    val info = TableDescription(
+      source.columns.toSeq,
+      source.partitioning.toSeq,
+      like.properties ++ location + ("provider" -> "delta"))
     val catalog = manager.v2SessionCatalog match {
       case own: SessionCatalog => own
       case _ => throw Errors.notConfigured

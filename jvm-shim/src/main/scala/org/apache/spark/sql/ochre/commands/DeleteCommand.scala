@@ -16,10 +16,12 @@ final case class DeleteCommand(target: DmlTarget, condition: Option[Held]) exten
     s"${target.table.name}${condition.fold("")(held => s" WHERE ${held.expression}")}"
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    val statement = condition.fold[wire.Statement](wire.Truncate())(held => wire.Delete(held.expression.toString))
+    val statement =
+      condition.fold[wire.Statement](wire.Truncate())(held => wire.Delete(held.expression.toString))
     val queries = new Statement(spark, target.table.store) {
       override def find(step: wire.FindStep): wire.Found =
-        new RowChanges(attempt, step, target.bind(attempt)).deleteWhere(condition.fold[Expression](Literal.TrueLiteral)(_.expression))
+        new RowChanges(attempt, step, target.bind(attempt))
+          .deleteWhere(condition.fold[Expression](Literal.TrueLiteral)(_.expression))
     }
     val counts = changeRows(spark, statement, queries)
     condition.flatMap(_ => counts).map(counts => Row(counts.deleted.getOrElse(-1L))).toSeq

@@ -38,7 +38,8 @@ final class Destination private (
   /** Runs the operation that commits the table's log, and then enters the table in the metastore. So it does if the operation fails after its commit. */
   def registering[T](engine: SparkEngine)(operation: => T): T = {
     val outcome = Try(operation)
-    if (outcome.isSuccess || engine.committedVersions.nonEmpty) register(isNew = engine.committedVersions.contains(0L))
+    if (outcome.isSuccess || engine.committedVersions.nonEmpty)
+      register(isNew = engine.committedVersions.contains(0L))
     outcome.get
   }
 
@@ -97,7 +98,8 @@ object Destination {
         location.filter(Store(spark, _) != store).foreach { other =>
           val message = s"The table is named by the path $store, so its location cannot be $other."
 
-          throw Errors.invalid(ErrorClass.DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE, message, path, other)
+          throw Errors
+            .invalid(ErrorClass.DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE, message, path, other)
         }
         new Destination(spark, store, None, isRegistered = false)
       case None if catalog.tableExists(identifier) =>

@@ -55,12 +55,24 @@ private final class MergeClauses(
   private val search = DeleteAction(Some(merge.mergeCondition))
   private val withOn = resolve(search +: merge.matchedActions, target.plan, source)
   val on: Expression = withOn.head.condition.get
-  val matched: Seq[Clause] = inOrder(withOn.tail, "MATCHED", ErrorClass.DELTA_NON_LAST_MATCHED_CLAUSE_OMIT_CONDITION)
-  val notMatched: Seq[Clause] = inOrder(resolve(merge.notMatchedActions, source), "NOT MATCHED", ErrorClass.DELTA_NON_LAST_NOT_MATCHED_CLAUSE_OMIT_CONDITION)
+  val matched: Seq[Clause] =
+    inOrder(withOn.tail, "MATCHED", ErrorClass.DELTA_NON_LAST_MATCHED_CLAUSE_OMIT_CONDITION)
+  val notMatched: Seq[Clause] = inOrder(
+    resolve(merge.notMatchedActions, source),
+    "NOT MATCHED",
+    ErrorClass.DELTA_NON_LAST_NOT_MATCHED_CLAUSE_OMIT_CONDITION)
   val bySource: Seq[Clause] =
-    inOrder(resolve(merge.notMatchedBySourceActions, target.plan), "NOT MATCHED BY SOURCE", ErrorClass.DELTA_NON_LAST_NOT_MATCHED_BY_SOURCE_CLAUSE_OMIT_CONDITION)
+    inOrder(
+      resolve(merge.notMatchedBySourceActions, target.plan),
+      "NOT MATCHED BY SOURCE",
+      ErrorClass.DELTA_NON_LAST_NOT_MATCHED_BY_SOURCE_CLAUSE_OMIT_CONDITION)
 
-  def encoded: wire.Merge = wire.Merge(predicate = on.toString, matched = matched.map(_.encoded), notMatched = notMatched.map(_.encoded), notMatchedBySource = bySource.map(_.encoded), evolvesWith = if (evolves) takenFromSource.map(TableWrite.schemaJson) else Nil)
+  def encoded: wire.Merge = wire.Merge(
+    predicate = on.toString,
+    matched = matched.map(_.encoded),
+    notMatched = notMatched.map(_.encoded),
+    notMatchedBySource = bySource.map(_.encoded),
+    evolvesWith = if (evolves) takenFromSource.map(TableWrite.schemaJson) else Nil)
 
   /** A `*` also stands for the columns that the table has gained since the statement's target was made. */
   def assigned(clause: Clause, table: Definition): Seq[Assigned] =

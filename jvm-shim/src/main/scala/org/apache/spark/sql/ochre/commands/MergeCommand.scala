@@ -28,7 +28,8 @@ final case class MergeCommand(target: DmlTarget, merge: HeldMerge) extends RowCo
     val evolves = Catalyst.evolvesSchema(merge.statement) ||
       Settings.deltaFlag(spark.sessionState.conf, "schema.autoMerge.enabled", default = false)
     val clauses = new MergeClauses(spark, merge.statement, target, query, evolves)
-    val counts = Using.resource(new MergeQueries(spark, target, clauses, query, evolves))(changeRows(spark, clauses.encoded, _))
+    val counts = Using.resource(new MergeQueries(spark, target, clauses, query, evolves))(
+      changeRows(spark, clauses.encoded, _))
     counts.toSeq.map { counts =>
       val deleted = counts.deleted.getOrElse(0L)
       Row(counts.updated + deleted + counts.inserted, counts.updated, deleted, counts.inserted)

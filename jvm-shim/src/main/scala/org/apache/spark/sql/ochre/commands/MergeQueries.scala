@@ -7,10 +7,24 @@ import org.apache.spark.sql.catalyst.plans.{Inner, LeftOuter}
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
 import org.apache.spark.sql.ochre.bridge.Wire
 import org.apache.spark.sql.ochre.compat.SparkSession
-import org.apache.spark.sql.ochre.write.{Assignments, ColumnValue, DmlTarget, Jobs, JoiningStatement, RowBuilder, RowChanges, Target}
+import org.apache.spark.sql.ochre.write.{
+  Assignments,
+  ColumnValue,
+  DmlTarget,
+  Jobs,
+  JoiningStatement,
+  RowBuilder,
+  RowChanges,
+  Target
+}
 
 /** One pass over the target's matching rows, then the inserts from the source rows that had none. */
-private final class MergeQueries(spark: SparkSession, target: DmlTarget, clauses: MergeClauses, override protected val sourceQuery: LogicalPlan, evolves: Boolean)
+private final class MergeQueries(
+    spark: SparkSession,
+    target: DmlTarget,
+    clauses: MergeClauses,
+    override protected val sourceQuery: LogicalPlan,
+    evolves: Boolean)
     extends JoiningStatement(spark, target.table.store) {
   private val changing = clauses.matched ++ clauses.bySource
 
@@ -23,13 +37,17 @@ private final class MergeQueries(spark: SparkSession, target: DmlTarget, clauses
     val bound = boundTarget
     val changes = new RowChanges(attempt, step, bound)
     val (table, builder) = (changes.target.definition, new RowBuilder(spark, changes.target))
-    val assignments = new Assignments(spark, changes.target, builder, evolves, acceptsOtherNames = target.isView)
+    val assignments =
+      new Assignments(spark, changes.target, builder, evolves, acceptsOtherNames = target.isView)
     // Worked out now, so that a wrong clause fails the statement even if no row needs it.
     inserts = Some(builder -> clauses.notMatched.zipWithIndex.map { case (clause, at) =>
       at -> assignments.inserted(clauses.assigned(clause, table), (at, clauses.notMatched.length))
     })
     val joined =
-      source.get.joinedTo(bound.plan, if (clauses.bySource.isEmpty) Inner else LeftOuter, clauses.on)
+      source.get.joinedTo(
+        bound.plan,
+        if (clauses.bySource.isEmpty) Inner else LeftOuter,
+        clauses.on)
     val number = joined.output.last
     val chosen = If(
       IsNull(number),
@@ -50,15 +68,22 @@ private final class MergeQueries(spark: SparkSession, target: DmlTarget, clauses
           keepsMissingFields = clause.isStar)
     }
     val newValues = Option.when(updates.nonEmpty)(builder -> Assignments.choose(action, updates))
-    val fate = if (fates.isEmpty) Literal(wire.Fate.Kept.value) else CaseWhen(fates, Literal(wire.Fate.Kept.value))
+    val fate =
+      if (fates.isEmpty) Literal(wire.Fate.Kept.value)
+      else CaseWhen(fates, Literal(wire.Fate.Kept.value))
     changes.find(changes.plan(rows, fate, number, newValues))
   }
 
   override def insert(step: wire.InsertStep): wire.Inserted = {
-    val ((builder, values), unmatched) = (inserts.get, source.get.without(Wire.bitmap(step.matchedSources)))
-    val withAction = Project(unmatched.output :+ Alias(firstThatApplies(clauses.notMatched, 0), "__ochre_action")(), unmatched)
+    val ((builder, values), unmatched) =
+      (inserts.get, source.get.without(Wire.bitmap(step.matchedSources)))
+    val withAction = Project(
+      unmatched.output :+ Alias(firstThatApplies(clauses.notMatched, 0), "__ochre_action")(),
+      unmatched)
     val action = withAction.output.last
-    val rows = builder.build(Filter(GreaterThanOrEqual(action, Literal(0)), withAction), Assignments.choose(action, values))
+    val rows = builder.build(
+      Filter(GreaterThanOrEqual(action, Literal(0)), withAction),
+      Assignments.choose(action, values))
     Jobs.insert(attempt, new Target(step.rows), rows, builder)
   }
 

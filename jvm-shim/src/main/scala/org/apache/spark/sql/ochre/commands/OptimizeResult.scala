@@ -34,17 +34,43 @@ private object OptimizeResult {
 
   def apply(store: Store, done: wire.Optimized): Row = {
     val removed = done.removed.total
-    val zOrder = Option.when(done.isZordered)(ResultRow("all", Row(0L, 0L), amount(removed), 0L, amount(removed), done.bins, None))
-    val clustering = done.clustered.map(input => Row(amount(input.inCubes), amount(input.others), input.cubes, amount(removed), done.bins))
+    val zOrder = Option.when(done.isZordered)(
+      ResultRow("all", Row(0L, 0L), amount(removed), 0L, amount(removed), done.bins, None))
+    val clustering = done.clustered.map(input =>
+      Row(amount(input.inCubes), amount(input.others), input.cubes, amount(removed), done.bins))
     val metrics = ResultRow(
-      done.added.total.files, removed.files, sizes(done.added), sizes(done.removed), done.partitions, zOrder, clustering,
-      done.bins, 1L, done.consideredFiles, done.consideredFiles - removed.files, false, 0L, 0L, done.started, done.ended,
-      done.parallelism, 0L, None, done.vectors.map(gone => Row(gone.vectors, gone.rows)), done.columns, done.columnsWithStatistics)
+      done.added.total.files,
+      removed.files,
+      sizes(done.added),
+      sizes(done.removed),
+      done.partitions,
+      zOrder,
+      clustering,
+      done.bins,
+      1L,
+      done.consideredFiles,
+      done.consideredFiles - removed.files,
+      false,
+      0L,
+      0L,
+      done.started,
+      done.ended,
+      done.parallelism,
+      0L,
+      None,
+      done.vectors.map(gone => Row(gone.vectors, gone.rows)),
+      done.columns,
+      done.columnsWithStatistics)
     Row(store.toString, metrics)
   }
 
   private def amount(of: wire.Amount): Row = Row(of.files, of.bytes)
 
   private def sizes(of: wire.FileSizes): Row =
-    ResultRow(of.smallest, of.largest, of.total.bytes.toDouble / of.total.files.max(1), of.total.files, of.total.bytes)
+    ResultRow(
+      of.smallest,
+      of.largest,
+      of.total.bytes.toDouble / of.total.files.max(1),
+      of.total.files,
+      of.total.bytes)
 }

@@ -14,13 +14,15 @@ import org.apache.spark.sql.types.StructType
 /** A table of plain Parquet files, to be converted or cloned. */
 private final case class ParquetTable(store: Store, entry: Option[CatalogTable]) {
 
-  def describe(spark: SparkSession, partitionSchema: StructType): wire.ParquetTable = wire.ParquetTable(
-    schema = entry.map(_.schema).filter(_.nonEmpty).map(_.json),
-    partitionSchema = partitionSchema.json,
-    contents = ofStream(spark).orElse(ofCatalog(spark)).getOrElse(wire.WholeDirectory()),
-    properties = entry.toSeq.flatMap(table => Wire.entries(table.properties - "transient_lastDdlTime")),
-    options = entry.toSeq.flatMap(table => Wire.entries(table.storage.properties)),
-    description = entry.flatMap(_.comment))
+  def describe(spark: SparkSession, partitionSchema: StructType): wire.ParquetTable =
+    wire.ParquetTable(
+      schema = entry.map(_.schema).filter(_.nonEmpty).map(_.json),
+      partitionSchema = partitionSchema.json,
+      contents = ofStream(spark).orElse(ofCatalog(spark)).getOrElse(wire.WholeDirectory()),
+      properties =
+        entry.toSeq.flatMap(table => Wire.entries(table.properties - "transient_lastDdlTime")),
+      options = entry.toSeq.flatMap(table => Wire.entries(table.storage.properties)),
+      description = entry.flatMap(_.comment))
 
   /** The catalog's partition columns, or else those that Spark finds in the directories' names. */
   def partitionSchema(spark: SparkSession): StructType = entry
@@ -32,21 +34,30 @@ private final case class ParquetTable(store: Store, entry: Option[CatalogTable])
     val log = FileFormats.streamLog(store.path)
     Option.when(log.getFileSystem(store.hadoopConf(spark)).exists(log)) {
       wire.StreamFiles(FileFormats.committedFiles(spark, log).map { file =>
-        wire.StreamFiles.File(location = file.getPath.toString, size = file.getLen, modified = file.getModificationTime)
+        wire.StreamFiles.File(
+          location = file.getPath.toString,
+          size = file.getLen,
+          modified = file.getModificationTime)
       })
     }
   }
 
   private def ofCatalog(spark: SparkSession): Option[wire.Contents] =
-    entry.filter(table => table.partitionColumnNames.nonEmpty && table.tracksPartitionsInCatalog).map { table =>
-      wire.CatalogPartitions(spark.sessionState.catalog.listPartitions(table.identifier).map { partition =>
-        val values = partition.spec.toSeq.map { case (column, text) =>
-          wire.PartitionValue(column = column, value = Option(text).filter(_ != ExternalCatalogUtils.DEFAULT_PARTITION_NAME))
-        }
-        val directory = Store(spark, CatalogUtils.URIToString(partition.location), store.options)
-        wire.CatalogPartitions.Directory(location = directory.location, values = values)
-      })
-    }
+    entry
+      .filter(table => table.partitionColumnNames.nonEmpty && table.tracksPartitionsInCatalog)
+      .map { table =>
+        wire.CatalogPartitions(
+          spark.sessionState.catalog.listPartitions(table.identifier).map { partition =>
+            val values = partition.spec.toSeq.map { case (column, text) =>
+              wire.PartitionValue(
+                column = column,
+                value = Option(text).filter(_ != ExternalCatalogUtils.DEFAULT_PARTITION_NAME))
+            }
+            val directory =
+              Store(spark, CatalogUtils.URIToString(partition.location), store.options)
+            wire.CatalogPartitions.Directory(location = directory.location, values = values)
+          })
+      }
 }
 
 private object ParquetTable {

@@ -15,10 +15,16 @@ trait RowCommand extends OchreCommand {
   def target: DmlTarget
 
   /** None if the table already has the application version that the session states. */
-  protected def changeRows(spark: SparkSession, statement: wire.Statement, queries: Statement): Option[wire.RowCounts] = {
+  protected def changeRows(
+      spark: SparkSession,
+      statement: wire.Statement,
+      queries: Statement): Option[wire.RowCounts] = {
     target.table.checkIsLatest()
     Core.operations.changeRows { implicit lender =>
-      wire.ChangeRowsRequest(client = new SparkEngine(spark, target.table.store).client, statement = statement, queries = queries.lent)
+      wire.ChangeRowsRequest(
+        client = new SparkEngine(spark, target.table.store).client,
+        statement = statement,
+        queries = queries.lent)
     }.counts
   }
 }

@@ -25,7 +25,10 @@ final case class ShowPartitionsCommand(table: OchreTable, spec: Map[String, Stri
     if (partitionSchema.isEmpty) {
       val message =
         s"SHOW PARTITIONS is not allowed on a table that is not partitioned: ${table.name}"
-      throw Errors.invalid(ErrorClass.DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_TABLE, message, table.name)
+      throw Errors.invalid(
+        ErrorClass.DELTA_SHOW_PARTITION_IN_NON_PARTITIONED_TABLE,
+        message,
+        table.name)
     }
     val fixed = spec.map { case (name, text) =>
       Casts.position(partitionSchema, name).getOrElse {
@@ -38,7 +41,8 @@ final case class ShowPartitionsCommand(table: OchreTable, spec: Map[String, Stri
     val toRow = new PartitionRows(partitionSchema, spark.sessionState.conf.sessionLocalTimeZone)
     val toScala = CatalystTypeConverters.createToScalaConverter(partitionSchema)
     val wanted =
-      toScala(toRow.parse(partitionSchema.indices.map(fixed.get(_).flatMap(Option(_))))).asInstanceOf[Row]
+      toScala(toRow.parse(partitionSchema.indices.map(fixed.get(_).flatMap(Option(_)))))
+        .asInstanceOf[Row]
     val partitions =
       Core.reads.listPartitions(table.planned.filtered(FileFilter.All)(_)).partitions
     val sorted = partitions

@@ -9,7 +9,12 @@ import org.apache.spark.sql.connector.catalog._
 import org.apache.spark.sql.connector.write.{LogicalWriteInfo, WriteBuilder}
 import org.apache.spark.sql.execution.datasources.PartitioningUtils
 import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
-import org.apache.spark.sql.ochre.compat.{Provider, SparkSession, StatedConstraint, TableDescription}
+import org.apache.spark.sql.ochre.compat.{
+  Provider,
+  SparkSession,
+  StatedConstraint,
+  TableDescription
+}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.Snapshot
@@ -55,15 +60,29 @@ final class StagedOchreTable(
     if (partitionBy.nonEmpty && partitionBy.forall(schema.fieldNames.contains)) {
       PartitioningUtils.validatePartitionColumn(schema, partitionBy, caseSensitive = false)
     }
-    val properties = options.filter(_._1.toLowerCase(Locale.ROOT).startsWith("delta.")) ++ tableProperties
-val engine = new SparkEngine(spark, store, options)
-def create(write: Option[Lender => wire.Write]): Unit = Core.operations.create { implicit lender =>
-wire.CreateRequest(client = engine.client, mode = mode, schema = TableWrite.schemaJson(schema), partitionBy = partitionBy, clusterBy = Wire.paths(clusterBy), properties = Wire.entries(properties), description = stated.get(TableCatalog.PROP_COMMENT), isManaged = destination.isManaged, keepsExisting = options.contains(Provider.FromSaveAsTable), like = like.map(_.encoded), rows = write.map(_(lender)))
-}
-destination.registering(engine)(Errors.naming(Destination.quoted(identifier)) {
-rows.fold(spark.withActive(create(None)))(_.copy(matching = ColumnMatching.ByName).withQueries(spark)(write => create(Some(write))))
-})
-isCommitted = true
+    val properties =
+      options.filter(_._1.toLowerCase(Locale.ROOT).startsWith("delta.")) ++ tableProperties
+    val engine = new SparkEngine(spark, store, options)
+    def create(write: Option[Lender => wire.Write]): Unit = Core.operations.create {
+      implicit lender =>
+        wire.CreateRequest(
+          client = engine.client,
+          mode = mode,
+          schema = TableWrite.schemaJson(schema),
+          partitionBy = partitionBy,
+          clusterBy = Wire.paths(clusterBy),
+          properties = Wire.entries(properties),
+          description = stated.get(TableCatalog.PROP_COMMENT),
+          isManaged = destination.isManaged,
+          keepsExisting = options.contains(Provider.FromSaveAsTable),
+          like = like.map(_.encoded),
+          rows = write.map(_(lender)))
+    }
+    destination.registering(engine)(Errors.naming(Destination.quoted(identifier)) {
+      rows.fold(spark.withActive(create(None)))(
+        _.copy(matching = ColumnMatching.ByName).withQueries(spark)(write => create(Some(write))))
+    })
+    isCommitted = true
   }
 
   /** Without Spark's own entries, and without Hadoop's settings, which may be credentials. */
@@ -73,8 +92,10 @@ isCommitted = true
       plain == "path" || Seq("fs.", "dfs.").exists(plain.startsWith)
     }
     val constraints = info.constraints.filter(_ => like.isEmpty).map {
-      case StatedConstraint(name, Some(condition), _) => s"delta.constraints.${name.toLowerCase(Locale.ROOT)}" -> Constraints.stored(spark, condition, schema)
-case other => throw Errors.notAllowed(other.ddl)
+      case StatedConstraint(name, Some(condition), _) =>
+        s"delta.constraints.${name.toLowerCase(Locale.ROOT)}" -> Constraints
+          .stored(spark, condition, schema)
+      case other => throw Errors.notAllowed(other.ddl)
     }
     (own ++ constraints).tapEach { case (key, sql) =>
       if (key.toLowerCase(Locale.ROOT).startsWith("delta.constraints."))

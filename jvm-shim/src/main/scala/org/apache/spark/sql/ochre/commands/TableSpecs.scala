@@ -9,7 +9,12 @@ import org.apache.spark.sql.catalyst.trees.TreePattern.CURRENT_LIKE
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.connector.catalog.Column
-import org.apache.spark.sql.connector.expressions.{BucketTransform, FieldReference, IdentityTransform, Transform}
+import org.apache.spark.sql.connector.expressions.{
+  BucketTransform,
+  FieldReference,
+  IdentityTransform,
+  Transform
+}
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.compat.{Clustering, IdentityColumn, SparkSession}
 import org.apache.spark.sql.ochre.table.Plans
@@ -40,7 +45,7 @@ object TableSpecs {
       metadata.putString("CURRENT_DEFAULT", default.getSql))
     Option(column.generationExpression).foreach(metadata.putString(GenerationKey, _))
     IdentityColumn.of(column).foreach { case (start, step, allowsExplicit) =>
-withIdentity(metadata, start, step, allowsExplicit)
+      withIdentity(metadata, start, step, allowsExplicit)
     }
     StructField(column.name, column.dataType, column.nullable, metadata.build())
   }

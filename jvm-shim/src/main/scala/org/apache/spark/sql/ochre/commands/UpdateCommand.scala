@@ -8,7 +8,14 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, Literal
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, UpdateTable}
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.compat.SparkSession
-import org.apache.spark.sql.ochre.write.{Assigned, Assignments, DmlTarget, RowBuilder, RowChanges, Statement}
+import org.apache.spark.sql.ochre.write.{
+  Assigned,
+  Assignments,
+  DmlTarget,
+  RowBuilder,
+  RowChanges,
+  Statement
+}
 
 final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condition: Option[Held])
     extends RowCommand {
@@ -23,13 +30,21 @@ final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condi
         val bound = target.bind(attempt)
         val changes = new RowChanges(attempt, step, bound)
         val builder = new RowBuilder(spark, changes.target)
-        val assignments = new Assignments(spark, changes.target, builder, evolves = false, acceptsOtherNames = target.isIndirect)
+        val assignments = new Assignments(
+          spark,
+          changes.target,
+          builder,
+          evolves = false,
+          acceptsOtherNames = target.isIndirect)
         val values = assignments.updated(assigned, bound)
         val rows = Filter(condition.fold[Expression](Literal.TrueLiteral)(_.expression), bound.plan)
-        changes.find(changes.plan(rows, Literal(wire.Fate.Updated.value), newValues = Some(builder -> values)))
+        changes.find(
+          changes.plan(rows, Literal(wire.Fate.Updated.value), newValues = Some(builder -> values)))
       }
     }
-    changeRows(spark, wire.Update(condition.map(_.expression.toString)), queries).map(counts => Row(counts.updated)).toSeq
+    changeRows(spark, wire.Update(condition.map(_.expression.toString)), queries)
+      .map(counts => Row(counts.updated))
+      .toSeq
   }
 }
 

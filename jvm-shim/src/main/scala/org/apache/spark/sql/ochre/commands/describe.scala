@@ -33,17 +33,32 @@ final case class DescribeHistoryCommand(table: TableRef, limit: Option[Int]) ext
     }
     history.entries.map { entry =>
       ResultRow(
-        entry.version, Instant.ofEpochMilli(entry.timestamp), entry.userId, entry.userName, entry.operation,
-        entry.operationParameters.map(asMap), entry.job.map(asStruct("job")), entry.notebook.map(asStruct("notebook")),
-        entry.clusterId, entry.readVersion, entry.isolationLevel, entry.isBlindAppend, entry.operationMetrics.map(asMap),
-        entry.userMetadata, entry.engineInfo)
+        entry.version,
+        Instant.ofEpochMilli(entry.timestamp),
+        entry.userId,
+        entry.userName,
+        entry.operation,
+        entry.operationParameters.map(asMap),
+        entry.job.map(asStruct("job")),
+        entry.notebook.map(asStruct("notebook")),
+        entry.clusterId,
+        entry.readVersion,
+        entry.isolationLevel,
+        entry.isBlindAppend,
+        entry.operationMetrics.map(asMap),
+        entry.userMetadata,
+        entry.engineInfo)
     }
   }
 
-  private def asMap(values: wire.FreeForm): Map[String, String] = values.fields.map(field => field.name -> field.value.orNull).toMap
+  private def asMap(values: wire.FreeForm): Map[String, String] =
+    values.fields.map(field => field.name -> field.value.orNull).toMap
 
   private def asStruct(column: String)(values: wire.FreeForm): Row =
-    Row.fromSeq(schema(column).dataType.asInstanceOf[StructType].map(field => asMap(values).getOrElse(field.name, null)))
+    Row.fromSeq(
+      schema(column).dataType
+        .asInstanceOf[StructType]
+        .map(field => asMap(values).getOrElse(field.name, null)))
 }
 
 final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
@@ -59,19 +74,48 @@ final case class DescribeDetailCommand(table: TableRef) extends OchreCommand {
   override protected def execute(spark: SparkSession): Seq[Row] =
     table.lookUp(spark, "DESCRIBE DETAIL") match {
       case V1Table(entry) =>
-        Seq(ResultRow(entry.provider, None, entry.qualifiedName, entry.comment, entry.storage.locationUri.map(_.toString), Instant.ofEpochMilli(entry.createTime), None, entry.partitionColumnNames, None, None, None, entry.properties, None, None, None))
+        Seq(
+          ResultRow(
+            entry.provider,
+            None,
+            entry.qualifiedName,
+            entry.comment,
+            entry.storage.locationUri.map(_.toString),
+            Instant.ofEpochMilli(entry.createTime),
+            None,
+            entry.partitionColumnNames,
+            None,
+            None,
+            None,
+            entry.properties,
+            None,
+            None,
+            None))
       case found =>
         Some(found)
           .collect { case delta: OchreTable => delta.store }
           .filterNot(store => store.path.getFileSystem(store.hadoopConf(spark)).exists(store.path))
           .foreach { store =>
-            throw Errors.invalid(
-              ErrorClass.DELTA_FILE_NOT_FOUND,
-              s"$store does not exist.",
-              table)
+            throw Errors.invalid(ErrorClass.DELTA_FILE_NOT_FOUND, s"$store does not exist.", table)
           }
         val delta = table.resolve(spark)
         val detail = Core.reads.describeDetail(delta.planned.encoded(_))
-Seq(ResultRow("delta", detail.id, delta.catalogTable.map(_.qualifiedName).orElse(detail.name), detail.description, detail.location, detail.createdAt.map(Instant.ofEpochMilli), Instant.ofEpochMilli(detail.lastModified), detail.partitionColumns, detail.clusteringColumns, detail.files, detail.bytes, Wire.map(detail.properties), detail.minReaderVersion, detail.minWriterVersion, detail.features))
-}
+        Seq(
+          ResultRow(
+            "delta",
+            detail.id,
+            delta.catalogTable.map(_.qualifiedName).orElse(detail.name),
+            detail.description,
+            detail.location,
+            detail.createdAt.map(Instant.ofEpochMilli),
+            Instant.ofEpochMilli(detail.lastModified),
+            detail.partitionColumns,
+            detail.clusteringColumns,
+            detail.files,
+            detail.bytes,
+            Wire.map(detail.properties),
+            detail.minReaderVersion,
+            detail.minWriterVersion,
+            detail.features))
+    }
 }

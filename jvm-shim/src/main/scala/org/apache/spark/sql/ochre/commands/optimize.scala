@@ -19,7 +19,10 @@ sealed trait RewriteCommand extends UpkeepCommand {
   /** SQL conditions that must all hold. */
   def where: Seq[String]
 
-  protected def rewrite(engine: SparkEngine, filter: FileFilter, predicates: Seq[String]): wire.Optimized
+  protected def rewrite(
+      engine: SparkEngine,
+      filter: FileFilter,
+      predicates: Seq[String]): wire.Optimized
 
   override val output: Seq[Attribute] = OptimizeResult.Columns
 
@@ -33,7 +36,8 @@ sealed trait RewriteCommand extends UpkeepCommand {
       .filterNot(_ => isClustered)
       .map(partitionTest(spark, target.planned.definition, _))
     val filter = FileFilter.All.copy(partitions = test)
-    val done = rewrite(new SparkEngine(spark, target.store),
+    val done = rewrite(
+      new SparkEngine(spark, target.store),
       filter,
       if (isClustered) where else conditions.map(_.toString))
     Seq(OptimizeResult(target.store, done))
@@ -71,17 +75,24 @@ final case class OptimizeCommand(
     isFull: Boolean)
     extends RewriteCommand {
 
-  override protected def rewrite(engine: SparkEngine,
+  override protected def rewrite(
+      engine: SparkEngine,
       filter: FileFilter,
       predicates: Seq[String]): wire.Optimized = Core.operations.optimize { implicit lender =>
-wire.OptimizeRequest(client = engine.client, filter = filter.encoded, predicates = predicates, zorderBy = Wire.paths(zOrderBy), isFull = isFull)
-}
+    wire.OptimizeRequest(
+      client = engine.client,
+      filter = filter.encoded,
+      predicates = predicates,
+      zorderBy = Wire.paths(zOrderBy),
+      isFull = isFull)
+  }
 }
 
 final case class ReorgCommand(table: TableRef, where: Seq[String]) extends RewriteCommand {
-  override protected def rewrite(engine: SparkEngine,
+  override protected def rewrite(
+      engine: SparkEngine,
       filter: FileFilter,
       predicates: Seq[String]): wire.Optimized = Core.operations.purge { implicit lender =>
-wire.PurgeRequest(client = engine.client, filter = filter.encoded, predicates = predicates)
-}
+    wire.PurgeRequest(client = engine.client, filter = filter.encoded, predicates = predicates)
+  }
 }

@@ -26,7 +26,8 @@ trait UpkeepCommand extends OchreCommand {
     found
   }
 
-  protected def engine(spark: SparkSession): SparkEngine = new SparkEngine(spark, latest(spark).store)
+  protected def engine(spark: SparkSession): SparkEngine =
+    new SparkEngine(spark, latest(spark).store)
 }
 
 final case class VacuumCommand(
@@ -50,8 +51,14 @@ final case class VacuumCommand(
         "retentionHours")
     }
     val found = Core.operations.vacuum { implicit lender =>
-wire.VacuumRequest(client = new SparkEngine(spark, target.store).client, retainHours = retainHours.map(_.min(Double.MaxValue).max(Double.MinValue)), isDryRun = isDryRun, isLite = isLite.getOrElse(Settings.deltaFlag(spark.sessionState.conf, "vacuum.lite.enabled", default = false)), inventory = inventoryQuery.map(query => wire.Texts(inventory(spark, query))))
-}
+      wire.VacuumRequest(
+        client = new SparkEngine(spark, target.store).client,
+        retainHours = retainHours.map(_.min(Double.MaxValue).max(Double.MinValue)),
+        isDryRun = isDryRun,
+        isLite = isLite.getOrElse(
+          Settings.deltaFlag(spark.sessionState.conf, "vacuum.lite.enabled", default = false)),
+        inventory = inventoryQuery.map(query => wire.Texts(inventory(spark, query))))
+    }
     if (isDryRun) found.values.map(Row(_)) else Seq(Row(target.store.toString))
   }
 
@@ -89,11 +96,21 @@ final case class RestoreCommand(table: TableRef, asOf: AsOf) extends UpkeepComma
       try engine(spark)
       catch { case IsView(_) => throw Errors.onlyForDelta(operation) }
     val outcome = Core.operations.restore { implicit lender =>
-wire.RestoreRequest(client = target.client, point = point, timestamp = time, ignoresMissingFiles = spark.sessionState.conf.ignoreMissingFiles)
-}
-outcome.restored.toSeq.map { done =>
-Row(done.table.bytes, done.table.files, done.removed.files, done.restored.files, done.removed.bytes, done.restored.bytes)
-}
+      wire.RestoreRequest(
+        client = target.client,
+        point = point,
+        timestamp = time,
+        ignoresMissingFiles = spark.sessionState.conf.ignoreMissingFiles)
+    }
+    outcome.restored.toSeq.map { done =>
+      Row(
+        done.table.bytes,
+        done.table.files,
+        done.removed.files,
+        done.restored.files,
+        done.removed.bytes,
+        done.restored.bytes)
+    }
   }
 }
 
@@ -103,8 +120,11 @@ final case class DropFeatureCommand(table: TableRef, feature: String, truncatesH
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     Core.operations.dropFeature { implicit lender =>
-wire.DropFeatureRequest(client = engine(spark).client, feature = feature, truncatesHistory = truncatesHistory)
-}
+      wire.DropFeatureRequest(
+        client = engine(spark).client,
+        feature = feature,
+        truncatesHistory = truncatesHistory)
+    }
     Nil
   }
 }
@@ -113,7 +133,8 @@ final case class GenerateCommand(table: TableRef, mode: String) extends UpkeepCo
   override protected def operation: String = "GENERATE"
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    Core.operations.generate(implicit lender => wire.GenerateRequest(client = engine(spark).client, mode = mode))
+    Core.operations.generate(implicit lender =>
+      wire.GenerateRequest(client = engine(spark).client, mode = mode))
     Nil
   }
 }
@@ -126,7 +147,9 @@ final case class FsckCommand(table: TableRef, isDryRun: Boolean) extends UpkeepC
       |deletionVectorFileMissing boolean""".stripMargin)
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-val found = Core.operations.repair(implicit lender => wire.RepairRequest(client = engine(spark).client, isDryRun = isDryRun))
-found.losses.map(loss => ResultRow(loss.dataFile, loss.isDataFileMissing, loss.vectorFile, loss.isVectorFileMissing))
-}
+    val found = Core.operations.repair(implicit lender =>
+      wire.RepairRequest(client = engine(spark).client, isDryRun = isDryRun))
+    found.losses.map(loss =>
+      ResultRow(loss.dataFile, loss.isDataFileMissing, loss.vectorFile, loss.isVectorFileMissing))
+  }
 }

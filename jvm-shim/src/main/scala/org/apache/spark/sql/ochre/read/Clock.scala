@@ -41,7 +41,9 @@ private object Clock {
         cast.copy(child = Literal(now.atZone(cast.zoneId).toLocalDate.plusDays(DaysAhead(day))))
     }
     val result = plan.transformDownWithSubqueries { case node =>
-      node.transformExpressions(reading.orElse(TimeOfDay.at(now)).andThen { value => isAsked = true; value })
+      node.transformExpressions(reading.orElse(TimeOfDay.at(now)).andThen { value =>
+        isAsked = true; value
+      })
     }
     Option.when(isAsked)(result)
   }

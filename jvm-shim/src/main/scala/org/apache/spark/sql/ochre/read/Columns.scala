@@ -143,7 +143,8 @@ private final class Columns(table: Definition, wanted: StructType, selectsRows: 
     case wire.DefaultCommitVersion() => number(_.defaultCommitVersion.getOrElse(-1L))
     case wire.RowPosition() => position
     case wire.Sum(parts) => parts.map(formula).reduce(Add(_, _))
-    case wire.FirstPresent(parts) => parts.map(formula).reduceRight((first, rest) => Coalesce(Seq(first, rest)))
+    case wire.FirstPresent(parts) =>
+      parts.map(formula).reduceRight((first, rest) => Coalesce(Seq(first, rest)))
   }
 
   /** The `pruned` part of a table's field, as files have it. */

@@ -60,7 +60,8 @@ object CorePredicates {
   /** A little below the core's limit, since some filters become two levels. */
   private val MaxDepth = 120
   private val Mirrored = Map('<' -> '>', '>' -> '<', '=' -> '=')
-  private val Operators = Map("=" -> Equal, "<" -> Less, "<=" -> LessOrEqual, ">" -> Greater, ">=" -> GreaterOrEqual)
+  private val Operators =
+    Map("=" -> Equal, "<" -> Less, "<=" -> LessOrEqual, ">" -> Greater, ">=" -> GreaterOrEqual)
 
   /** A predicate. Each part comes before the term that joins or negates it. */
   type Terms = Seq[wire.Term]
@@ -72,7 +73,10 @@ object CorePredicates {
   private def any(parts: Seq[Terms]): Terms = parts.flatten :+ wire.AnyOf(parts.length)
 
   private def compare(column: Seq[String], operator: String, value: String): Terms =
-    Operators.get(operator).fold(Unknown)(known => Seq(wire.Comparison(column = column, operator = known, value = value)))
+    Operators
+      .get(operator)
+      .fold(Unknown)(known =>
+        Seq(wire.Comparison(column = column, operator = known, value = value)))
 
   private def isNull(column: Seq[String]): Terms = Seq(wire.IsNull(column))
 

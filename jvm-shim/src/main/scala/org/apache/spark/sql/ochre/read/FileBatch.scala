@@ -75,7 +75,14 @@ final class FileBatch(
       filters.flatMap(filter => FastPath.ParquetFilters.attempt(conf)(forParquet(filter)))
     new ReaderFactory(
       store,
-      ParquetReader(spark, store, columns.fileSchema, table.told.mapsById, options, pushed, isColumnar),
+      ParquetReader(
+        spark,
+        store,
+        columns.fileSchema,
+        table.told.mapsById,
+        options,
+        pushed,
+        isColumnar),
       columns.outputs,
       columns.positionOrdinal,
       tolerance.ignoreMissingFiles,
@@ -96,7 +103,8 @@ final class FileBatch(
       }
     val isStored = (column: Attribute) =>
       table.schema.getFieldIndex(column.name).isDefined &&
-        !table.partitionColumns.contains(column.name) && !table.told.widenedColumns.contains(column.name)
+        !table.partitionColumns.contains(column.name) && !table.told.widenedColumns.contains(
+          column.name)
     if (table.told.mapsById || !filter.references.forall(isStored) || filter.exists(isUnsafe)) None
     else {
       val physical = filter.transformUp {

@@ -5,7 +5,11 @@ import org.apache.spark.sql.catalyst.plans.logical.{ArrowEvalPython, Filter, Log
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.FileRelation
 import org.apache.spark.sql.execution.columnar.InMemoryRelation
-import org.apache.spark.sql.execution.datasources.v2.{DataSourceV2Relation, DataSourceV2ScanRelation, StreamingDataSourceV2ScanRelation}
+import org.apache.spark.sql.execution.datasources.v2.{
+  DataSourceV2Relation,
+  DataSourceV2ScanRelation,
+  StreamingDataSourceV2ScanRelation
+}
 import org.apache.spark.sql.ochre.compat.{ScanRelation, SparkSession}
 
 /**

@@ -39,15 +39,16 @@ private object LogAggregates {
       .filter(partition(_).isEmpty)
       .flatMap(path)
       .distinct
-    def extreme(column: Expression, end: wire.Range => Long): Option[Part] = partition(column).orElse {
-      for (names <- path(column); (_, field) <- table.schema.findNestedField(names)) yield {
-        val at = bounded.indexOf(names)
-        (
-          field.dataType,
-          (_: InternalRow, summary: wire.Summary) =>
-            summary.extremes(at).range.map(range => integer(end(range), field.dataType)).orNull)
+    def extreme(column: Expression, end: wire.Range => Long): Option[Part] =
+      partition(column).orElse {
+        for (names <- path(column); (_, field) <- table.schema.findNestedField(names)) yield {
+          val at = bounded.indexOf(names)
+          (
+            field.dataType,
+            (_: InternalRow, summary: wire.Summary) =>
+              summary.extremes(at).range.map(range => integer(end(range), field.dataType)).orNull)
+        }
       }
-    }
     val wanted = aggregation.groupByExpressions.toSeq.map(partition) ++
       aggregation.aggregateExpressions.toSeq.map {
         case _: CountStar => Some[Part]((LongType, (_, summary) => summary.rows))
@@ -58,8 +59,10 @@ private object LogAggregates {
     for {
       parts <- Option.when(wanted.forall(_.isDefined))(wanted.flatten)
       summaries <- Core.reads.summarize { implicit lender =>
-wire.SummarizeRequest(files = snapshot.filtered(filter.forCore), columns = Wire.paths(bounded))
-}.summaries
+        wire.SummarizeRequest(
+          files = snapshot.filtered(filter.forCore),
+          columns = Wire.paths(bounded))
+      }.summaries
     } yield {
       val toRow = filter.partitionRows
       val rows = summaries.partitions.map { summary =>

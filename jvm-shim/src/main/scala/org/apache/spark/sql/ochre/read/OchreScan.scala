@@ -6,7 +6,13 @@ import dev.ochre.wire
 import dev.ochre.wire.DataFile
 
 import org.apache.spark.paths.SparkPath
-import org.apache.spark.sql.catalyst.expressions.{AttributeReference, Expression, ExprId, In, Literal}
+import org.apache.spark.sql.catalyst.expressions.{
+  AttributeReference,
+  Expression,
+  ExprId,
+  In,
+  Literal
+}
 import org.apache.spark.sql.catalyst.util.{quoteIfNeeded, truncatedString}
 import org.apache.spark.sql.connector.expressions.{Expressions, LiteralValue, NamedReference}
 import org.apache.spark.sql.connector.expressions.filter.Predicate
@@ -60,10 +66,12 @@ final class OchreScan(
     val listed =
       if (table.readsChanges) {
         val test = filter.partitionTest
-val changes = Core.reads.listChanges { implicit lender =>
-wire.ListChangesRequest(range = new ReadOptions(options).changeRange(chosen()), readAs = definition.told.packed)
-}
-changes.files.filter(file => test.forall(_.passes(file.partition)))
+        val changes = Core.reads.listChanges { implicit lender =>
+          wire.ListChangesRequest(
+            range = new ReadOptions(options).changeRange(chosen()),
+            readAs = definition.told.packed)
+        }
+        changes.files.filter(file => test.forall(_.passes(file.partition)))
       } else {
         table.changing.fold(chosen().files(filter.forCore, limit))(_.candidates(filter.forCore))
       }

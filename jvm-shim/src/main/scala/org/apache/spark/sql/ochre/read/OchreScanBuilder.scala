@@ -3,7 +3,14 @@ package org.apache.spark.sql.ochre.read
 import dev.ochre.wire.ErrorClass
 
 import org.apache.spark.sql.catalyst.{FileSourceOptions, QueryPlanningTracker}
-import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference, Cast, EqualNullSafe, Expression, Literal}
+import org.apache.spark.sql.catalyst.expressions.{
+  Attribute,
+  AttributeReference,
+  Cast,
+  EqualNullSafe,
+  Expression,
+  Literal
+}
 import org.apache.spark.sql.connector.expressions.aggregate.Aggregation
 import org.apache.spark.sql.connector.expressions.filter.Predicate
 import org.apache.spark.sql.connector.read._
@@ -53,7 +60,8 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
 
   override def pushLimit(rows: Int): Boolean = {
     if (Settings.deltaFlag(conf, "stats.limitPushdown.enabled", default = true)) {
-      limit = FastPath.Limit.attempt(conf)(Option.when(table.changing.isEmpty && yieldsLoggedRows)(rows))
+      limit =
+        FastPath.Limit.attempt(conf)(Option.when(table.changing.isEmpty && yieldsLoggedRows)(rows))
     }
     limit.isDefined
   }
@@ -73,7 +81,10 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
     if (table.schema.isEmpty) {
       val message =
         s"The Delta table ${table.name} has no columns yet. Write to it with mergeSchema."
-      throw Errors.invalid(ErrorClass.DELTA_READ_TABLE_WITHOUT_COLUMNS, message, s"`delta`.`${table.store}`")
+      throw Errors.invalid(
+        ErrorClass.DELTA_READ_TABLE_WITHOUT_COLUMNS,
+        message,
+        s"`delta`.`${table.store}`")
     }
     if (new ReadOptions(options).readsChanges && !table.readsChanges) throw Errors.notConfigured
     // The scan of the rows to change is pinned. The core records its read when it prunes for it.

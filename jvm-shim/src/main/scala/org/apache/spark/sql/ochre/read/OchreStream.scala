@@ -50,13 +50,20 @@ final class OchreStream(
     catch {
       case cause: PatternSyntaxException =>
         val message = s"The option excludeRegex is no regular expression: ${cause.getDescription}."
-        throw Errors.illegalArgument(ErrorClass.DELTA_REGEX_OPT_SYNTAX_ERROR, message, "excludeRegex")
+        throw Errors
+          .illegalArgument(ErrorClass.DELTA_REGEX_OPT_SYNTAX_ERROR, message, "excludeRegex")
     }
   }
 
   private val source = new Handle(Core.streams.openSource { implicit lender =>
-wire.OpenSourceRequest(snapshot = table.planned.encoded, options = Wire.entries(options), settings = Wire.entries(Settings.delta(spark.sessionState.conf)), startingTime = readOptions.startingTime, directory = Store(spark, new Path(new URI(checkpointLocation)).toString).encoded, tracking = OchreTable.schemaTracking(spark, readOptions).map(_(lender)))
-})
+    wire.OpenSourceRequest(
+      snapshot = table.planned.encoded,
+      options = Wire.entries(options),
+      settings = Wire.entries(Settings.delta(spark.sessionState.conf)),
+      startingTime = readOptions.startingTime,
+      directory = Store(spark, new Path(new URI(checkpointLocation)).toString).encoded,
+      tracking = OchreTable.schemaTracking(spark, readOptions).map(_(lender)))
+  })
 
   // Deletion vectors may be switched on while the query runs.
   private val batch =
@@ -86,12 +93,15 @@ wire.OpenSourceRequest(snapshot = table.planned.encoded, options = Wire.entries(
 
   override def latestOffset(start: Offset, limit: ReadLimit): Offset = {
     val isLimited = !limit.isInstanceOf[ReadAllAvailable]
-    val next = Core.streams.nextOffset(wire.NextOffsetRequest(source = source.ref, start = text(start), isLimited = isLimited))
+    val next = Core.streams.nextOffset(
+      wire.NextOffsetRequest(source = source.ref, start = text(start), isLimited = isLimited))
     next.value.orElse(text(start)).map(deserializeOffset).orNull
   }
 
   override def planInputPartitions(start: Offset, end: Offset): Array[InputPartition] = {
-    val files = Core.streams.listBatch(wire.ListBatchRequest(source = source.ref, start = text(start), end = end.json)).files
+    val files = Core.streams
+      .listBatch(wire.ListBatchRequest(source = source.ref, start = text(start), end = end.json))
+      .files
     val inTable = (file: DataFile) => file.path.stripPrefix(s"${table.store.location}/")
     batch.partitions(
       files.filterNot(file => excluded.exists(_.findFirstIn(inTable(file)).isDefined)))
@@ -100,12 +110,14 @@ wire.OpenSourceRequest(snapshot = table.planned.encoded, options = Wire.entries(
   // A query's settings change with each batch, in ways that do not concern reading.
   override lazy val createReaderFactory: PartitionReaderFactory = batch.readerFactory(Nil)
 
-  override def commit(end: Offset): Unit = Core.streams.commitOffset(wire.SourceOffset(source = source.ref, offset = end.json))
+  override def commit(end: Offset): Unit =
+    Core.streams.commitOffset(wire.SourceOffset(source = source.ref, offset = end.json))
 
   override def metrics(consumed: Optional[Offset]): java.util.Map[String, String] =
     text(consumed.orElse(null))
       .fold(Map.empty[String, String]) { offset =>
-        val backlog = Core.streams.measureBacklog(wire.SourceOffset(source = source.ref, offset = offset))
+        val backlog =
+          Core.streams.measureBacklog(wire.SourceOffset(source = source.ref, offset = offset))
         Map(
           "numFilesOutstanding" -> backlog.files.toString,
           "numBytesOutstanding" -> backlog.bytes.toString)

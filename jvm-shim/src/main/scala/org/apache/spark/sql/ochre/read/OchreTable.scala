@@ -8,7 +8,12 @@ import dev.ochre.wire
 import dev.ochre.wire.{ErrorClass, Lender}
 
 import org.apache.spark.sql.catalyst.TableIdentifier
-import org.apache.spark.sql.catalyst.catalog.{CatalogStorageFormat, CatalogTable, CatalogTableType, CatalogUtils}
+import org.apache.spark.sql.catalyst.catalog.{
+  CatalogStorageFormat,
+  CatalogTable,
+  CatalogTableType,
+  CatalogUtils
+}
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.connector.catalog._
 import org.apache.spark.sql.connector.catalog.TableCapability._
@@ -97,12 +102,15 @@ final class OchreTable private (
     }
     def snapshot = {
       val info = OchreTable.schemaTracking(spark, options) match {
-case Some(tracking) =>
-Some(Core.streams.findTrackedSchema { implicit lender => wire.FindTrackedSchemaRequest(snapshot = planned.encoded, tracking = tracking(lender)) })
-case None =>
-Option.when(options.readsChanges && options.isBoundedRange)(Core.reads.findChangeSchema(implicit lender => options.changeRange(planned)))
-}
-info.fold(planned)(Snapshot(store, _))
+        case Some(tracking) =>
+          Some(Core.streams.findTrackedSchema { implicit lender =>
+            wire.FindTrackedSchemaRequest(snapshot = planned.encoded, tracking = tracking(lender))
+          })
+        case None =>
+          Option.when(options.readsChanges && options.isBoundedRange)(
+            Core.reads.findChangeSchema(implicit lender => options.changeRange(planned)))
+      }
+      info.fold(planned)(Snapshot(store, _))
     }
     copy(snapshot, readsChanges = options.readsChanges)
   }
@@ -110,7 +118,10 @@ info.fold(planned)(Snapshot(store, _))
   /** Fails for an old version, the change feed or a partition's directory. */
   def checkIsLatest(): Unit = if (isPinned) {
     val message = s"Version ${planned.version} of $name is an old one, which cannot be changed."
-    throw Errors.invalid(ErrorClass.DELTA_FAILED_SCAN_WITH_HISTORICAL_VERSION, message, planned.version)
+    throw Errors.invalid(
+      ErrorClass.DELTA_FAILED_SCAN_WITH_HISTORICAL_VERSION,
+      message,
+      planned.version)
   } else if (readsChanges || partitionOfPath.nonEmpty) {
     throw Errors.notAllowed("Changing the change data feed or a partition's path")
   }
@@ -224,8 +235,9 @@ object OchreTable {
     lazy val isTable = Snapshot.tryLatest(store).isDefined
     def enclosing =
       Core.reads.findEnclosing(store.encoded(_)).table.map { found =>
-val (root, values) = (store.at(found.root), found.values.map(one => one.column -> one.value))
-new OchreTable(root, () => Snapshot.latest(root), partitionOfPath = values.toMap)
+        val (root, values) =
+          (store.at(found.root), found.values.map(one => one.column -> one.value))
+        new OchreTable(root, () => Snapshot.latest(root), partitionOfPath = values.toMap)
       }
     ReadOptions.splitPath(path) match {
       case Some((root, point)) if !isTable => OchreTable(Store(spark, root, options)).asOf(point)
@@ -239,7 +251,8 @@ new OchreTable(root, () => Snapshot.latest(root), partitionOfPath = values.toMap
   def schemaTracking(spark: SparkSession, options: ReadOptions): Option[Lender => wire.Tracking] =
     options.schemaTrackingLocation.map { location =>
       val store = Store(spark, location)
-lender => wire.Tracking(store = store.encoded(lender), id = options.get("streamingSourceTrackingId"))
+      lender =>
+        wire.Tracking(store = store.encoded(lender), id = options.get("streamingSourceTrackingId"))
     }
 
   /** Whether an analyzed plan reads the latest version of a table. */

@@ -66,7 +66,8 @@ object ParquetReader {
     // The session itself writes this one after every commit.
     val settings =
       spark.sessionState.conf.getAllConfs.filterNot(_._1.endsWith("lastCommitVersionInSession"))
-    val hadoopSettings = context.hadoopConfiguration.asScala.map(entry => entry.getKey -> entry.getValue).toMap
+    val hadoopSettings =
+      context.hadoopConfiguration.asScala.map(entry => entry.getKey -> entry.getValue).toMap
     val key =
       (
         context.applicationId,

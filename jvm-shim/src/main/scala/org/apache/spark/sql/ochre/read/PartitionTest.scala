@@ -19,7 +19,7 @@ final class PartitionRows(schema: StructType, timeZone: String) {
 
   def apply(partition: wire.Partition): InternalRow = parse(partition.values.map(_.value))
 
-def parse(values: Seq[Option[String]]): InternalRow = {
+  def parse(values: Seq[Option[String]]): InternalRow = {
     val texts = InternalRow.fromSeq(values.map(_.map(UTF8String.fromString).orNull))
     InternalRow.fromSeq(casts.map(_.eval(texts)))
   }
@@ -27,7 +27,8 @@ def parse(values: Seq[Option[String]]): InternalRow = {
 
 /** Tells the core which partitions pass a resolved condition on partition columns alone. */
 final class PartitionTest(table: Definition, condition: Expression, conf: SQLConf)
-    extends Callback with wire.PartitionTest {
+    extends Callback
+    with wire.PartitionTest {
 
   private val rows = new PartitionRows(table.partitionSchema, conf.sessionLocalTimeZone)
   private val bound = Predicate.createInterpreted(condition.transformUp { case column: Attribute =>
@@ -38,5 +39,6 @@ final class PartitionTest(table: Definition, condition: Expression, conf: SQLCon
 
   def passes(partition: wire.Partition): Boolean = bound.eval(rows(partition))
 
-  override def test(asked: wire.Partitions): wire.Verdicts = wire.Verdicts(asked.partitions.map(passes))
+  override def test(asked: wire.Partitions): wire.Verdicts =
+    wire.Verdicts(asked.partitions.map(passes))
 }

@@ -91,9 +91,9 @@ private final class ReaderFactory(
   private def selection(file: DataFile): Option[Long => Boolean] =
     Option.when(file.without.isDefined || file.only.isDefined) {
       val reply = Core.tasks.readPositions { implicit lender =>
-wire.ReadPositionsRequest(store = store.encoded, without = file.without, only = file.only)
-}
-val positions = Wire.bitmap(reply.value)
+        wire.ReadPositionsRequest(store = store.encoded, without = file.without, only = file.only)
+      }
+      val positions = Wire.bitmap(reply.value)
       val listsKeptRows = file.only.isDefined
       position => positions.contains(position) == listsKeptRows
     }

@@ -26,40 +26,50 @@ private final class HadoopStorage(fileSystems: FileSystems) extends Callback wit
   private val uploads = new ConcurrentHashMap[Long, HadoopUpload]
   private val lastUploadId = new AtomicLong
 
-  override def list(request: wire.ListDirectory): wire.Listing = on(request.path) { (fs, directory) =>
-    val all =
-      try fs.listStatus(directory).toSeq
-      catch { case _: FileNotFoundException => Nil }
-    // The listing of a file is the file itself.
-    val own = directory.toUri.getPath
-    wire.Listing(all.filter(entry => entry.getPath.getName >= request.firstName && entry.getPath.toUri.getPath != own).map(info))
+  override def list(request: wire.ListDirectory): wire.Listing = on(request.path) {
+    (fs, directory) =>
+      val all =
+        try fs.listStatus(directory).toSeq
+        catch { case _: FileNotFoundException => Nil }
+      // The listing of a file is the file itself.
+      val own = directory.toUri.getPath
+      wire.Listing(
+        all
+          .filter(entry =>
+            entry.getPath.getName >= request.firstName && entry.getPath.toUri.getPath != own)
+          .map(info))
   }
 
-  override def describe(file: wire.FileRef): wire.FileInfo = on(file.path)((fs, path) => info(fs.getFileStatus(path)))
+  override def describe(file: wire.FileRef): wire.FileInfo =
+    on(file.path)((fs, path) => info(fs.getFileStatus(path)))
 
   override def read(file: wire.FileRef): wire.Content = on(file.path, isRead = true) { (fs, path) =>
     Wire.content(Using.resource(fs.open(path))(_.readAllBytes()))
   }
 
-  override def readRange(range: wire.FileRange): wire.Content = on(range.path, isRead = true) { (fs, path) =>
-    Wire.content(bytesBetween(fs, path, range.start, range.end))
+  override def readRange(range: wire.FileRange): wire.Content = on(range.path, isRead = true) {
+    (fs, path) =>
+      Wire.content(bytesBetween(fs, path, range.start, range.end))
   }
 
   override def createIfAbsent(file: wire.NewFile): wire.Flag = on(file.path) { (fs, path) =>
-    wire.Flag(AtomicCreate.of(fs, path.getParent, fileSystems.conf)(fs, path, file.content.toByteArray))
+    wire.Flag(
+      AtomicCreate.of(fs, path.getParent, fileSystems.conf)(fs, path, file.content.toByteArray))
   }
 
-  override def remove(file: wire.FileRef): wire.Flag = on(file.path)((fs, path) => wire.Flag(delete(fs, path)))
+  override def remove(file: wire.FileRef): wire.Flag =
+    on(file.path)((fs, path) => wire.Flag(delete(fs, path)))
 
   override def checkCanCommit(root: wire.FileRef): wire.OptionalText = on(root.path) { (fs, path) =>
     val isByPut = AtomicCreate.of(fs, path, fileSystems.conf) == AtomicCreate.ByConditionalPut
     wire.OptionalText(Option.when(isByPut)(fs.getConf.get("fs.s3a.endpoint", "")))
   }
 
-  override def startUpload(request: wire.StartUploadRequest): wire.Number = on(request.path) { (fs, path) =>
-    val id = lastUploadId.incrementAndGet()
-    uploads.put(id, new HadoopUpload(fs, path, request.isWhole))
-    wire.Number(id)
+  override def startUpload(request: wire.StartUploadRequest): wire.Number = on(request.path) {
+    (fs, path) =>
+      val id = lastUploadId.incrementAndGet()
+      uploads.put(id, new HadoopUpload(fs, path, request.isWhole))
+      wire.Number(id)
   }
 
   override def writeUpload(piece: wire.UploadPiece): wire.Empty = on(piece.path) { (_, _) =>
@@ -134,7 +144,8 @@ private final class HadoopStorage(fileSystems: FileSystems) extends Callback wit
       case _: AtomicCreate.InDoubt => (Kind.UnknownOutcome, ErrorClass.OCHRE_COMMIT_OUTCOME_UNKNOWN)
       case _: AtomicCreate.Unavailable => (Kind.Unsupported, ErrorClass.OCHRE_UNSAFE_COMMIT)
       case _: FileNotFoundException => (Kind.Missing, ErrorClass.DELTA_FILE_NOT_FOUND)
-      case _: EOFException | _: ChecksumException if isRead => (Kind.Corrupt, ErrorClass.OCHRE_CORRUPT_FILE)
+      case _: EOFException | _: ChecksumException if isRead =>
+        (Kind.Corrupt, ErrorClass.OCHRE_CORRUPT_FILE)
       // Timeouts are subclasses of InterruptedIOException.
       case _ if failure.getClass == classOf[InterruptedIOException] => interrupted
       case _: InterruptedException | _: ClosedByInterruptException => interrupted
@@ -145,6 +156,10 @@ private final class HadoopStorage(fileSystems: FileSystems) extends Callback wit
       case _: AtomicCreate.InDoubt | _: AtomicCreate.Unavailable => failure.getMessage
       case _ => failure.toString
     }
-    Callback.failure(kind, errorClass, Store.withoutPassword(s"Cannot use $location: $cause"), failure)
+    Callback.failure(
+      kind,
+      errorClass,
+      Store.withoutPassword(s"Cannot use $location: $cause"),
+      failure)
   }
 }

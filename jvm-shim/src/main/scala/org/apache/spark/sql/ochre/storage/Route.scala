@@ -3,7 +3,6 @@ package org.apache.spark.sql.ochre.storage
 import java.util.Locale
 import java.util.concurrent.ConcurrentHashMap
 
-
 import dev.ochre.wire
 import dev.ochre.wire.ErrorClass
 import org.apache.hadoop.conf.Configuration
@@ -15,7 +14,7 @@ import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
 
 /** Whose client the core uses for a store. */
 sealed abstract class Route extends Serializable {
-def encoded: wire.Route
+  def encoded: wire.Route
 }
 
 object Route extends Logging {
@@ -55,7 +54,10 @@ object Route extends Logging {
     if (choice == ForceHadoop || (choice == Automatic && !FileSystems.isCloud(path))) Hadoop
     else {
       val settings = CustomSettings.ofHadoop(conf) ++ CustomSettings.ofProcess
-      val request = wire.FindObstacleRequest(location = location, settings = Wire.entries(settings), isForced = choice == ForceNative)
+      val request = wire.FindObstacleRequest(
+        location = location,
+        settings = Wire.entries(settings),
+        isForced = choice == ForceNative)
       val bucket = Store.withoutPassword(FileSystems.root(path).toString)
       Core.process.findObstacle(request).value match {
         case None => new Cloud(settings)

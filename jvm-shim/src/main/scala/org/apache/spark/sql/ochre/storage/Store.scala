@@ -43,7 +43,8 @@ final class Store private (
   def hadoopConf(spark: SparkSession, more: Map[String, String] = Map.empty): Configuration =
     spark.sessionState.newHadoopConfWithOptions(options ++ more)
 
-  def encoded(implicit lender: Lender): wire.Store = wire.Store(location = location, route = route.encoded, hadoop = new HadoopStorage(hadoop).lent)
+  def encoded(implicit lender: Lender): wire.Store =
+    wire.Store(location = location, route = route.encoded, hadoop = new HadoopStorage(hadoop).lent)
 
   override def equals(other: Any): Boolean = other match {
     case store: Store => store.location == location
@@ -59,7 +60,8 @@ object Store {
 
   /** Of `options`, only Hadoop's file system settings are kept. */
   def apply(spark: SparkSession, name: String, options: Map[String, String] = Map.empty): Store = {
-    if (name.isEmpty) throw Errors.illegalArgument(ErrorClass.OCHRE_INVALID_PATH, "The path is empty.")
+    if (name.isEmpty)
+      throw Errors.illegalArgument(ErrorClass.OCHRE_INVALID_PATH, "The path is empty.")
     val (path, own, session) = (new Path(name), forHadoop(options), spark.sessionState.conf)
     val choice = Route.choice(session)
     def hadoopSetting(key: String) =

@@ -18,7 +18,8 @@ sealed abstract class ShieldIndirectTargets extends Rule[LogicalPlan] {
 
   override def apply(plan: LogicalPlan): LogicalPlan = plan.resolveOperatorsDown {
     case update @ UpdateTable(Indirect(target), _, _) => update.copy(table = target)
-    case merge: MergeIntoTable => Indirect.unapply(merge.targetTable).fold(merge)(target => merge.copy(targetTable = target))
+    case merge: MergeIntoTable =>
+      Indirect.unapply(merge.targetTable).fold(merge)(target => merge.copy(targetTable = target))
   }
 
   private object Indirect {

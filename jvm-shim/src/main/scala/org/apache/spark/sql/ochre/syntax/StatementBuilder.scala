@@ -12,7 +12,22 @@ import org.apache.spark.sql.catalyst.expressions.Literal
 import org.apache.spark.sql.catalyst.parser.ParserInterface
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.ochre.bridge.Errors
-import org.apache.spark.sql.ochre.commands.{AsOf, CloneCommand, ConvertCommand, DescribeDetailCommand, DescribeHistoryCommand, DropFeatureCommand, FsckCommand, GenerateCommand, OptimizeCommand, ReorgCommand, RestoreCommand, SyncIdentityCommand, TableRef, VacuumCommand}
+import org.apache.spark.sql.ochre.commands.{
+  AsOf,
+  CloneCommand,
+  ConvertCommand,
+  DescribeDetailCommand,
+  DescribeHistoryCommand,
+  DropFeatureCommand,
+  FsckCommand,
+  GenerateCommand,
+  OptimizeCommand,
+  ReorgCommand,
+  RestoreCommand,
+  SyncIdentityCommand,
+  TableRef,
+  VacuumCommand
+}
 
 /** Makes a command of each of Delta's statements. */
 private final class StatementBuilder(spark: ParserInterface)
@@ -89,7 +104,9 @@ private final class StatementBuilder(spark: ParserInterface)
 
   override def visitReorg(statement: ReorgContext): LogicalPlan =
     if (statement.PURGE == null)
-      throw Errors.unsupported(ErrorClass.OCHRE_UNSUPPORTED, "Ochre cannot upgrade a table to UniForm.")
+      throw Errors.unsupported(
+        ErrorClass.OCHRE_UNSUPPORTED,
+        "Ochre cannot upgrade a table to UniForm.")
     else ReorgCommand(table(statement.name), where = Option(statement.condition).map(text).toSeq)
 
   override def visitGenerate(statement: GenerateContext): LogicalPlan =

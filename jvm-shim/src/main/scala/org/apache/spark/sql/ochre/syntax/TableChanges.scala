@@ -87,7 +87,9 @@ object TableChanges {
     }
     Option(constant.eval()).map(_.toString).getOrElse {
       throw Errors
-        .invalid(ErrorClass.DELTA_CDC_READ_NULL_RANGE_BOUNDARY, s"No argument of $function can be null.")
+        .invalid(
+          ErrorClass.DELTA_CDC_READ_NULL_RANGE_BOUNDARY,
+          s"No argument of $function can be null.")
     }
   }
 }

@@ -2,13 +2,32 @@ package org.apache.spark.sql.ochre.syntax
 
 import dev.ochre.wire.ErrorClass
 
-import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, ResolvedTable, UnresolvedPartitionSpec}
+import org.apache.spark.sql.catalyst.analysis.{
+  ResolvedIdentifier,
+  ResolvedTable,
+  UnresolvedPartitionSpec
+}
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.execution.command.{CreateTableLikeCommand, InsertIntoDataSourceDirCommand}
+import org.apache.spark.sql.execution.command.{
+  CreateTableLikeCommand,
+  InsertIntoDataSourceDirCommand
+}
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.bridge.Errors
-import org.apache.spark.sql.ochre.commands.{AddConstraintCommand, CreateLikeCommand, DeleteCommand, Destination, Held, HeldMerge, InsertCommand, MergeCommand, ShowCreateTableCommand, ShowPartitionsCommand, UpdateCommand}
+import org.apache.spark.sql.ochre.commands.{
+  AddConstraintCommand,
+  CreateLikeCommand,
+  DeleteCommand,
+  Destination,
+  Held,
+  HeldMerge,
+  InsertCommand,
+  MergeCommand,
+  ShowCreateTableCommand,
+  ShowPartitionsCommand,
+  UpdateCommand
+}
 import org.apache.spark.sql.ochre.compat.{CheckAdded, SessionCatalog}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.write.DmlTarget
@@ -30,7 +49,10 @@ object TakeOverCommands extends Rule[LogicalPlan] {
       UpdateCommand.of(update, target.changeable("UPDATE"))
 
     case merge: MergeIntoTable if merge.sourceTable.resolved =>
-DmlTarget.find(merge.targetTable).fold[LogicalPlan](merge)(target => MergeCommand(target.changeable("MERGE"), HeldMerge(merge)))
+      DmlTarget
+        .find(merge.targetTable)
+        .fold[LogicalPlan](merge)(target =>
+          MergeCommand(target.changeable("MERGE"), HeldMerge(merge)))
     case TruncateTable(Named(table)) =>
       DeleteCommand(DmlTarget(DataSourceV2Relation.create(table, None, None), table), None)
     case TruncatePartition(Named(_), _) =>
@@ -43,8 +65,10 @@ DmlTarget.find(merge.targetTable).fold[LogicalPlan](merge)(target => MergeComman
         spec.collect { case stated: UnresolvedPartitionSpec => stated.spec }.getOrElse(Map.empty))
     case ShowCreateTable(Named(table), false, output) => ShowCreateTableCommand(table, output)
     case add @ CheckAdded(child, name, condition) =>
-val tables = child.collect { case relation: DataSourceV2Relation => relation.table }
-tables.collectFirst { case table: OchreTable => AddConstraintCommand(table, name, condition) }.getOrElse(add)
+      val tables = child.collect { case relation: DataSourceV2Relation => relation.table }
+      tables
+        .collectFirst { case table: OchreTable => AddConstraintCommand(table, name, condition) }
+        .getOrElse(add)
     case create: V2CreateTablePlan if needsCatalog(create) => throw Errors.notConfigured
     case like: CreateTableLikeCommand if CreateLikeCommand.makesDeltaTable(like) =>
       CreateLikeCommand(like)

@@ -17,7 +17,12 @@ import org.apache.spark.sql.ochre.storage.Store
  * @param options
  *   those of the write, if it is one
  */
-final class Attempt(val spark: SparkSession, val store: Store, val clock: Instant, val options: Map[String, String], begun: wire.Attempt) {
+final class Attempt(
+    val spark: SparkSession,
+    val store: Store,
+    val clock: Instant,
+    val options: Map[String, String],
+    begun: wire.Attempt) {
 
   /** None if there is no table yet. */
   val base: Option[Snapshot] = begun.base.map(Snapshot(store, _))
@@ -25,7 +30,8 @@ final class Attempt(val spark: SparkSession, val store: Store, val clock: Instan
   def recordRead(filter: FileFilter): Unit = Core.reads.recordRead(reading(filter))
 
   /** The files whose rows the statement may change, each with its number. They are recorded as read. */
-  def candidates(filter: FileFilter): Seq[DataFile] = Snapshot.drain(Core.reads.prune(reading(filter)), None)
+  def candidates(filter: FileFilter): Seq[DataFile] =
+    Snapshot.drain(Core.reads.prune(reading(filter)), None)
 
   private def reading(filter: FileFilter)(lender: Lender) =
     wire.FilteredReadSet(readSet = begun.readSet, filter = filter.encoded(lender))

@@ -33,7 +33,9 @@ object Checkpoints {
   /** False if the core is to write it now. */
   def defers(spark: SparkSession, store: Store, due: wire.DueCheckpoint): Boolean = {
     val isLarge = due.estimatedFiles > SmallTableFiles
-    val isDeferred = Settings.checkpointsInBackground(spark.sessionState.conf, isLarge) && !ShutdownHookManager.inShutdown()
+    val isDeferred =
+      Settings.checkpointsInBackground(spark.sessionState.conf, isLarge) && !ShutdownHookManager
+        .inShutdown()
     if (isDeferred) {
       wasUsed = true
       pending.put(store.location, asThisCaller(write(store, due)))
@@ -46,14 +48,16 @@ object Checkpoints {
   def awaitAll(): Unit = if (wasUsed) executor.submit((() => ()): Runnable).get()
 
   private def asThisCaller(work: => Unit): Runnable = {
-    val (user, classLoader) = (UserGroupInformation.getCurrentUser, Thread.currentThread().getContextClassLoader)
+    val (user, classLoader) =
+      (UserGroupInformation.getCurrentUser, Thread.currentThread().getContextClassLoader)
     () => {
       Thread.currentThread().setContextClassLoader(classLoader)
       user.doAs((() => work): PrivilegedExceptionAction[Unit])
     }
   }
 
-  private def write(store: Store, due: wire.DueCheckpoint): Unit = Core.operations.writeCheckpoint { implicit lender =>
-    wire.SnapshotRef(store = store.encoded, version = due.version, tableId = due.tableId)
+  private def write(store: Store, due: wire.DueCheckpoint): Unit = Core.operations.writeCheckpoint {
+    implicit lender =>
+      wire.SnapshotRef(store = store.encoded, version = due.version, tableId = due.tableId)
   }
 }

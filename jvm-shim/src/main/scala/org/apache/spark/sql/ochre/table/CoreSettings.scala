@@ -19,12 +19,14 @@ object CoreSettings {
     val ofHadoop = spark.sparkContext.hadoopConfiguration.getPropsWithPrefix("parquet.").asScala
     wire.Settings(
       delta = Wire.entries(Settings.delta(conf)),
-      defaultOptions = Wire.entries(Seq(
-        "compression" -> conf.parquetCompressionCodec,
-        "maxRecordsPerFile" -> conf.maxRecordsPerFile.toString,
-        "partitionOverwriteMode" -> conf.partitionOverwriteMode.toString)),
-      parquet = Wire.entries(ofHadoop.map { case (name, value) => s"parquet.$name" -> value } ++
-        all.filter(_._1.startsWith("parquet."))),
+      defaultOptions = Wire.entries(
+        Seq(
+          "compression" -> conf.parquetCompressionCodec,
+          "maxRecordsPerFile" -> conf.maxRecordsPerFile.toString,
+          "partitionOverwriteMode" -> conf.partitionOverwriteMode.toString)),
+      parquet = Wire.entries(
+        ofHadoop.map { case (name, value) => s"parquet.$name" -> value } ++
+          all.filter(_._1.startsWith("parquet."))),
       reading = reading(conf),
       writing = writing(conf, store),
       logStores = Wire.entries(all.collect {

@@ -1,7 +1,12 @@
 package org.apache.spark.sql.ochre.table
 
 import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
-import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, LambdaFunction, UnresolvedNamedLambdaVariable}
+import org.apache.spark.sql.catalyst.expressions.{
+  Attribute,
+  Expression,
+  LambdaFunction,
+  UnresolvedNamedLambdaVariable
+}
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, SupportsSubquery}
 import org.apache.spark.sql.ochre.compat.SparkSession
 

@@ -46,7 +46,10 @@ final class ReadOptions(original: Map[String, String]) {
       val message = "No startingVersion or startingTimestamp provided for CDC read."
       throw Errors.invalid(ErrorClass.DELTA_NO_START_FOR_CDC_READ, message)
     }
-    wire.ChangeRange(latest = latest.encoded, start = start, end = end("ending").getOrElse(wire.AsOf.Empty),
+    wire.ChangeRange(
+      latest = latest.encoded,
+      start = start,
+      end = end("ending").getOrElse(wire.AsOf.Empty),
       withinRetention = Snapshot.travelsWithinRetention,
       allowsOutOfRange =
         Settings.deltaFlag(SQLConf.get, "changeDataFeed.timestampOutOfRange.enabled", false))

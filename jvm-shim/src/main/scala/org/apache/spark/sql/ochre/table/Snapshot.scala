@@ -11,8 +11,11 @@ import org.apache.spark.sql.ochre.bridge.{Callback, Core, Handle, Settings, Wire
 import org.apache.spark.sql.ochre.storage.Store
 
 /** A predicate in the core's terms, and an exact test of partitions. */
-final case class FileFilter(predicate: Seq[wire.Term], partitions: Option[Callback with wire.PartitionTest]) {
-  def encoded(implicit lender: Lender): wire.Filter = wire.Filter(predicate = predicate, partitions = partitions.map(_.lent))
+final case class FileFilter(
+    predicate: Seq[wire.Term],
+    partitions: Option[Callback with wire.PartitionTest]) {
+  def encoded(implicit lender: Lender): wire.Filter =
+    wire.Filter(predicate = predicate, partitions = partitions.map(_.lent))
 }
 
 object FileFilter {
@@ -36,13 +39,17 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
     wire.FilteredSnapshot(snapshot = encoded, filter = filter.encoded)
 
   def asOf(point: wire.AsOf): Snapshot = copy(info = Core.reads.travel { implicit lender =>
-    wire.TravelRequest(latest = encoded, point = point, withinRetention = Snapshot.travelsWithinRetention)
+    wire.TravelRequest(
+      latest = encoded,
+      point = point,
+      withinRetention = Snapshot.travelsWithinRetention)
   })
 
   /** Fails unless a query that was planned against `planned` can read this version. */
   def checkReadableAs(planned: Definition): Unit =
     if (planned.told.packed != definition.told.packed) {
-      Core.reads.checkReadableAs(implicit lender => wire.CheckReadableAsRequest(snapshot = encoded, planned = planned.told.packed))
+      Core.reads.checkReadableAs(implicit lender =>
+        wire.CheckReadableAsRequest(snapshot = encoded, planned = planned.told.packed))
     }
 
   /** The files that a filter keeps, or as many of them as hold `rowLimit` rows. */
@@ -69,7 +76,8 @@ object Snapshot {
   /** Takes a scan's files, and closes it. */
   private[table] def drain(scan: wire.Handle, rowLimit: Option[Long]): Seq[DataFile] =
     Using.resource(new Handle(scan)) { _ =>
-      val files = Iterator.continually(Core.reads.nextFiles(scan).files).takeWhile(_.nonEmpty).flatten
+      val files =
+        Iterator.continually(Core.reads.nextFiles(scan).files).takeWhile(_.nonEmpty).flatten
       val kept = mutable.ArrayBuffer.empty[DataFile]
       var rows = 0L
       while (rowLimit.forall(rows < _) && files.hasNext) {

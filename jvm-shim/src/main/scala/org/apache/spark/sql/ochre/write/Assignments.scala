@@ -51,7 +51,10 @@ final class Assignments(
       val fill = target.fill(field.name)
       if (own.nonEmpty && fill.exists(_.identity.isDefined)) {
         val message = s"UPDATE on IDENTITY column ${field.name} is not supported."
-        throw Errors.invalid(ErrorClass.DELTA_IDENTITY_COLUMNS_UPDATE_NOT_SUPPORTED, message, field.name)
+        throw Errors.invalid(
+          ErrorClass.DELTA_IDENTITY_COLUMNS_UPDATE_NOT_SUPPORTED,
+          message,
+          field.name)
       }
       // The table may be gaining columns and fields in this very statement.
       val old =

@@ -25,6 +25,6 @@ object CachedData {
     val isStale: Entry => Boolean = entry => OchreTable.isReadBy(entry.plan, store)
     // An entry whose schema no longer fits cannot be planned again. It is gone by the time this fails.
     try if (!cache.isEmpty) recacheWhere.invoke(cache, spark, isStale)
-catch { case wrapper: InvocationTargetException => throw wrapper.getCause }
+    catch { case wrapper: InvocationTargetException => throw wrapper.getCause }
   }
 }

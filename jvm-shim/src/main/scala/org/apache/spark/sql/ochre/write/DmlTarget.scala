@@ -108,13 +108,11 @@ object DmlTarget {
 
   /** The table itself, which must exist, as of an attempt's version. */
   def of(attempt: Attempt, alias: Option[String]): DmlTarget = {
-val table = OchreTable.at(attempt.base.get)
-      val relation: LogicalPlan = DataSourceV2Relation.create(table, None, None)
-      // The analyzer pads CHAR columns, and gives them new attributes in doing so.
-      DmlTarget(
-        Plans.analyze(attempt.spark, alias.fold(relation)(SubqueryAlias(_, relation))),
-        table)
-    }
+    val table = OchreTable.at(attempt.base.get)
+    val relation: LogicalPlan = DataSourceV2Relation.create(table, None, None)
+    // The analyzer pads CHAR columns, and gives them new attributes in doing so.
+    DmlTarget(Plans.analyze(attempt.spark, alias.fold(relation)(SubqueryAlias(_, relation))), table)
+  }
 
   private def tableOf(plan: LogicalPlan): Option[OchreTable] = plan match {
     case relation: DataSourceV2Relation =>

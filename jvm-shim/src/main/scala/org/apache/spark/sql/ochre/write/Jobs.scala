@@ -66,7 +66,10 @@ object Jobs {
 
   private final class Item[T](val index: Int, val item: T) extends Partition
 
-  private final class Spread[T: ClassTag](context: SparkContext, @transient private val items: Seq[T]) extends RDD[T](context, Nil) {
+  private final class Spread[T: ClassTag](
+      context: SparkContext,
+      @transient private val items: Seq[T])
+      extends RDD[T](context, Nil) {
     override protected def getPartitions: Array[Partition] =
       items.zipWithIndex.map { case (item, index) => new Item(index, item) }.toArray
 
@@ -92,7 +95,11 @@ object Jobs {
   }
 
   /** Writes a plan's rows, which have the table's columns and were made by `builder`. */
-  def insert(attempt: Attempt, target: Target, rows: LogicalPlan, builder: RowBuilder): wire.Inserted = {
+  def insert(
+      attempt: Attempt,
+      target: Target,
+      rows: LogicalPlan,
+      builder: RowBuilder): wire.Inserted = {
     val forTasks = target.forTasks(attempt)
     val (written, counts) = run(QueryScope.plan(attempt, rows)) { partition =>
       Using.resource(new FileSink(forTasks)) { sink =>

@@ -20,7 +20,8 @@ import org.apache.spark.sql.types._
  * of them, and for Spark to drop rows by, a test of their hashes.
  */
 private final class KeyPruning(val summaries: Seq[ByteString], mayMatch: Option[Expression]) {
-  def narrow(bound: BoundTarget): BoundTarget = mayMatch.fold(bound)(test => bound.copy(plan = Filter(test, bound.plan)))
+  def narrow(bound: BoundTarget): BoundTarget =
+    mayMatch.fold(bound)(test => bound.copy(plan = Filter(test, bound.plan)))
 }
 
 private object KeyPruning {
@@ -58,8 +59,9 @@ private object KeyPruning {
         part.deterministic && part.references.subsetOf(source.plan.outputSet))
       val candidates = guards.reduceOption(And).fold(source.plan)(Filter(_, source.plan))
       val (summaries, bits) = summarize(attempt, keys, candidates, hashes).unzip
-val mayMatch = Option.when(hashes)(KeyFilter(new XxHash64(keys.map(_.column)), new KeyBits(bits)))
-new KeyPruning(summaries.flatten, mayMatch)
+      val mayMatch =
+        Option.when(hashes)(KeyFilter(new XxHash64(keys.map(_.column)), new KeyBits(bits)))
+      new KeyPruning(summaries.flatten, mayMatch)
     }
   }
 
@@ -75,7 +77,8 @@ new KeyPruning(summaries.flatten, mayMatch)
     val schema = StructType(keys.zipWithIndex.map { case (key, at) =>
       StructField(s"_$at", key.value.dataType)
     }).json
-    val columns = keys.map(key => wire.OpenKeysRequest.Key(column = key.path, nullMatches = key.nullMatches))
+    val columns =
+      keys.map(key => wire.OpenKeysRequest.Key(column = key.path, nullMatches = key.nullMatches))
     Jobs.run(QueryScope.plan(attempt, query)) { rows =>
       val (hashes, width) = (new ArrayBuilder.ofInt, columns.length)
       val open = () => Core.tasks.openKeys(wire.OpenKeysRequest(schema = schema, keys = columns))

@@ -6,7 +6,13 @@ import org.roaringbitmap.longlong.Roaring64NavigableMap
 
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{Alias, Attribute, Expression, MonotonicallyIncreasingID, UnsafeRow}
+import org.apache.spark.sql.catalyst.expressions.{
+  Alias,
+  Attribute,
+  Expression,
+  MonotonicallyIncreasingID,
+  UnsafeRow
+}
 import org.apache.spark.sql.catalyst.plans.JoinType
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.execution.{LogicalRDD, SQLExecution}

@@ -10,7 +10,10 @@ import org.apache.parquet.hadoop.util.HadoopInputFile
 
 import org.apache.spark.sql.catalyst.expressions.{Cast, EvalMode, Literal}
 import org.apache.spark.sql.errors.QueryExecutionErrors
-import org.apache.spark.sql.execution.datasources.parquet.{ParquetFileFormat, ParquetToSparkSchemaConverter}
+import org.apache.spark.sql.execution.datasources.parquet.{
+  ParquetFileFormat,
+  ParquetToSparkSchemaConverter
+}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.storage.Store

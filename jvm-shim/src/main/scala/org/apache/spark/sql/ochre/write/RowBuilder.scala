@@ -7,7 +7,12 @@ import dev.ochre.wire.ErrorClass
 import org.apache.spark.sql.catalyst.analysis.{UnresolvedAttribute, UnresolvedExtractValue}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.Literal.{FalseLiteral, TrueLiteral}
-import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan, Project, SubqueryAlias}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  LocalRelation,
+  LogicalPlan,
+  Project,
+  SubqueryAlias
+}
 import org.apache.spark.sql.catalyst.util.{CharVarcharUtils, toPrettySQL}
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.compat.SparkSession
@@ -23,7 +28,8 @@ final case class RowCheck(condition: Expression, refusal: RowCheck.Refusal)
 object RowCheck {
 
   /** `about` gives the error's parameters, from the row's values. */
-  final case class Refusal(errorClass: ErrorClass, description: String)(about: String => Seq[String]) {
+  final case class Refusal(errorClass: ErrorClass, description: String)(
+      about: String => Seq[String]) {
     def error(values: String): Throwable =
       Errors.invalid(
         errorClass,
@@ -149,8 +155,9 @@ final class RowBuilder(spark: SparkSession, target: Target) {
 
   private def constraintChecks(formulas: Seq[Option[String]]): Seq[RowCheck] = {
     def violated(name: String, sql: String) =
-      RowCheck.Refusal(ErrorClass.DELTA_VIOLATE_CONSTRAINT_WITH_VALUES, s"CHECK constraint $name $sql")(
-        Seq(name, sql, _))
+      RowCheck.Refusal(
+        ErrorClass.DELTA_VIOLATE_CONSTRAINT_WITH_VALUES,
+        s"CHECK constraint $name $sql")(Seq(name, sql, _))
     val ofFormulas = schema.zip(formulas).collect { case (field, Some(sql)) =>
       val formula = Cast(parser.parseExpression(sql), field.dataType.asNullable)
       val agrees = EqualNullSafe(UnresolvedAttribute.quoted(field.name), formula)

@@ -58,17 +58,24 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
   /** Runs a query that `plan` made. */
   def find(query: QueryExecution): wire.Found = {
     val (forTasks, empty) = (target.forTasks(attempt), step.marks)
-    val (width, updated) = (target.definition.schema.length + bound.rowId.size, wire.Fate.Updated.value)
-    val (marks, written) = Jobs.run(query) { rows =>
-      Using.resources(new MarkSink(empty), new FileSink(forTasks)) { (marks, files) =>
-        rows.foreach { row =>
-          val fate = row.getInt(0)
-          marks.mark(row.getLong(1), row.getLong(2), fate, if (row.isNullAt(3)) -1 else row.getLong(3))
-          if (fate == updated) files.write(row.getStruct(4, width))
+    val (width, updated) =
+      (target.definition.schema.length + bound.rowId.size, wire.Fate.Updated.value)
+    val (marks, written) = Jobs
+      .run(query) { rows =>
+        Using.resources(new MarkSink(empty), new FileSink(forTasks)) { (marks, files) =>
+          rows.foreach { row =>
+            val fate = row.getInt(0)
+            marks.mark(
+              row.getLong(1),
+              row.getLong(2),
+              fate,
+              if (row.isNullAt(3)) -1 else row.getLong(3))
+            if (fate == updated) files.write(row.getStruct(4, width))
+          }
+          (marks.finish(), files.finish())
         }
-        (marks.finish(), files.finish())
       }
-    }.unzip
+      .unzip
     wire.FoundRows(marks = marks.flatten, written = written.flatten)
   }
 

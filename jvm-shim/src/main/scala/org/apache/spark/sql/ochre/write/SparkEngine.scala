@@ -22,8 +22,13 @@ import org.apache.spark.util.ThreadUtils
  * @param source
  *   where a clone's files come from
  */
-final class SparkEngine(spark: SparkSession, store: Store, options: Map[String, String] = Map.empty, source: Option[Store] = None)
-    extends Callback with wire.Engine {
+final class SparkEngine(
+    spark: SparkSession,
+    store: Store,
+    options: Map[String, String] = Map.empty,
+    source: Option[Store] = None)
+    extends Callback
+    with wire.Engine {
   private val files = new SparkFiles(spark, store, options)
   private var versions = Vector.empty[Long]
 
@@ -33,7 +38,12 @@ final class SparkEngine(spark: SparkSession, store: Store, options: Map[String, 
   /** The session must be the active one for as long as the operation runs. */
   def client(implicit lender: Lender): wire.Client = {
     Settings.applyCacheCapacity()
-    wire.Client(store = store.encoded, settings = CoreSettings(spark, store), engine = lent, files = files.lent, parallelism = spark.sparkContext.defaultParallelism)
+    wire.Client(
+      store = store.encoded,
+      settings = CoreSettings(spark, store),
+      engine = lent,
+      files = files.lent,
+      parallelism = spark.sparkContext.defaultParallelism)
   }
 
   override def runJob(job: wire.Job): wire.Texts = described(job.description) {
@@ -55,27 +65,33 @@ final class SparkEngine(spark: SparkSession, store: Store, options: Map[String, 
 
   override def readSchemas(paths: wire.Texts): wire.Texts = {
     val from = source.getOrElse(store)
-    wire.Texts(described(s"Reading Parquet schemas ($from)")(ParquetDirectory.schemas(spark, from, paths.values)))
+    wire.Texts(
+      described(s"Reading Parquet schemas ($from)")(
+        ParquetDirectory.schemas(spark, from, paths.values)))
   }
 
   override def castTexts(request: wire.CastTextsRequest): wire.CastResults = {
     val dataType = Definition.parse(request.column).head.dataType
-    wire.CastResults(request.texts.map(text => wire.OptionalText(ParquetDirectory.cast(spark, text, dataType))))
+    wire.CastResults(
+      request.texts.map(text => wire.OptionalText(ParquetDirectory.cast(spark, text, dataType))))
   }
 
   override def findColumns(sql: wire.Text): wire.ColumnPaths =
-    wire.ColumnPaths(Wire.paths(Plans.columnsIn(spark.sessionState.sqlParser.parseExpression(sql.value))))
+    wire.ColumnPaths(
+      Wire.paths(Plans.columnsIn(spark.sessionState.sqlParser.parseExpression(sql.value))))
 
   override def committed(commit: wire.Commit): wire.Empty = {
     versions :+= commit.version
     ProcessMetrics.commits.inc()
     ProcessMetrics.commitRetries.inc(commit.retries)
-    spark.sessionState.conf.setConfString(s"${Settings.DeltaPrefix}lastCommitVersionInSession", s"${commit.version}")
+    spark.sessionState.conf
+      .setConfString(s"${Settings.DeltaPrefix}lastCommitVersionInSession", s"${commit.version}")
     CachedData.refresh(spark, store)
     Wire.Done
   }
 
-  override def defersCheckpoint(due: wire.DueCheckpoint): wire.Flag = wire.Flag(Checkpoints.defers(spark, store, due))
+  override def defersCheckpoint(due: wire.DueCheckpoint): wire.Flag =
+    wire.Flag(Checkpoints.defers(spark, store, due))
 
   override def forgetAppVersion(request: wire.Empty): wire.Empty = {
     spark.sessionState.conf.unsetConf(s"${Settings.DeltaPrefix}write.txnVersion")
@@ -91,8 +107,13 @@ final class SparkEngine(spark: SparkSession, store: Store, options: Map[String, 
   }
 }
 
-private final case class CoreTask(place: TaskPlace, source: Option[Store], shared: ByteString) extends (Iterator[ByteString] => String) {
+private final case class CoreTask(place: TaskPlace, source: Option[Store], shared: ByteString)
+    extends (Iterator[ByteString] => String) {
   override def apply(task: Iterator[ByteString]): String = Core.tasks.runTask { implicit lender =>
-    wire.RunTaskRequest(place = place.encoded, source = source.map(_.encoded), shared = shared, task = task.next())
+    wire.RunTaskRequest(
+      place = place.encoded,
+      source = source.map(_.encoded),
+      shared = shared,
+      task = task.next())
   }.value
 }

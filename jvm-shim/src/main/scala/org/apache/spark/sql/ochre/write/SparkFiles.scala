@@ -15,7 +15,11 @@ import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.paths.SparkPath
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.execution.datasources.PartitionedFile
-import org.apache.spark.sql.execution.datasources.parquet.{ParquetFileFormat, ParquetOutputWriter, ParquetWriteSupport}
+import org.apache.spark.sql.execution.datasources.parquet.{
+  ParquetFileFormat,
+  ParquetOutputWriter,
+  ParquetWriteSupport
+}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.{Callback, Wire}
 import org.apache.spark.sql.ochre.compat.{FileScans, SparkSession}
@@ -33,7 +37,8 @@ final class SparkFiles(
     @transient private val spark: SparkSession,
     store: Store,
     options: Map[String, String])
-    extends Callback with wire.EngineFiles
+    extends Callback
+    with wire.EngineFiles
     with Serializable {
   private var readers = Map.empty[wire.FileColumns, ParquetReader]
   private var writerConf = Option.empty[Broadcast[SerializableConfiguration]]
@@ -62,9 +67,11 @@ final class SparkFiles(
   override def openForReading(request: wire.OpenForReadingRequest): wire.Number =
     register(new Reading(prepareReader(request.columns), request.path, request.size))
 
-  override def nextRows(file: wire.Number): wire.Content = Wire.content(open(file.value).asInstanceOf[Reading].next())
+  override def nextRows(file: wire.Number): wire.Content =
+    Wire.content(open(file.value).asInstanceOf[Reading].next())
 
-  override def openForWriting(request: wire.OpenForWritingRequest): wire.Number = register(new Writing(request))
+  override def openForWriting(request: wire.OpenForWritingRequest): wire.Number = register(
+    new Writing(request))
 
   override def writeRows(request: wire.FileRows): wire.Empty = {
     open(request.file).asInstanceOf[Writing].write(request.rows.toByteArray)
@@ -109,7 +116,7 @@ final class SparkFiles(
   }
 
   private final class Writing(request: wire.OpenForWritingRequest) extends AutoCloseable {
-private val schema = Definition.parse(request.schema)
+    private val schema = Definition.parse(request.schema)
     private val writer = {
       val conf = new Configuration(prepareWriter().value.value)
       ParquetWriteSupport.setSchema(schema, conf)

@@ -19,7 +19,9 @@ import org.apache.spark.sql.ochre.table.Attempt
  * and may begin again after a conflict. A subclass overrides the steps of its kind of statement.
  */
 class Statement(spark: SparkSession, store: Store, options: Map[String, String] = Map.empty)
-    extends Callback with wire.Queries with Logging {
+    extends Callback
+    with wire.Queries
+    with Logging {
   private val clock = Instant.now()
   private var current = Option.empty[Attempt]
 
@@ -53,12 +55,18 @@ class Statement(spark: SparkSession, store: Store, options: Map[String, String] 
   override def findRange(column: wire.Text): wire.OptionalRange = lacks("identity column")
 
   private def lacks(what: String): Nothing =
-    throw Errors.illegalState(ErrorClass.OCHRE_INTERNAL_ERROR, s"Ochre has a bug; please report it: the statement has no $what.")
+    throw Errors.illegalState(
+      ErrorClass.OCHRE_INTERNAL_ERROR,
+      s"Ochre has a bug; please report it: the statement has no $what.")
 }
 
 /** A statement that joins a source to its target. Closing it lets go of the source's rows. */
-abstract class JoiningStatement(spark: SparkSession, store: Store, options: Map[String, String] = Map.empty)
-    extends Statement(spark, store, options) with AutoCloseable {
+abstract class JoiningStatement(
+    spark: SparkSession,
+    store: Store,
+    options: Map[String, String] = Map.empty)
+    extends Statement(spark, store, options)
+    with AutoCloseable {
   private var held = Option.empty[MaterializedSource]
   private var keys = Option.empty[KeyPruning]
 
@@ -70,7 +78,8 @@ abstract class JoiningStatement(spark: SparkSession, store: Store, options: Map[
   protected def source: Option[MaterializedSource] = held
 
   /** The target, less some of the rows that no row of the source can match. */
-  protected def boundTarget: BoundTarget = keys.foldLeft(join._1.bind(attempt))((bound, keys) => keys.narrow(bound))
+  protected def boundTarget: BoundTarget =
+    keys.foldLeft(join._1.bind(attempt))((bound, keys) => keys.narrow(bound))
 
   override def holdSource(request: wire.Empty): wire.Number = {
     held = Some(new MaterializedSource(attempt, sourceQuery))
@@ -79,7 +88,10 @@ abstract class JoiningStatement(spark: SparkSession, store: Store, options: Map[
 
   override def summarizeKeys(request: wire.Empty): wire.OptionalKeys = {
     keys = KeyPruning(attempt, join._1, held.get, join._2)
-    wire.OptionalKeys(keys.filter(_ => ScanFilter.usesStatistics(spark.sessionState.conf)).map(keys => wire.Keys(keys.summaries)))
+    wire.OptionalKeys(
+      keys
+        .filter(_ => ScanFilter.usesStatistics(spark.sessionState.conf))
+        .map(keys => wire.Keys(keys.summaries)))
   }
 
   override def skip(request: wire.Empty): wire.Empty = {

@@ -50,32 +50,38 @@ final case class TableWrite(
 
   def run(spark: SparkSession): Unit = withQueries(spark) { write =>
     Core.operations.write { implicit lender =>
-      wire.WriteRequest(client = new SparkEngine(spark, store, options).client, write = write(lender), hasRead = hasRead.map(_.encoded))
+      wire.WriteRequest(
+        client = new SparkEngine(spark, store, options).client,
+        write = write(lender),
+        hasRead = hasRead.map(_.encoded))
     }
   }
 
   /** Gives `body` the core's request, whose queries can be called until it returns. */
-  def withQueries(spark: SparkSession)(body: (Lender => wire.Write) => Unit): Unit = spark.withActive {
-    val condition = overwriteCondition(spark)
-    Using.resource(new WriteQueries(spark, this, condition)) { queries =>
-      body { implicit lender =>
-        wire.Write(
-          mode = mode match {
-            case SaveMode.Append => wire.Write.Mode.Append
-            case SaveMode.Overwrite => wire.Write.Mode.Overwrite
-            case SaveMode.ErrorIfExists => wire.Write.Mode.ErrorIfExists
-            case SaveMode.Ignore => wire.Write.Mode.Ignore
-          },
-          partitionBy = partitionBy,
-          clusterBy = Wire.paths(clusterBy),
-          options = Wire.entries(options),
-          casts = matching.casts,
-          batch = batch.map { case (id, number) => wire.StreamBatch(queryId = id, number = number) },
-          conditionColumns = Wire.paths(condition.toSeq.flatMap(Plans.columnsIn)),
-          queries = queries.lent)
+  def withQueries(spark: SparkSession)(body: (Lender => wire.Write) => Unit): Unit =
+    spark.withActive {
+      val condition = overwriteCondition(spark)
+      Using.resource(new WriteQueries(spark, this, condition)) { queries =>
+        body { implicit lender =>
+          wire.Write(
+            mode = mode match {
+              case SaveMode.Append => wire.Write.Mode.Append
+              case SaveMode.Overwrite => wire.Write.Mode.Overwrite
+              case SaveMode.ErrorIfExists => wire.Write.Mode.ErrorIfExists
+              case SaveMode.Ignore => wire.Write.Mode.Ignore
+            },
+            partitionBy = partitionBy,
+            clusterBy = Wire.paths(clusterBy),
+            options = Wire.entries(options),
+            casts = matching.casts,
+            batch = batch.map { case (id, number) =>
+              wire.StreamBatch(queryId = id, number = number)
+            },
+            conditionColumns = Wire.paths(condition.toSeq.flatMap(Plans.columnsIn)),
+            queries = queries.lent)
+        }
       }
     }
-  }
 
   private def overwriteCondition(spark: SparkSession): Option[Expression] = replaceWhere.orElse {
     CaseInsensitiveMap(options)

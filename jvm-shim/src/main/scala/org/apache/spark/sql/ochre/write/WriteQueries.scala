@@ -13,7 +13,10 @@ import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.table.{Definition, Plans, Snapshot}
 
 /** The steps of a write. `condition` is its `replaceWhere`. */
-private final class WriteQueries(spark: SparkSession, write: TableWrite, condition: Option[Expression])
+private final class WriteQueries(
+    spark: SparkSession,
+    write: TableWrite,
+    condition: Option[Expression])
     extends JoiningStatement(spark, write.store, write.options) {
   private var selection = Option.empty[wire.Selection]
 
@@ -39,7 +42,8 @@ private final class WriteQueries(spark: SparkSession, write: TableWrite, conditi
     }
   }
 
-  override def describeRows(request: wire.Empty): wire.Text = wire.Text(TableWrite.schemaJson(sourceQuery.schema))
+  override def describeRows(request: wire.Empty): wire.Text =
+    wire.Text(TableWrite.schemaJson(sourceQuery.schema))
 
   override def select(rows: wire.Selection): wire.Empty = {
     selection = Some(rows)
@@ -48,7 +52,8 @@ private final class WriteQueries(spark: SparkSession, write: TableWrite, conditi
 
   override protected lazy val join: (DmlTarget, Expression) = {
     val (target, on) = selection.collect {
-      case wire.ReplaceOn(sql, alias) => (DmlTarget.of(attempt, alias), spark.sessionState.sqlParser.parseExpression(sql))
+      case wire.ReplaceOn(sql, alias) =>
+        (DmlTarget.of(attempt, alias), spark.sessionState.sqlParser.parseExpression(sql))
       case wire.ReplaceUsing(columns) =>
         val target = DmlTarget.of(attempt, None)
         (target, equalIn(columns.map(_.names), target.plan, source.get.plan))
@@ -56,8 +61,12 @@ private final class WriteQueries(spark: SparkSession, write: TableWrite, conditi
     (target, Plans.resolve(spark, Seq(on), target.plan, source.get.plan).head)
   }
 
-  private def equalIn(columns: Seq[Seq[String]], target: LogicalPlan, rows: LogicalPlan): Expression = {
-    def resolved(side: LogicalPlan) = Plans.resolve(spark, columns.map(UnresolvedAttribute(_)), side)
+  private def equalIn(
+      columns: Seq[Seq[String]],
+      target: LogicalPlan,
+      rows: LogicalPlan): Expression = {
+    def resolved(side: LogicalPlan) =
+      Plans.resolve(spark, columns.map(UnresolvedAttribute(_)), side)
     val (own, theirs) = (resolved(target), resolved(rows))
     (own ++ theirs).find(!_.resolved).foreach { column =>
       throw Errors.invalid(
@@ -72,10 +81,12 @@ private final class WriteQueries(spark: SparkSession, write: TableWrite, conditi
 
   override def find(step: wire.FindStep): wire.Found = selection match {
     case Some(where: wire.ReplaceWhere) =>
-      new RowChanges(attempt, step, DmlTarget.of(attempt, where.alias).bind(attempt)).deleteWhere(condition.get)
+      new RowChanges(attempt, step, DmlTarget.of(attempt, where.alias).bind(attempt))
+        .deleteWhere(condition.get)
     case _ =>
       val bound = boundTarget
-      new RowChanges(attempt, step, bound).delete(source.get.joinedTo(bound.plan, LeftSemi, join._2))
+      new RowChanges(attempt, step, bound).delete(
+        source.get.joinedTo(bound.plan, LeftSemi, join._2))
   }
 
   override def insert(step: wire.InsertStep): wire.Inserted = {
@@ -83,24 +94,36 @@ private final class WriteQueries(spark: SparkSession, write: TableWrite, conditi
     val (builder, casts) = (new RowBuilder(spark, target), Casts.ofInserts(spark.sessionState.conf))
     val (columns, schema) = (rows.output.toIndexedSeq, rows.schema)
     val values = target.definition.schema.map { field =>
-      val value = Casts.position(schema, field.name).map(at => casts.to(columns(at), field.dataType, field.name))
+      val value = Casts
+        .position(schema, field.name)
+        .map(at => casts.to(columns(at), field.dataType, field.name))
       builder.inserted(field, value)
     }
     val complete = builder.build(rows, values, overwriteCheck)
-    Jobs.insert(attempt, target, if (step.optimizesLayout) rebalanced(complete, target.definition) else complete, builder)
+    Jobs.insert(
+      attempt,
+      target,
+      if (step.optimizesLayout) rebalanced(complete, target.definition) else complete,
+      builder)
   }
 
   private def overwriteCheck: Option[OverwriteCheck] = selection.collect {
     case wire.ReplaceWhere(sql, alias, true) =>
       val description = s"Written data does not conform to the overwrite condition '$sql',"
-      val refusal = RowCheck.Refusal(ErrorClass.DELTA_REPLACE_WHERE_MISMATCH, description)(_ => Seq(sql))
+      val refusal =
+        RowCheck.Refusal(ErrorClass.DELTA_REPLACE_WHERE_MISMATCH, description)(_ => Seq(sql))
       OverwriteCheck(RowCheck(condition.get, refusal), alias)
   }
 
   private def rebalanced(rows: LogicalPlan, table: Definition): LogicalPlan = {
     val analyzed = Plans.analyze(spark, rows)
     val keys = table.partitionColumns.map(name => analyzed.output(table.schema.fieldIndex(name)))
-    val size = spark.sessionState.conf.getConfString(s"${Settings.DeltaPrefix}optimizeWrite.binSize", "512")
-    RebalancePartitions(keys, analyzed, None, Some((JavaUtils.byteStringAsMb(size) << 20).max(1 << 20)))
+    val size =
+      spark.sessionState.conf.getConfString(s"${Settings.DeltaPrefix}optimizeWrite.binSize", "512")
+    RebalancePartitions(
+      keys,
+      analyzed,
+      None,
+      Some((JavaUtils.byteStringAsMb(size) << 20).max(1 << 20)))
   }
 }

@@ -46,9 +46,10 @@ private final case class OnOverflow(child: Expression, about: Seq[String]) exten
     catch { case failure: ArithmeticException if isOverflow(failure) => fail() }
 
   def isOverflow(failure: ArithmeticException): Boolean = failure match {
-case Classified(name) => Seq("CAST_OVERFLOW", "NUMERIC_VALUE_OUT_OF_RANGE").exists(name.startsWith)
-case _ => false
-}
+    case Classified(name) =>
+      Seq("CAST_OVERFLOW", "NUMERIC_VALUE_OUT_OF_RANGE").exists(name.startsWith)
+    case _ => false
+  }
 
   override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = {
     val (self, cast) = (context.addReferenceObj("onOverflow", this), child.genCode(context))

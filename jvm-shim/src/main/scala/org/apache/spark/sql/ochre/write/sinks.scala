@@ -47,7 +47,9 @@ class RowSink(open: () => wire.Handle) extends NativeSink(open) {
 
 /** Writes rows to a table's files. */
 final class FileSink(target: TaskTarget)
-    extends RowSink(() => Core.tasks.openWriter(implicit lender => wire.OpenWriterRequest(place = target.place.encoded, rows = target.packed))) {
+    extends RowSink(() =>
+      Core.tasks.openWriter(implicit lender =>
+        wire.OpenWriterRequest(place = target.place.encoded, rows = target.packed))) {
   override def finish(): Option[ByteString] = {
     val written = super.finish()
     Option(TaskContext.get()).map(_.taskMetrics().outputMetrics).foreach { metrics =>
@@ -58,7 +60,8 @@ final class FileSink(target: TaskTarget)
 }
 
 /** Tells the core what becomes of each row that a statement finds. */
-final class MarkSink(marks: ByteString) extends NativeSink(() => Core.tasks.openMarks(wire.Content(marks))) {
+final class MarkSink(marks: ByteString)
+    extends NativeSink(() => Core.tasks.openMarks(wire.Content(marks))) {
   private val buffer = ByteBuffer.allocate(64 << 10).order(ByteOrder.LITTLE_ENDIAN)
 
   /** `fate` is the number of a `wire.Fate`, and `source` is -1 if no source row matched. */

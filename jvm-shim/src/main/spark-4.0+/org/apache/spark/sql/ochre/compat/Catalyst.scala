@@ -2,7 +2,11 @@ package org.apache.spark.sql.ochre.compat
 
 import org.apache.spark.sql.Column
 import org.apache.spark.sql.catalyst.expressions.{CommonExpressionRef, Expression, With}
-import org.apache.spark.sql.catalyst.plans.logical.{DefaultValueExpression, LogicalPlan, MergeIntoTable}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  DefaultValueExpression,
+  LogicalPlan,
+  MergeIntoTable
+}
 import org.apache.spark.sql.classic.{ColumnNodeToExpressionConverter, Dataset}
 import org.apache.spark.sql.types.{Metadata, StringType, StructType}
 import org.apache.spark.unsafe.types.UTF8String

@@ -10,7 +10,8 @@ object Clustering {
   /** The option in which `DataFrameWriter` passes them. */
   val OptionName: String = DataSourceUtils.CLUSTERING_COLUMNS_KEY
 
-  def apply(columns: Seq[Seq[String]]): Transform = ClusterByTransform(columns.map(FieldReference(_)))
+  def apply(columns: Seq[Seq[String]]): Transform = ClusterByTransform(
+    columns.map(FieldReference(_)))
 
   def unapply(transform: Transform): Option[Seq[Seq[String]]] = PartialFunction.condOpt(transform) {
     case ClusterByTransform(columns) => columns.map(_.fieldNames.toSeq)

@@ -7,7 +7,9 @@ import org.apache.spark.sql.execution.datasources.v2.FileDataSourceV2
 object FileScans {
 
   /** The error with which a query fails on a file. */
-  def failure(encodedPath: String, cause: Throwable): Throwable = FileDataSourceV2.attachFilePath(encodedPath, cause)
+  def failure(encodedPath: String, cause: Throwable): Throwable =
+    FileDataSourceV2.attachFilePath(encodedPath, cause)
 
-  def splitBytes(spark: SparkSession, totalBytes: Long): Long = FilePartition.maxSplitBytes(spark, totalBytes)
+  def splitBytes(spark: SparkSession, totalBytes: Long): Long =
+    FilePartition.maxSplitBytes(spark, totalBytes)
 }

@@ -12,7 +12,10 @@ import org.apache.spark.sql.connector.catalog.constraints.Check
 import org.apache.spark.sql.connector.expressions.Transform
 
 /** Brings Spark's ways to create a table down to two. */
-abstract class BaseCatalog extends DelegatingCatalogExtension with StagingTableCatalog with TableCatalog {
+abstract class BaseCatalog
+    extends DelegatingCatalogExtension
+    with StagingTableCatalog
+    with TableCatalog {
   def create(name: Identifier, table: TableDescription): Table
 
   def stage(name: Identifier, table: TableDescription, mode: Mode): StagedTable
@@ -28,22 +31,40 @@ abstract class BaseCatalog extends DelegatingCatalogExtension with StagingTableC
 
   override def createTable(name: Identifier, info: TableInfo): Table = create(name, described(info))
 
-  override def createTable(name: Identifier, columns: Array[Column], partitions: Array[Transform], properties: JMap[String, String]): Table =
+  override def createTable(
+      name: Identifier,
+      columns: Array[Column],
+      partitions: Array[Transform],
+      properties: JMap[String, String]): Table =
     create(name, TableDescription(columns.toSeq, partitions.toSeq, properties.asScala.toMap))
 
-  override def stageCreate(name: Identifier, info: TableInfo): StagedTable = stage(name, described(info), Mode.Create)
+  override def stageCreate(name: Identifier, info: TableInfo): StagedTable =
+    stage(name, described(info), Mode.Create)
 
-  override def stageReplace(name: Identifier, info: TableInfo): StagedTable = stage(name, described(info), Mode.Replace)
+  override def stageReplace(name: Identifier, info: TableInfo): StagedTable =
+    stage(name, described(info), Mode.Replace)
 
-  override def stageCreateOrReplace(name: Identifier, info: TableInfo): StagedTable = stage(name, described(info), Mode.CreateOrReplace)
+  override def stageCreateOrReplace(name: Identifier, info: TableInfo): StagedTable =
+    stage(name, described(info), Mode.CreateOrReplace)
 
   protected def createInDelegate(name: Identifier, table: TableDescription): Table =
-    super.createTable(name, table.columns.toArray, table.partitions.toArray, table.properties.asJava)
+    super.createTable(
+      name,
+      table.columns.toArray,
+      table.partitions.toArray,
+      table.properties.asJava)
 
   protected def described(info: TableInfo): TableDescription = {
     val constraints = info.constraints.toSeq.map { stated =>
-      StatedConstraint(stated.name, Some(stated).collect { case check: Check => check.predicateSql }, stated.toDDL)
+      StatedConstraint(
+        stated.name,
+        Some(stated).collect { case check: Check => check.predicateSql },
+        stated.toDDL)
     }
-    TableDescription(info.columns.toSeq, info.partitions.toSeq, info.properties.asScala.toMap, constraints)
+    TableDescription(
+      info.columns.toSeq,
+      info.partitions.toSeq,
+      info.properties.asScala.toMap,
+      constraints)
   }
 }

@@ -9,7 +9,8 @@ import org.apache.spark.sql.execution.streaming.sinks.{FileStreamSink, FileStrea
 object FileFormats {
 
   /** Whether `ignoreCorruptFiles` covers this. */
-  def isCorruption(cause: Throwable): Boolean = DataSourceUtils.shouldIgnoreCorruptFileException(cause)
+  def isCorruption(cause: Throwable): Boolean =
+    DataSourceUtils.shouldIgnoreCorruptFileException(cause)
 
   /** Where a stream that writes plain files lists those that it has committed. */
   def streamLog(directory: Path): Path = new Path(directory, FileStreamSink.metadataDir)

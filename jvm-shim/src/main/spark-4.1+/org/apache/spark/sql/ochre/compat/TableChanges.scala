@@ -5,9 +5,10 @@ import org.apache.spark.sql.connector.catalog.TableChange
 
 /** ALTER TABLE … ADD CONSTRAINT … CHECK: the plan that names the table, the name and the condition. */
 object CheckAdded {
-  def unapply(plan: LogicalPlan): Option[(LogicalPlan, String, String)] = PartialFunction.condOpt(plan) {
-    case add: AddCheckConstraint => (add.child, add.checkConstraint.name, add.checkConstraint.condition)
-  }
+  def unapply(plan: LogicalPlan): Option[(LogicalPlan, String, String)] =
+    PartialFunction.condOpt(plan) { case add: AddCheckConstraint =>
+      (add.child, add.checkConstraint.name, add.checkConstraint.condition)
+    }
 }
 
 /** Any other ADD CONSTRAINT, as SQL. */
@@ -27,6 +28,7 @@ object ConstraintDropped {
 /** The SQL of the new default, which is empty if it is dropped. */
 object DefaultChanged {
   def unapply(change: TableChange): Option[String] = PartialFunction.condOpt(change) {
-    case default: TableChange.UpdateColumnDefaultValue => Option(default.newCurrentDefault).fold("")(_.getSql)
+    case default: TableChange.UpdateColumnDefaultValue =>
+      Option(default.newCurrentDefault).fold("")(_.getSql)
   }
 }

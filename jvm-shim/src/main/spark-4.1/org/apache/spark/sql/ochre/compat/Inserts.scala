@@ -4,6 +4,6 @@ import org.apache.spark.sql.catalyst.plans.logical.V2WriteCommand
 
 object Inserts {
 
-/** INSERT has no WITH SCHEMA EVOLUTION yet. */
-def evolveSchema(write: V2WriteCommand): Boolean = false
+  /** INSERT has no WITH SCHEMA EVOLUTION yet. */
+  def evolveSchema(write: V2WriteCommand): Boolean = false
 }
