@@ -4,10 +4,10 @@ import shutil
 from contextlib import closing, contextmanager
 
 from support.checks import raises
-from support.logs import actions, write_commit
+from support.logs import actions, plant_property, write_commit
 from support.peer import Peer
 from support.sessions import OCHRE
-from support.tables import append_ids, process_metric, read, scan_metrics
+from support.tables import append_ids, create, process_metric, read, reopened, scan_metrics
 
 
 @contextmanager
@@ -34,6 +34,18 @@ def test_the_cores_warnings_reach_sparks_logger(spark, path):
         for _ in range(2):
             append_ids(spark, path, 0, 1, txnAppId="nightly", txnVersion=7)
     assert text.toString().count("Skipping version 7 of the application nightly") == 1
+
+
+def test_a_failed_checkpoint_is_counted_and_logged_with_its_cause(spark, path):
+    create(spark, path, "id BIGINT")
+    plant_property(path, "delta.checkpointInterval", "1")
+    plant_property(path, "delta.deletedFileRetentionDuration", "a while")
+    path, before = reopened(path), process_metric(spark, "toleratedFailures")
+    with logged_under(spark, "org.apache.spark.sql.ochre") as text:
+        append_ids(spark, path, 0, 1)
+    assert process_metric(spark, "toleratedFailures") == before + 1
+    assert "has no checkpoint" in text.toString()
+    assert read(spark, path).count() == 1
 
 
 def test_planning_time_and_native_memory_are_metrics(spark, path):

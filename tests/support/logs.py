@@ -36,6 +36,16 @@ def edit_commit(path, version, edit):
         checksum.unlink()
 
 
+def plant_property(path, name, value):
+    """Gives the first version a property, with none of the checks that a writer would make."""
+
+    def plant(action):
+        if metadata := action.get("metaData"):
+            metadata["configuration"][name] = value
+
+    edit_commit(path, 0, plant)
+
+
 def add_action(path, name, **fields):
     size = Path(path, name).stat().st_size
     add = {"path": name, "partitionValues": {}, "size": size, "modificationTime": 0}

@@ -11,13 +11,12 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from support.checks import rows
-from support.logs import commits, edit_commit
+from support.logs import commits, plant_property
 from support.pages import blocks
 from support.processes import finish, start
 from support.sessions import FIXTURES, NATIVE, ROOT
 
 LATEST = -1
-MANIFESTS = "delta.compatibility.symlinkFormatManifest.enabled"
 SCHEMA = pa.schema([pa.field("id", pa.int64(), nullable=False), ("shop", pa.string())])
 VALGRIND = ["valgrind", "--quiet", "--error-exitcode=99", "--leak-check=full"]
 
@@ -101,20 +100,16 @@ def test_commits_and_checkpoints(client, table):
 
 
 def test_a_commit_keeps_manifests_current(client, table):
-    def switch_on(action):
-        if metadata := action.get("metaData"):
-            metadata["configuration"][MANIFESTS] = "true"
-
-    edit_commit(table, 0, switch_on)
+    plant_property(table, "delta.compatibility.symlinkFormatManifest.enabled", "true")
     assert client(LATEST, "commit", "add", put(table, "new", [20]), "x") == ["2"]
     (listed,) = (table / "_symlink_format_manifest/shop=x/manifest").read_text().splitlines()
     assert listed.endswith(f"{table}/new")
 
 
 def test_a_failed_checkpoint_is_a_warning_and_the_commit_stands(client, table):
+    plant_property(table, "delta.deletedFileRetentionDuration", "a while")
     for version in range(2, 10):
         client(LATEST, "commit", "add", put(table, f"{version}", [0]), "x")
-    (table / "_delta_log/_last_checkpoint").mkdir()
     version, *warnings = client(LATEST, "commit", "add", put(table, "last", [0]), "x")
     assert version == "10" and len(commits(table)) == 11
     assert any("Version 10" in warning and "checkpoint" in warning for warning in warnings)

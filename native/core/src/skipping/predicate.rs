@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::Definition;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::Value;
 use crate::{Error, Result};
@@ -68,10 +69,34 @@ impl Predicate {
     pub const ALL: Self = Self::And(Vec::new());
 }
 
-pub(super) fn check_depth(depth: usize) -> Result<()> {
-    match depth > MAX_PREDICATE_DEPTH {
-        true => Err(Error::limit(format!("The predicate is nested more than {MAX_PREDICATE_DEPTH} levels deep."))),
-        false => Ok(()),
+/// Turns a predicate into tests of its own kind, with every negation pushed down to a column.
+pub(super) trait Binder {
+    type Test;
+
+    fn all(parts: Vec<Self::Test>) -> Self::Test;
+    fn any(parts: Vec<Self::Test>) -> Self::Test;
+    fn unknown() -> Result<Self::Test>;
+    /// `predicate` is about the one column at `path`.
+    fn leaf(&mut self, predicate: &Predicate, path: &[String], negated: bool, table: &Definition)
+    -> Result<Self::Test>;
+
+    fn bind(&mut self, predicate: &Predicate, negated: bool, table: &Definition, depth: usize) -> Result<Self::Test> {
+        if depth > MAX_PREDICATE_DEPTH {
+            return Err(Error::limit(format!("The predicate is nested more than {MAX_PREDICATE_DEPTH} levels deep.")));
+        }
+        match predicate {
+            Predicate::Unknown => Self::unknown(),
+            Predicate::Not(inner) => self.bind(inner, !negated, table, depth + 1),
+            Predicate::And(parts) | Predicate::Or(parts) => {
+                let join = if matches!(predicate, Predicate::And(_)) != negated { Self::all } else { Self::any };
+                parts.iter().map(|part| self.bind(part, negated, table, depth + 1)).collect::<Result<_>>().map(join)
+            }
+            Predicate::Compare { column, .. }
+            | Predicate::In { column, .. }
+            | Predicate::InRanges { column, .. }
+            | Predicate::StartsWith { column, .. }
+            | Predicate::IsNull { column } => self.leaf(predicate, column, negated, table),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use arrow_buffer::BooleanBuffer;
 
 use super::bounds::Bounds;
 use super::generated::TimePartition;
-use super::predicate::{Comparison, Predicate, check_depth, parse_literal};
+use super::predicate::{Binder, Comparison, Predicate, parse_literal};
 use super::ranges::{Key, Ranges};
 use crate::Result;
 use crate::protocol::schema::DataType;
@@ -15,7 +15,7 @@ use crate::protocol::{Column, Definition};
 
 /// Negations are pushed down to the leaves: "may be true" for a part says nothing of its opposite.
 /// Leaves name a column by its position in [`Pruner::columns`].
-enum Test {
+pub(super) enum Test {
     All(Vec<Test>),
     Any(Vec<Test>),
     HasValueIn(usize, Ranges),
@@ -48,39 +48,6 @@ impl Pruner {
         self.test.evaluate(bounds, files)
     }
 
-    fn bind(&mut self, predicate: &Predicate, negated: bool, table: &Definition, depth: usize) -> Result<Test> {
-        check_depth(depth)?;
-        let path = match predicate {
-            Predicate::Unknown => return Ok(KEEP),
-            Predicate::Not(inner) => return self.bind(inner, !negated, table, depth + 1),
-            Predicate::And(parts) | Predicate::Or(parts) => {
-                let parts =
-                    parts.iter().map(|part| self.bind(part, negated, table, depth + 1)).collect::<Result<_>>()?;
-                return Ok(if matches!(predicate, Predicate::And(_)) != negated {
-                    Test::All(parts)
-                } else {
-                    Test::Any(parts)
-                });
-            }
-            Predicate::Compare { column, .. }
-            | Predicate::In { column, .. }
-            | Predicate::InRanges { column, .. }
-            | Predicate::StartsWith { column, .. }
-            | Predicate::IsNull { column } => column,
-        };
-        let column = table.require_column(path)?;
-        Ok(match (predicate, column.data_type()) {
-            (_, DataType::Struct(_) | DataType::UserDefined { .. } | DataType::Unknown(_)) => KEEP,
-            (Predicate::IsNull { .. }, _) if negated => Test::HasValue(self.position(column)),
-            (Predicate::IsNull { .. }, _) => Test::HasNull(self.position(column)),
-            _ if column.field.is_collated() => KEEP,
-            (_, data_type) => match values_passing(predicate, data_type) {
-                Some(ranges) => self.has_value_in(column, if negated { ranges.complement() } else { ranges }),
-                None => KEEP,
-            },
-        })
-    }
-
     /// The same is asked of each partition column that follows from this one.
     fn has_value_in(&mut self, column: Column, ranges: Ranges) -> Test {
         let following = self.time_partitions.iter().filter(|generated| generated.time.physical == column.physical);
@@ -94,6 +61,36 @@ impl Pruner {
         self.columns.iter().position(|known| known.physical == column.physical).unwrap_or_else(|| {
             self.columns.push(column);
             self.columns.len() - 1
+        })
+    }
+}
+
+impl Binder for Pruner {
+    type Test = Test;
+
+    fn all(parts: Vec<Test>) -> Test {
+        Test::All(parts)
+    }
+
+    fn any(parts: Vec<Test>) -> Test {
+        Test::Any(parts)
+    }
+
+    fn unknown() -> Result<Test> {
+        Ok(KEEP)
+    }
+
+    fn leaf(&mut self, predicate: &Predicate, path: &[String], negated: bool, table: &Definition) -> Result<Test> {
+        let column = table.require_column(path)?;
+        Ok(match (predicate, column.data_type()) {
+            (_, DataType::Struct(_) | DataType::UserDefined { .. } | DataType::Unknown(_)) => KEEP,
+            (Predicate::IsNull { .. }, _) if negated => Test::HasValue(self.position(column)),
+            (Predicate::IsNull { .. }, _) => Test::HasNull(self.position(column)),
+            _ if column.field.is_collated() => KEEP,
+            (_, data_type) => match values_passing(predicate, data_type) {
+                Some(ranges) => self.has_value_in(column, if negated { ranges.complement() } else { ranges }),
+                None => KEEP,
+            },
         })
     }
 }

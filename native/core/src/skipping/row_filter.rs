@@ -9,21 +9,21 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_ord::cmp;
 use arrow_schema::DataType as Arrow;
 
-use super::predicate::{Comparison, Predicate, check_depth, parse_literal};
+use super::predicate::{Binder, Comparison, Predicate, parse_literal};
 use crate::protocol::arrow::array_of;
 use crate::protocol::schema::{DataType, quote_path};
 use crate::protocol::{Column, Definition};
 use crate::{Error, ErrorClass, Result};
 
 /// Negations are pushed down to the leaves, so that a null there is simply not true.
-enum Test {
+pub(super) enum Test {
     All(Vec<Test>),
     Any(Vec<Test>),
     IsNull { path: Vec<String>, negated: bool },
     Value { path: Vec<String>, test: ValueTest, negated: bool },
 }
 
-enum ValueTest {
+pub(super) enum ValueTest {
     /// All the comparisons of some inner list hold.
     Comparisons(Vec<Vec<(Comparison, Scalar<ArrayRef>)>>),
     StartsWith(String),
@@ -40,8 +40,8 @@ pub(crate) struct RowFilter {
 impl RowFilter {
     /// Fails for a predicate that has no exact meaning here.
     pub fn new(predicate: &Predicate, table: &Definition) -> Result<Self> {
-        let mut columns = Vec::new();
-        Ok(Self { test: bind(predicate, false, table, 0, &mut columns)?, columns })
+        let mut used = UsedColumns(Vec::new());
+        Ok(Self { test: used.bind(predicate, false, table, 0)?, columns: used.0 })
     }
 
     pub fn columns(&self) -> &[usize] {
@@ -58,31 +58,32 @@ fn inexact(message: String) -> Error {
     Error::invalid(ErrorClass::OCHRE_INVALID_PREDICATE, message)
 }
 
-fn bind(predicate: &Predicate, negated: bool, table: &Definition, depth: usize, used: &mut Vec<usize>) -> Result<Test> {
-    check_depth(depth)?;
-    let path = match predicate {
-        Predicate::Unknown => return Err(inexact("Rows cannot be filtered by an unknown condition.".into())),
-        Predicate::Not(inner) => return bind(inner, !negated, table, depth + 1, used),
-        Predicate::And(parts) | Predicate::Or(parts) => {
-            let parts = parts.iter().map(|part| bind(part, negated, table, depth + 1, used)).collect::<Result<_>>()?;
-            return Ok(if matches!(predicate, Predicate::And(_)) != negated {
-                Test::All(parts)
-            } else {
-                Test::Any(parts)
-            });
-        }
-        Predicate::Compare { column, .. }
-        | Predicate::In { column, .. }
-        | Predicate::InRanges { column, .. }
-        | Predicate::StartsWith { column, .. }
-        | Predicate::IsNull { column } => column,
-    };
-    let column = table.require_column(path)?;
-    used.extend(table.position(&column.logical[0]));
-    Ok(match predicate {
-        Predicate::IsNull { .. } => Test::IsNull { path: column.physical, negated },
-        _ => Test::Value { test: value_test(predicate, &column, table)?, path: column.physical, negated },
-    })
+/// The positions of the table's columns that the tests so far read.
+struct UsedColumns(Vec<usize>);
+
+impl Binder for UsedColumns {
+    type Test = Test;
+
+    fn all(parts: Vec<Test>) -> Test {
+        Test::All(parts)
+    }
+
+    fn any(parts: Vec<Test>) -> Test {
+        Test::Any(parts)
+    }
+
+    fn unknown() -> Result<Test> {
+        Err(inexact("Rows cannot be filtered by an unknown condition.".into()))
+    }
+
+    fn leaf(&mut self, predicate: &Predicate, path: &[String], negated: bool, table: &Definition) -> Result<Test> {
+        let column = table.require_column(path)?;
+        self.0.extend(table.position(&column.logical[0]));
+        Ok(match predicate {
+            Predicate::IsNull { .. } => Test::IsNull { path: column.physical, negated },
+            _ => Test::Value { test: value_test(predicate, &column, table)?, path: column.physical, negated },
+        })
+    }
 }
 
 fn value_test(predicate: &Predicate, column: &Column, table: &Definition) -> Result<ValueTest> {
