@@ -208,6 +208,11 @@ demo() {
     fail "the demo failed; Spark's log is in .build/demo.log"
 }
 
+# Runs a Python module that may import the tests' support package.
+run_module() {
+  PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests python -m "$@"
+}
+
 run_tests() {
   local others=()
   while (($#)); do
@@ -232,8 +237,7 @@ run_tests() {
     for example in native/core/examples/*.rs; do
       "$CARGO_TARGET_DIR/release/examples/$(basename "$example" .rs)" >/dev/null
     done
-    PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests python -m support.class_archive \
-      2>.build/class-archive.log ||
+    run_module support.class_archive 2>.build/class-archive.log ||
       fail "Spark did not start; its log is in .build/class-archive.log"
     # A test keeps about one core busy.
     set -- "$@" --numprocesses 2 --dist worksteal
@@ -248,21 +252,20 @@ record() {
   local profile
   for profile in default cluster; do
     step "Recording delta-spark's answers in the $profile profile"
-    OCHRE_TEST_PROFILE=$profile PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests \
-      python -m support.differential "$@"
+    OCHRE_TEST_PROFILE=$profile run_module support.differential "$@"
   done
 }
 
 generate() {
   set_up_python
   build
-  PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests python -m generator "$@"
+  run_module generator "$@"
 }
 
 bench() {
   set_up_python
   build
-  PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}tests python -m bench "$@"
+  run_module bench "$@"
 }
 
 # Writes the C API's header, or with --verify checks it. cbindgen stays out of the workspace,

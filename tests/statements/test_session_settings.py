@@ -109,3 +109,14 @@ def test_a_malformed_setting_is_named(spark, path, name):
         pytest.raises(Exception, match=f"OCHRE_INVALID_SETTING.*{name} is 'plenty'"),
     ):
         append_ids(spark, path, 0, 1)
+
+
+def test_a_misspelt_setting_is_refused_by_reads_and_writes(spark, path):
+    append_ids(spark, path, 0, 1)
+    message = "no setting spark.ochre.fastPath.nativeReads. Did you mean .*fastPath.nativeRead[?]"
+    with conf(spark, {"spark.ochre.fastPath.nativeReads": "false"}):
+        with pytest.raises(Exception, match=message):
+            append_ids(spark, path, 1, 2)
+        with pytest.raises(Exception, match=message):
+            read(spark, path).collect()
+    assert ids(read(spark, path)) == [0]

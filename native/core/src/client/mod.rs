@@ -43,9 +43,19 @@ impl Client {
 
     /// A transaction on the latest version of a table that must exist.
     pub fn begin(&self) -> Result<Transaction> {
-        let transaction = Transaction::begin(self.table.clone(), self.settings.clone())?;
+        let transaction = self.begin_or_create()?;
         transaction.snapshot()?;
         Ok(transaction)
+    }
+
+    /// A transaction on the latest version, or one that creates the table if there is none.
+    pub(crate) fn begin_or_create(&self) -> Result<Transaction> {
+        Transaction::begin(self.table.clone(), self.settings.clone())
+    }
+
+    /// A transaction on a version that the caller has read, or on `None` to create the table.
+    pub(crate) fn begin_at(&self, base: Option<Snapshot>) -> Result<Transaction> {
+        Transaction::begin_at(self.table.clone(), base, self.settings.clone())
     }
 
     /// Runs `attempt` on the latest version, and again after a conflict over data.
@@ -111,8 +121,11 @@ impl Client {
 
     /// The same, unless nothing is staged and the settings ask for no record of that.
     pub fn commit_if_changed(&self, transaction: Transaction) -> Result<Option<Committed>> {
-        let is_skipped = self.settings.flag("skipRecordingEmptyCommits", true)? && transaction.is_empty();
-        (!is_skipped).then(|| self.commit(transaction)).transpose()
+        self.is_worth_committing(&transaction)?.then(|| self.commit(transaction)).transpose()
+    }
+
+    pub(crate) fn is_worth_committing(&self, transaction: &Transaction) -> Result<bool> {
+        Ok(!(self.settings.flag("skipRecordingEmptyCommits", true)? && transaction.is_empty()))
     }
 
     /// For commands that state the whole table: they bear no concurrent commit, and get a checkpoint.

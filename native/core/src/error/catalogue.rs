@@ -825,7 +825,7 @@ catalogue! {
         "Ochre's core got a call that is not valid, such as one with a null argument or a closed handle."
         "If you use the C API, correct the call as the message says. From Spark, report it as a bug.";
     OCHRE_INVALID_SETTING "22022" ByKind []
-        "A setting has an invalid value, or the `ochre` command lacks a readable settings file for a cloud table."
+        "A setting is misspelt or has an invalid value, or the `ochre` command lacks a readable settings file for a cloud table."
         "Correct the setting that the message names, or pass the file with `--settings`.";
     OCHRE_INVALID_TABLE_PROPERTY "22023" ByKind []
         "A table property has an invalid value, or the log's retention would be shorter than that of deleted files."

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use arrow_buffer::BooleanBuffer;
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::Definition;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::Value;
 use crate::{Error, Result};
@@ -67,35 +67,68 @@ pub enum Predicate {
 impl Predicate {
     /// True of every row.
     pub const ALL: Self = Self::And(Vec::new());
+
+    /// The path of the one column that it tests.
+    pub(super) fn column(&self) -> Option<&[String]> {
+        match self {
+            Self::Compare { column, .. }
+            | Self::In { column, .. }
+            | Self::InRanges { column, .. }
+            | Self::StartsWith { column, .. }
+            | Self::IsNull { column } => Some(column),
+            Self::And(_) | Self::Or(_) | Self::Not(_) | Self::Unknown => None,
+        }
+    }
 }
 
-/// Turns a predicate into tests of its own kind, with every negation pushed down to a column.
-pub(super) trait Binder {
-    type Test;
+/// A predicate as tests of single columns, with every negation pushed down into them.
+pub(super) enum Tests<Leaf> {
+    All(Vec<Self>),
+    Any(Vec<Self>),
+    Leaf(Leaf),
+}
 
-    fn all(parts: Vec<Self::Test>) -> Self::Test;
-    fn any(parts: Vec<Self::Test>) -> Self::Test;
-    fn unknown() -> Result<Self::Test>;
-    /// `predicate` is about the one column at `path`.
-    fn leaf(&mut self, predicate: &Predicate, path: &[String], negated: bool, table: &Definition)
-    -> Result<Self::Test>;
+impl<Leaf> Tests<Leaf> {
+    pub const TRUE: Self = Self::All(Vec::new());
 
-    fn bind(&mut self, predicate: &Predicate, negated: bool, table: &Definition, depth: usize) -> Result<Self::Test> {
+    /// `leaf` is given each part that is not AND, OR or NOT, and whether it is negated.
+    pub fn of(predicate: &Predicate, mut leaf: impl FnMut(&Predicate, bool) -> Result<Self>) -> Result<Self> {
+        Self::nested(predicate, false, 0, &mut leaf)
+    }
+
+    fn nested(
+        predicate: &Predicate,
+        negated: bool,
+        depth: usize,
+        leaf: &mut impl FnMut(&Predicate, bool) -> Result<Self>,
+    ) -> Result<Self> {
         if depth > MAX_PREDICATE_DEPTH {
             return Err(Error::limit(format!("The predicate is nested more than {MAX_PREDICATE_DEPTH} levels deep.")));
         }
         match predicate {
-            Predicate::Unknown => Self::unknown(),
-            Predicate::Not(inner) => self.bind(inner, !negated, table, depth + 1),
+            Predicate::Not(inner) => Self::nested(inner, !negated, depth + 1, leaf),
             Predicate::And(parts) | Predicate::Or(parts) => {
-                let join = if matches!(predicate, Predicate::And(_)) != negated { Self::all } else { Self::any };
-                parts.iter().map(|part| self.bind(part, negated, table, depth + 1)).collect::<Result<_>>().map(join)
+                let join = if matches!(predicate, Predicate::And(_)) != negated { Self::All } else { Self::Any };
+                parts.iter().map(|part| Self::nested(part, negated, depth + 1, leaf)).collect::<Result<_>>().map(join)
             }
-            Predicate::Compare { column, .. }
-            | Predicate::In { column, .. }
-            | Predicate::InRanges { column, .. }
-            | Predicate::StartsWith { column, .. }
-            | Predicate::IsNull { column } => self.leaf(predicate, column, negated, table),
+            _ => leaf(predicate, negated),
+        }
+    }
+
+    /// Which of `count` rows or files pass.
+    pub fn passing<E>(
+        &self,
+        count: usize,
+        leaf: &impl Fn(&Leaf) -> Result<BooleanBuffer, E>,
+    ) -> Result<BooleanBuffer, E> {
+        match self {
+            Self::All(parts) => {
+                parts.iter().try_fold(BooleanBuffer::new_set(count), |all, part| Ok(&all & &part.passing(count, leaf)?))
+            }
+            Self::Any(parts) => parts
+                .iter()
+                .try_fold(BooleanBuffer::new_unset(count), |any, part| Ok(&any | &part.passing(count, leaf)?)),
+            Self::Leaf(test) => leaf(test),
         }
     }
 }

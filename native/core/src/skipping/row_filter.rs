@@ -9,21 +9,19 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_ord::cmp;
 use arrow_schema::DataType as Arrow;
 
-use super::predicate::{Binder, Comparison, Predicate, parse_literal};
+use super::predicate::{Comparison, Predicate, Tests, parse_literal};
 use crate::protocol::arrow::array_of;
 use crate::protocol::schema::{DataType, quote_path};
 use crate::protocol::{Column, Definition};
 use crate::{Error, ErrorClass, Result};
 
-/// Negations are pushed down to the leaves, so that a null there is simply not true.
-pub(super) enum Test {
-    All(Vec<Test>),
-    Any(Vec<Test>),
+/// Each holds its own negation, so that a null is simply not true.
+enum Test {
     IsNull { path: Vec<String>, negated: bool },
     Value { path: Vec<String>, test: ValueTest, negated: bool },
 }
 
-pub(super) enum ValueTest {
+enum ValueTest {
     /// All the comparisons of some inner list hold.
     Comparisons(Vec<Vec<(Comparison, Scalar<ArrayRef>)>>),
     StartsWith(String),
@@ -32,7 +30,7 @@ pub(super) enum ValueTest {
 /// Tells which rows a predicate is true of, as Spark would: NaN equals itself and is above all
 /// other numbers, and -0.0 equals 0.0.
 pub(crate) struct RowFilter {
-    test: Test,
+    tests: Tests<Test>,
     /// The positions of the top-level columns that it reads.
     columns: Vec<usize>,
 }
@@ -40,8 +38,18 @@ pub(crate) struct RowFilter {
 impl RowFilter {
     /// Fails for a predicate that has no exact meaning here.
     pub fn new(predicate: &Predicate, table: &Definition) -> Result<Self> {
-        let mut used = UsedColumns(Vec::new());
-        Ok(Self { test: used.bind(predicate, false, table, 0)?, columns: used.0 })
+        let mut columns = Vec::new();
+        let tests = Tests::of(predicate, |part, negated| {
+            let path =
+                part.column().ok_or_else(|| inexact("Rows cannot be filtered by an unknown condition.".into()))?;
+            let column = table.require_column(path)?;
+            columns.extend(table.position(&column.logical[0]));
+            Ok(Tests::Leaf(match part {
+                Predicate::IsNull { .. } => Test::IsNull { path: column.physical, negated },
+                _ => Test::Value { test: value_test(part, &column, table)?, path: column.physical, negated },
+            }))
+        })?;
+        Ok(Self { tests, columns })
     }
 
     pub fn columns(&self) -> &[usize] {
@@ -50,40 +58,12 @@ impl RowFilter {
 
     /// The rows have the table's physical names.
     pub fn passing(&self, rows: &RecordBatch) -> Result<BooleanBuffer> {
-        self.test.evaluate(rows)
+        self.tests.passing(rows.num_rows(), &|test| test.evaluate(rows))
     }
 }
 
 fn inexact(message: String) -> Error {
     Error::invalid(ErrorClass::OCHRE_INVALID_PREDICATE, message)
-}
-
-/// The positions of the table's columns that the tests so far read.
-struct UsedColumns(Vec<usize>);
-
-impl Binder for UsedColumns {
-    type Test = Test;
-
-    fn all(parts: Vec<Test>) -> Test {
-        Test::All(parts)
-    }
-
-    fn any(parts: Vec<Test>) -> Test {
-        Test::Any(parts)
-    }
-
-    fn unknown() -> Result<Test> {
-        Err(inexact("Rows cannot be filtered by an unknown condition.".into()))
-    }
-
-    fn leaf(&mut self, predicate: &Predicate, path: &[String], negated: bool, table: &Definition) -> Result<Test> {
-        let column = table.require_column(path)?;
-        self.0.extend(table.position(&column.logical[0]));
-        Ok(match predicate {
-            Predicate::IsNull { .. } => Test::IsNull { path: column.physical, negated },
-            _ => Test::Value { test: value_test(predicate, &column, table)?, path: column.physical, negated },
-        })
-    }
 }
 
 fn value_test(predicate: &Predicate, column: &Column, table: &Definition) -> Result<ValueTest> {
@@ -150,14 +130,7 @@ fn column_at<'a>(rows: &'a RecordBatch, path: &[String]) -> Result<(&'a ArrayRef
 
 impl Test {
     fn evaluate(&self, rows: &RecordBatch) -> Result<BooleanBuffer> {
-        let count = rows.num_rows();
         match self {
-            Self::All(parts) => {
-                parts.iter().try_fold(BooleanBuffer::new_set(count), |all, part| Ok(&all & &part.evaluate(rows)?))
-            }
-            Self::Any(parts) => {
-                parts.iter().try_fold(BooleanBuffer::new_unset(count), |any, part| Ok(&any | &part.evaluate(rows)?))
-            }
             Self::IsNull { path, negated } => {
                 column_at(rows, path).map(|(_, present)| if *negated { present } else { !&present })
             }

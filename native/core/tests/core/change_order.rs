@@ -1,7 +1,7 @@
 //! The order of a change to rows holds an engine to its part.
 
 use ochre_core::client::{Found, Queries};
-use ochre_core::operations::dml::{self, Action, Counts, Statement};
+use ochre_core::operations::dml::{self, Action, Clause, Counts, Merge, Statement};
 use ochre_core::skipping::Filter;
 use ochre_core::transaction::Fate;
 use ochre_core::{Client, ErrorClass, Result, Table};
@@ -89,6 +89,28 @@ fn only_a_statement_that_just_deletes_may_drop_files_whole() {
         assert_refused(&table, &merge(&[(None, Action::Delete)]), &mut queries, MISUSE);
         assert_eq!(run(&table, &Statement::Truncate, &mut queries).unwrap().deleted, Some(3));
         assert!(ids(&table).is_empty());
+    }
+}
+
+#[test]
+fn a_merge_needs_a_clause_and_only_the_last_of_a_kind_may_lack_a_condition() {
+    use ErrorClass as Class;
+    let ([table, _], none) = (tables(), Merge::default);
+    let twice = |action| vec![Clause { predicate: None, action }; 2];
+    let cases = [
+        (none(), Class::DELTA_MERGE_MISSING_WHEN),
+        (Merge { matched: twice(Action::Update), ..none() }, Class::DELTA_NON_LAST_MATCHED_CLAUSE_OMIT_CONDITION),
+        (
+            Merge { not_matched: twice(Action::Insert), ..none() },
+            Class::DELTA_NON_LAST_NOT_MATCHED_CLAUSE_OMIT_CONDITION,
+        ),
+        (
+            Merge { not_matched_by_source: twice(Action::Delete), ..none() },
+            Class::DELTA_NON_LAST_NOT_MATCHED_BY_SOURCE_CLAUSE_OMIT_CONDITION,
+        ),
+    ];
+    for (merge, class) in cases {
+        assert_refused(&table, &Statement::Merge(merge), &mut Scripted::new(&table, marking(&[], &[])), class);
     }
 }
 

@@ -66,7 +66,7 @@ fn not_empty(root: &Location) -> Error {
 /// Makes this table a clone of `source`, with an identity and a history of its own.
 pub fn clone_table(client: &Client, source: &CloneSource, request: &CloneRequest) -> Result<Cloned> {
     client.settings.check_followed_by(Statements::Clone)?;
-    let mut transaction = Transaction::begin(client.table.clone(), client.settings.clone())?;
+    let mut transaction = client.begin_or_create()?;
     let (origin, version) = match source {
         CloneSource::Delta(snapshot) => (&snapshot.table, Some(snapshot.version())),
         CloneSource::Parquet(table, _) => (table, None),
@@ -141,7 +141,7 @@ fn stage_like(
             (snapshot.definition().clone(), snapshot.whole_files()?, snapshot.domain(clustering::DOMAIN))
         }
         CloneSource::Parquet(_, table) => {
-            let mut scratch = Transaction::begin_at(client.table.clone(), None, client.settings.clone())?;
+            let mut scratch = client.begin_at(None)?;
             let files = adopt(client, &mut scratch, context, table)?;
             (scratch.definition()?.clone(), files, None)
         }

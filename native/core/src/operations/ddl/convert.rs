@@ -96,7 +96,7 @@ fn values_in_path(file: &Location, root: &Location) -> PartitionValues {
 
 /// False if there already is a Delta table, which stays as it is.
 pub fn convert(client: &Client, request: &ConvertRequest) -> Result<bool> {
-    let mut transaction = Transaction::begin(client.table.clone(), client.settings.clone())?;
+    let mut transaction = client.begin_or_create()?;
     if transaction.base().is_some() {
         return Ok(false);
     }

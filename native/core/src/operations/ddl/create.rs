@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::client::{Client, Queries};
 use crate::log::names::LOG_DIRECTORY;
-use crate::operations::maintenance::compact_after;
+use crate::operations::maintenance::commit_and_compact;
 use crate::operations::write::{SaveMode, WriteRequest, order};
 use crate::protocol::actions::Properties;
 use crate::protocol::features::Feature;
@@ -63,7 +63,7 @@ pub fn create_table(
         Some(source) => self::like(source, request)?,
         None => request,
     };
-    let mut transaction = Transaction::begin(client.table.clone(), client.settings.clone())?;
+    let mut transaction = client.begin_or_create()?;
     let is_staged = stage(&mut transaction, &request, rows.as_ref().map(|(write, _)| write))?;
     let Some((mut write, queries)) = rows else {
         return if is_staged { client.commit(transaction).map(drop) } else { Ok(()) };
@@ -74,8 +74,7 @@ pub fn create_table(
     }
     client.spending_app_version(&write.options, || {
         if order::stage(client, &mut transaction, &write, queries)? {
-            let table = transaction.definition()?.clone();
-            compact_after(client, &table, client.commit(transaction)?.version);
+            commit_and_compact(client, transaction)?;
         }
         Ok(())
     })

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Result;
 use crate::protocol::schema::StructType;
 use crate::protocol::{Options, to_json};
 use crate::transaction::{Statements, Transaction};
+use crate::{Error, ErrorClass, Result};
 
 /// A statement that changes rows. Its conditions are text for the history: the engine evaluates them.
 #[derive(Clone, Debug)]
@@ -40,6 +40,31 @@ pub struct Merge {
     pub not_matched_by_source: Vec<Clause>,
     /// With schema evolution: the assigned columns, as the source has them. The table takes on those that it lacks.
     pub evolves_with: Vec<StructType>,
+}
+
+impl Merge {
+    fn check_clauses(&self) -> Result<()> {
+        let kinds = [
+            (&self.matched, "MATCHED", ErrorClass::DELTA_NON_LAST_MATCHED_CLAUSE_OMIT_CONDITION),
+            (&self.not_matched, "NOT MATCHED", ErrorClass::DELTA_NON_LAST_NOT_MATCHED_CLAUSE_OMIT_CONDITION),
+            (
+                &self.not_matched_by_source,
+                "NOT MATCHED BY SOURCE",
+                ErrorClass::DELTA_NON_LAST_NOT_MATCHED_BY_SOURCE_CLAUSE_OMIT_CONDITION,
+            ),
+        ];
+        if kinds.iter().all(|(clauses, ..)| clauses.is_empty()) {
+            let message = "There must be at least one WHEN clause in a MERGE statement.";
+            return Err(Error::invalid(ErrorClass::DELTA_MERGE_MISSING_WHEN, message));
+        }
+        for (clauses, kind, class) in kinds {
+            if clauses.iter().rev().skip(1).any(|clause| clause.predicate.is_none()) {
+                let message = format!("Of several {kind} clauses in a MERGE, only the last can omit its condition.");
+                return Err(Error::invalid(class, message));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A WHEN clause.
@@ -100,6 +125,7 @@ impl Statement {
             }
             Self::Truncate => transaction.describe("TRUNCATE", json!({})),
             Self::Merge(merge) => {
+                merge.check_clauses()?;
                 transaction.settings.check_followed_by(Statements::Merge)?;
                 let parameters = json!({
                     "predicate": predicates(Some(&merge.predicate)),

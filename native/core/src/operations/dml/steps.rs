@@ -5,7 +5,7 @@ use roaring::RoaringTreemap;
 use crate::client::{Client, Found, Insert, NewRows, Queries};
 use crate::data::{RowOrigin, Written};
 use crate::jobs::{ChangeRows, ChangedRows, check_row_count};
-use crate::operations::maintenance::compact_after;
+use crate::operations::maintenance::commit_and_compact;
 use crate::protocol::actions::Add;
 use crate::skipping::Filter;
 use crate::snapshot::ScanFile;
@@ -131,8 +131,5 @@ fn plan(transaction: &Transaction, marks: Marks) -> Result<ChangeRows> {
 
 /// Step 7, and the auto-compaction that may follow new rows. `None` if nothing was staged.
 pub(crate) fn commit(client: &Client, transaction: Transaction) -> Result<Option<Committed>> {
-    let table = transaction.definition()?.clone();
-    let commit = client.commit_if_changed(transaction)?;
-    commit.iter().for_each(|commit| compact_after(client, &table, commit.version));
-    Ok(commit)
+    client.is_worth_committing(&transaction)?.then(|| commit_and_compact(client, transaction)).transpose()
 }

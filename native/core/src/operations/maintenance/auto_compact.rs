@@ -6,8 +6,8 @@ use crate::client::Client;
 use crate::protocol::actions::Action;
 use crate::protocol::{Definition, properties as property};
 use crate::snapshot::unheard;
-use crate::transaction::Settings;
 use crate::transaction::partitions::Among;
+use crate::transaction::{Committed, Settings, Transaction};
 
 fn compacts(table: &Definition, settings: &Settings) -> Result<bool> {
     let properties = table.properties();
@@ -16,23 +16,26 @@ fn compacts(table: &Definition, settings: &Settings) -> Result<bool> {
     settings.flag("autoCompact.enabled", switch.is_some_and(|switch| properties.flag(&switch)))
 }
 
-/// Compacts the partitions that `version`, which left the table so defined, wrote to. A failure is
-/// a warning: the write has succeeded, and the next one tries again.
-pub(crate) fn compact_after(client: &Client, table: &Definition, version: i64) {
+/// Commits, and compacts the partitions that got new rows. A failure of that is a warning: the write has
+/// succeeded, and the next one tries again.
+pub(crate) fn commit_and_compact(client: &Client, transaction: Transaction) -> Result<Committed> {
+    let table = transaction.definition()?.clone();
+    let commit = client.commit(transaction)?;
     let compact = || {
-        if !compacts(table, &client.settings)? {
+        if !compacts(&table, &client.settings)? {
             return Ok(());
         }
-        let actions = client.table.log.read_commit(version)?;
+        let actions = client.table.log.read_commit(commit.version)?;
         let written = actions.iter().filter_map(|action| match action {
             Action::Add(add) if add.data_change => Some(&add.partition_values),
             _ => None,
         });
         match written.clone().next() {
-            Some(_) => compact_automatically(client, &Among::filter(table, written)),
+            Some(_) => compact_automatically(client, &Among::filter(&table, written)),
             None => Ok(()),
         }
     };
     let consequence = || format!("Auto-compaction of {} did not finish.", client.table.root);
     client.table.log.environment.tolerate(unheard(compact), consequence);
+    Ok(commit)
 }

@@ -12,7 +12,7 @@ mod vacuum;
 mod zorder;
 
 pub use amount::Amount;
-pub(super) use auto_compact::compact_after;
+pub(super) use auto_compact::commit_and_compact;
 pub use generate::generate;
 pub use optimize::{OptimizeRequest, optimize, purge};
 pub use optimize_metrics::{ClusteredInput, FileSizes, Optimized, RemovedVectors};

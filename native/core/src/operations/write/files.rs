@@ -48,7 +48,7 @@ pub struct FileChange {
 /// Commits a change on top of `snapshot`, after any commits since that do not conflict with it.
 /// `None` if it was empty or skipped.
 pub fn commit_files(client: &Client, snapshot: Snapshot, change: FileChange) -> Result<Option<Committed>> {
-    let mut transaction = Transaction::begin_at(client.table.clone(), Some(snapshot), client.settings.clone())?;
+    let mut transaction = client.begin_at(Some(snapshot))?;
     if let Some((app_id, version)) = &change.application
         && !transaction.claim(app_id, *version)?
     {

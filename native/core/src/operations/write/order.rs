@@ -19,10 +19,9 @@ pub fn write(
     queries: &mut dyn Queries,
 ) -> Result<Option<Committed>> {
     let run = || {
-        let (table, settings) = (client.table.clone(), client.settings.clone());
         let mut transaction = match has_read {
-            None => Transaction::begin(table, settings)?,
-            base => Transaction::begin_at(table, base, settings).inspect(|begun| begun.record_read(Filter::all()))?,
+            None => client.begin_or_create()?,
+            base => client.begin_at(base).inspect(|begun| begun.record_read(Filter::all()))?,
         };
         if stage(client, &mut transaction, request, queries)? { steps::commit(client, transaction) } else { Ok(None) }
     };

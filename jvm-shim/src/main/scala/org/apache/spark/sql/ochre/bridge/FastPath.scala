@@ -51,7 +51,11 @@ object FastPath {
   final val NativeWrite = "nativeWrite"
 
   def isOn(conf: SQLConf, name: String): Boolean =
-    Settings.flag(conf, s"spark.ochre.fastPath.$name", default = true)
+    Settings.flag(conf, setting(name), default = true)
+
+  private def setting(name: String) = s"spark.ochre.fastPath.$name"
+
+  private[bridge] def settings: Seq[String] = (all.map(_.name) ++ ofCore.map(_._1)).map(setting)
 
   private[bridge] val ofCore: Seq[(String, wire.Usage => wire.Choices)] =
     Seq(NativeRead -> (_.reads), NativeWrite -> (_.writes))

@@ -14,12 +14,11 @@ import dev.ochre.wire.ErrorClass
 
 import org.apache.spark.{SPARK_VERSION, SparkEnv}
 import org.apache.spark.network.util.JavaUtils
+import org.apache.spark.sql.ochre.bridge.Settings.{NativeBytes, NativeDirectory, NativeLibraryPath}
 import org.apache.spark.util.Utils
 
 /** Loads the native library that the jar carries. */
 object NativeLibrary {
-  private val DirectoryKey = "spark.ochre.native.directory"
-  private val LibraryKey = "spark.ochre.native.library"
 
   /** The line of Spark that this jar was built for, such as 4.2. */
   private val SparkLine =
@@ -79,7 +78,7 @@ object NativeLibrary {
   }
 
   private def start(): Unit = {
-    setting(LibraryKey).fold(unpackAndLoad())(load)
+    setting(NativeLibraryPath).fold(unpackAndLoad())(load)
     checkSchema()
     Native.start(CoreHost)
     new wire.Process(Core.Loaded).setMemoryLimit(wire.ByteCount(memoryLimit))
@@ -93,7 +92,7 @@ object NativeLibrary {
       throw Errors.illegalState(
         ErrorClass.OCHRE_NATIVE_LIBRARY,
         s"The native library is of another build than this jar: its schema is $own, and the jar's is " +
-          s"${wire.Schema.Hash}. Unset $LibraryKey, or install the library that the jar carries.")
+          s"${wire.Schema.Hash}. Unset $NativeLibraryPath, or install the library that the jar carries.")
     }
   }
 
@@ -101,7 +100,7 @@ object NativeLibrary {
     Option(SparkEnv.get).flatMap(_.conf.getOption(key)).orElse(sys.props.get(key))
 
   /** By default, room for the metadata cache and for one task that writes on each core. */
-  private def memoryLimit: Long = setting("spark.ochre.native.maxBytes").fold(
+  private def memoryLimit: Long = setting(NativeBytes).fold(
     (4L + Runtime.getRuntime.availableProcessors) << 30)(JavaUtils.byteStringAsBytes)
 
   private def unpackAndLoad(): Unit = {
@@ -111,7 +110,7 @@ object NativeLibrary {
     val content =
       Option(getClass.getResourceAsStream(s"/dev/ochre/native/$platform/libochre_jni.$extension"))
         .getOrElse(throw failure(s"The jar has no native library for $platform.", null))
-    val directory = Paths.get(setting(DirectoryKey).getOrElse(sys.props("java.io.tmpdir")))
+    val directory = Paths.get(setting(NativeDirectory).getOrElse(sys.props("java.io.tmpdir")))
     // A file of its own for each class loader: the JVM binds a file to the first that loads it.
     try {
       val file = Files.createTempFile(Files.createDirectories(directory), "ochre", s".$extension")
@@ -136,7 +135,7 @@ object NativeLibrary {
   private def failure(what: String, cause: Throwable): Throwable = Errors
     .illegalState(
       ErrorClass.OCHRE_NATIVE_LIBRARY,
-      s"$what Set $DirectoryKey to a directory that is writable and not mounted noexec, " +
-        s"or $LibraryKey to an installed library.")
+      s"$what Set $NativeDirectory to a directory that is writable and not mounted noexec, " +
+        s"or $NativeLibraryPath to an installed library.")
     .initCause(cause)
 }

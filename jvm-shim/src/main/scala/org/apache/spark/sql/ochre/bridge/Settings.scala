@@ -7,10 +7,33 @@ import dev.ochre.wire.ErrorClass
 
 import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.unsafe.types.UTF8String
 
 /** The session's settings. Most of delta-spark's go to the core unread. */
 object Settings {
   val DeltaPrefix = "spark.databricks.delta."
+
+  private val OwnPrefix = "spark.ochre."
+  final val CacheBytes = "spark.ochre.cache.maxBytes"
+  final val BackgroundCheckpoints = "spark.ochre.checkpoint.background"
+  final val MaxReruns = "spark.ochre.conflicts.maxReruns"
+  final val BroadcastBytes = "spark.ochre.merge.broadcastBytes"
+  final val NativeBytes = "spark.ochre.native.maxBytes"
+  final val NativeDirectory = "spark.ochre.native.directory"
+  final val NativeLibraryPath = "spark.ochre.native.library"
+  final val StorageRoute = "spark.ochre.storage.route"
+  final val AtomicRenameSchemes = "spark.ochre.storage.atomicRenameSchemes"
+
+  private val own = Set(
+    CacheBytes,
+    BackgroundCheckpoints,
+    MaxReruns,
+    BroadcastBytes,
+    NativeBytes,
+    NativeDirectory,
+    NativeLibraryPath,
+    StorageRoute,
+    AtomicRenameSchemes) ++ FastPath.settings
 
   private val appliedCacheCapacity = new AtomicLong(-1)
 
@@ -43,11 +66,20 @@ object Settings {
   }
 
   def checkpointsInBackground(conf: SQLConf, default: Boolean): Boolean =
-    flag(conf, "spark.ochre.checkpoint.background", default)
+    flag(conf, BackgroundCheckpoints, default)
 
-  /** The cache is the process's, so the session that last used it sets its size. */
-  def applyCacheCapacity(): Unit = {
-    val capacity = bytes(SQLConf.get, "spark.ochre.cache.maxBytes", "1g")
+  /** Called whenever a session opens a table. */
+  def takeEffect(): Unit = {
+    val conf = SQLConf.get
+    conf.getAllConfs.keys.find(key => key.startsWith(OwnPrefix) && !own(key)).foreach { key =>
+      val nearest = own.minBy(known =>
+        UTF8String.fromString(known).levenshteinDistance(UTF8String.fromString(key)))
+      throw Errors.illegalArgument(
+        ErrorClass.OCHRE_INVALID_SETTING,
+        s"Ochre has no setting $key. Did you mean $nearest?")
+    }
+    // The cache is the process's, so the session that last used it sets its size.
+    val capacity = bytes(conf, CacheBytes, "1g")
     if (appliedCacheCapacity.getAndSet(capacity) != capacity) {
       Core.process.setCacheCapacity(wire.ByteCount(capacity))
     }

@@ -35,13 +35,6 @@ private final class MergeClauses(
   private val resolver = spark.sessionState.conf.resolver
   private val schema = target.table.schema
 
-  if (Seq(merge.matchedActions, merge.notMatchedActions, merge.notMatchedBySourceActions).forall(
-      _.isEmpty)) {
-    throw Errors.invalid(
-      ErrorClass.DELTA_MERGE_MISSING_WHEN,
-      "There must be at least one WHEN clause in a MERGE statement.")
-  }
-
   // The source's names would be the view's for some columns and the table's for others.
   if (evolves && target.shownColumns.exists { case (shown, column) => !resolver(shown, column) }) {
     throw Errors.invalid(
@@ -55,17 +48,9 @@ private final class MergeClauses(
   private val search = DeleteAction(Some(merge.mergeCondition))
   private val withOn = resolve(search +: merge.matchedActions, target.plan, source)
   val on: Expression = withOn.head.condition.get
-  val matched: Seq[Clause] =
-    inOrder(withOn.tail, "MATCHED", ErrorClass.DELTA_NON_LAST_MATCHED_CLAUSE_OMIT_CONDITION)
-  val notMatched: Seq[Clause] = inOrder(
-    resolve(merge.notMatchedActions, source),
-    "NOT MATCHED",
-    ErrorClass.DELTA_NON_LAST_NOT_MATCHED_CLAUSE_OMIT_CONDITION)
-  val bySource: Seq[Clause] =
-    inOrder(
-      resolve(merge.notMatchedBySourceActions, target.plan),
-      "NOT MATCHED BY SOURCE",
-      ErrorClass.DELTA_NON_LAST_NOT_MATCHED_BY_SOURCE_CLAUSE_OMIT_CONDITION)
+  val matched: Seq[Clause] = withOn.tail
+  val notMatched: Seq[Clause] = resolve(merge.notMatchedActions, source)
+  val bySource: Seq[Clause] = resolve(merge.notMatchedBySourceActions, target.plan)
 
   def encoded: wire.Merge = wire.Merge(
     predicate = on.toString,
@@ -211,15 +196,6 @@ private final class MergeClauses(
     def clause: String = s"$verb clause"
 
     def condition: String = if (action eq search) "search condition" else s"$verb condition"
-  }
-
-  private def inOrder(clauses: Seq[Clause], kind: String, errorClass: ErrorClass): Seq[Clause] = {
-    if (clauses.dropRight(1).exists(_.condition.isEmpty)) {
-      val message =
-        s"Of several $kind clauses in a MERGE, only the last can omit its condition."
-      throw Errors.invalid(errorClass, message)
-    }
-    clauses
   }
 
   private def unresolved(

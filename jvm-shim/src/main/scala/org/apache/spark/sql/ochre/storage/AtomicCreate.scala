@@ -11,6 +11,7 @@ import scala.util.{Try, Using}
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs._
 
+import org.apache.spark.sql.ochre.bridge.Settings.AtomicRenameSchemes
 import org.apache.spark.util.ThreadUtils
 
 /** A way to create a file whole, and only if its name is free. Hadoop has none for all stores. */
@@ -26,7 +27,6 @@ private object AtomicCreate {
   final class Unavailable(message: String) extends IOException(message)
 
   private val Conditional = "fs.option.create.conditional.overwrite"
-  private val TrustedSchemes = "spark.ochre.storage.atomicRenameSchemes"
 
   /** Their servers rename in one step, and never over an existing file. */
   private val RenamingSchemes = Set("hdfs", "webhdfs", "swebhdfs", "adl")
@@ -54,10 +54,10 @@ private object AtomicCreate {
         if (has(CommonPathCapabilities.FS_ACLS)) ByRename
         else refuse("Hadoop renames by copying in an account without a hierarchical namespace")
       case _ if RenamingSchemes(scheme) => ByRename
-      case _ if conf.getTrimmedStrings(TrustedSchemes).contains(scheme) => ByRename
+      case _ if conf.getTrimmedStrings(AtomicRenameSchemes).contains(scheme) => ByRename
       case _ =>
         refuse(
-          s"$scheme: is not known to rename atomically (if it does, list it in $TrustedSchemes)")
+          s"$scheme: is not known to rename atomically (if it does, list it in $AtomicRenameSchemes)")
     }
   }
 

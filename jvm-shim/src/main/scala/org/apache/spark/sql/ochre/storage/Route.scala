@@ -11,6 +11,7 @@ import org.apache.hadoop.fs.Path
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
+import org.apache.spark.sql.ochre.bridge.Settings.StorageRoute
 
 /** Whose client the core uses for a store. */
 sealed abstract class Route extends Serializable {
@@ -33,7 +34,6 @@ object Route extends Logging {
     override def toString: String = "Cloud"
   }
 
-  private val Setting = "spark.ochre.storage.route"
   private[storage] val ForceHadoop = "hadoop"
   private val ForceNative = "native"
   private val Automatic = "auto"
@@ -41,12 +41,12 @@ object Route extends Logging {
   private val explained = ConcurrentHashMap.newKeySet[String]()
 
   private[storage] def choice(conf: SQLConf): String =
-    conf.getConfString(Setting, Automatic).trim.toLowerCase(Locale.ROOT) match {
+    conf.getConfString(StorageRoute, Automatic).trim.toLowerCase(Locale.ROOT) match {
       case known @ (Automatic | ForceNative | ForceHadoop) => known
       case other =>
         throw Errors.illegalArgument(
           ErrorClass.OCHRE_INVALID_SETTING,
-          s"$Setting is '$other', and must be $Automatic, $ForceNative or $ForceHadoop.")
+          s"$StorageRoute is '$other', and must be $Automatic, $ForceNative or $ForceHadoop.")
     }
 
   private[storage] def choose(choice: String, location: String, conf: Configuration): Route = {
@@ -64,7 +64,7 @@ object Route extends Logging {
         case Some(reason) if choice == ForceNative =>
           throw Errors.unsupported(
             ErrorClass.OCHRE_NO_NATIVE_ROUTE,
-            s"$Setting is $ForceNative, but $bucket needs Hadoop's client: $reason.")
+            s"$StorageRoute is $ForceNative, but $bucket needs Hadoop's client: $reason.")
         case Some(reason) =>
           val message = s"Using Hadoop's client for $bucket: $reason."
           if (explained.add(message)) logInfo(message)

@@ -35,7 +35,7 @@ object CoreSettings {
       }),
       engine = s"Apache-Spark/$SPARK_VERSION",
       timeZone = conf.sessionLocalTimeZone,
-      maxReruns = Settings.count(conf, "spark.ochre.conflicts.maxReruns"))
+      maxReruns = Settings.count(conf, Settings.MaxReruns))
   }
 
   private def doubts(conf: SQLConf, mode: ConfigEntry[_]): Boolean =

@@ -59,12 +59,12 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
 
 object Snapshot {
   def latest(store: Store): Snapshot = {
-    Settings.applyCacheCapacity()
+    Settings.takeEffect()
     Snapshot(store, Core.reads.latest(store.encoded(_)))
   }
 
   def tryLatest(store: Store): Option[Snapshot] = {
-    Settings.applyCacheCapacity()
+    Settings.takeEffect()
     Core.reads.tryLatest(store.encoded(_)).snapshot.map(Snapshot(store, _))
   }
 

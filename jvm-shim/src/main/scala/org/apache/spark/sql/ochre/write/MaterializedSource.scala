@@ -68,10 +68,8 @@ final class MaterializedSource(attempt: Attempt, query: LogicalPlan) extends Aut
 
   /** A small source is broadcast, so that the target is never shuffled for its sake. */
   def joinedTo(target: LogicalPlan, kind: JoinType, condition: Expression): LogicalPlan = {
-    val isSmall = size.bytes <= Settings.bytes(
-      spark.sessionState.conf,
-      "spark.ochre.merge.broadcastBytes",
-      "128m")
+    val isSmall =
+      size.bytes <= Settings.bytes(spark.sessionState.conf, Settings.BroadcastBytes, "128m")
     val hint = JoinHint(None, Option.when(isSmall)(HintInfo(Some(BROADCAST))))
     Join(target, relation(contents), kind, Some(condition), hint)
   }

@@ -37,7 +37,7 @@ final class SparkEngine(
 
   /** The session must be the active one for as long as the operation runs. */
   def client(implicit lender: Lender): wire.Client = {
-    Settings.applyCacheCapacity()
+    Settings.takeEffect()
     wire.Client(
       store = store.encoded,
       settings = CoreSettings(spark, store),
