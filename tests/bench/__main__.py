@@ -6,8 +6,11 @@ import sys
 
 from bench import chart, inputs, runner
 from bench.report import ENGINES, Results, format_time
+from bench.scaling import scaling
 from bench.soak import SOAKS
 from bench.workloads import WORKLOADS
+
+LONG_RUNS = {**SOAKS, "scaling": scaling}
 
 
 def positive(kind):
@@ -29,7 +32,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(
         prog="./build.sh bench",
         description="Times Ochre beside delta-spark and checks that their results are equal.",
-        epilog=f"Workloads: {', '.join(WORKLOADS)}. Long runs on Ochre alone: {', '.join(SOAKS)}.",
+        epilog=f"Workloads: {', '.join(WORKLOADS)}. On Ochre alone: {', '.join(LONG_RUNS)}.",
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="WORKLOAD", help="default: all that have a goal")
@@ -46,7 +49,7 @@ def parse_arguments():
     add("--conf", type=setting, action="append", default=[], metavar="KEY=VALUE", help="for Spark")
     add("--prepare", action="store_true", help="make the inputs and stop")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - {*WORKLOADS, *SOAKS}:
+    if unknown := set(arguments.names) - {*WORKLOADS, *LONG_RUNS}:
         parser.error(f"unknown workload: {', '.join(sorted(unknown))}\n{parser.epilog}")
     return arguments
 
@@ -88,9 +91,9 @@ def main():
         return
     if names:
         compare(names, engines, arguments)
-    for name, soak in SOAKS.items():
+    for name, run in LONG_RUNS.items():
         if name in arguments.names:
-            print(soak(arguments.scale, dict(arguments.conf)))
+            print(run(arguments.scale, dict(arguments.conf)))
 
 
 main()

@@ -103,6 +103,7 @@ def upserts(trial, name, condition):
     def generate(path):
         Path(path).mkdir()
         with duckdb.connect() as db:
+            db.sql("SET enable_progress_bar = false")
             db.read_parquet(str(lineitem_parquet(trial) / "*.parquet")).create_view("lineitem")
             db.sql(f"""
                 CREATE TABLE changed AS

@@ -1,6 +1,7 @@
 """The workloads. Each times its runs and returns a result on which the engines must agree."""
 
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,21 +28,23 @@ class Workload:
     goal: float | None
     # "mean" where a checkpoint falls among the runs, so that its cost counts.
     statistic: str
+    # By which route Ochre reaches S3, if its table is there.
+    route: str | None
 
 
 WORKLOADS = {}
 
 
-def workload(*needs, goal, statistic="median"):
+def workload(*needs, goal, statistic="median", route=None):
     def register(function):
-        WORKLOADS[function.__name__] = Workload(function, needs, goal, statistic)
+        WORKLOADS[function.__name__] = Workload(function, needs, goal, statistic, route)
         return function
 
     return register
 
 
-def short_workload(*needs, goal):
-    return workload(*needs, goal=goal, statistic="mean")
+def short_workload(*needs, goal, route=None):
+    return workload(*needs, goal=goal, statistic="mean", route=route)
 
 
 def short_runs():
@@ -100,17 +103,30 @@ def read_after_commit(trial):
     return [list(row) for row in found]
 
 
-@short_workload(goal=6)
-def small_merge(trial):
-    path, rows = trial.new_path(), 100_000
+def time_small_merges(trial, path):
+    rows = 100_000
     append(numbered_rows(trial.spark, 0, rows), path)
     for number, counts in short_runs():
         key = f"if(id < 100, id * 1000 + {number}, {rows} + {number} * 10 + id - 100) AS id"
         source = trial.spark.range(0, 110, 1, 1).selectExpr(key, f"'run {number}' AS payload")
         with trial.timed(counts):
             upsert(trial.spark, path, source, ["id"])
-    await_checkpoint(trial, path, 2 * SHORT_RUNS)
     return fingerprint(trial, path)
+
+
+@short_workload(goal=6)
+def small_merge(trial):
+    return time_small_merges(trial, trial.new_path())
+
+
+@short_workload(goal=5, route="native")
+def s3_upsert(trial):
+    return time_small_merges(trial, f"s3a://lake/{uuid.uuid4()}")
+
+
+@short_workload(goal=3, route="hadoop")
+def s3_upsert_through_hadoop(trial):
+    return s3_upsert(trial)
 
 
 def copy_by_stream(trial, source, sink, **trigger):

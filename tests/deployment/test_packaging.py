@@ -13,16 +13,18 @@ from pathlib import Path
 
 import pytest
 
-from support.launch import CLUSTER_ENVIRONMENT, build_application, launch, linked_spark_home
+from support.launch import build_application, launch
 from support.peer import Peer
 from support.processes import finish, run_script, start
 from support.sessions import (
+    CLUSTER_ENVIRONMENT,
     DELTA_SETTINGS,
     DELTA_SPARK,
     FIXTURES,
     JAR,
     LOCAL_SETTINGS,
     OCHRE,
+    linked_spark_home,
 )
 
 CLUSTER = {"spark.master": "local-cluster[2,1,2048]"}

@@ -21,7 +21,11 @@ FAST_PATHS = [
     "nativeRead",
     "nativeWrite",
     "driverRows",
+    "driverPositions",
+    "readAhead",
 ]
+# Drawn tables are small and on local disk. tests/storage and tests/clusters compare these.
+BEYOND_DRAWN_TABLES = {("readAhead", "taken"), ("driverPositions", "declined")}
 # What delta-spark keeps whatever a case sets. No answer may depend on any of it.
 PEER_SETTINGS = {
     # The right answer is that of a scan of whole files.
@@ -75,7 +79,10 @@ def fast_path_counts(spark, since=None):
 
 def never_seen(counts):
     return [
-        f"{name} was never {kind}" for name, it in counts.items() for kind in it if not it[kind]
+        f"{name} was never {kind}"
+        for name, it in counts.items()
+        for kind in it
+        if not it[kind] and (name, kind) not in BEYOND_DRAWN_TABLES
     ]
 
 

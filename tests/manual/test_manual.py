@@ -8,10 +8,17 @@ from contextlib import redirect_stdout
 import pytest
 
 from support import servers
-from support.launch import CLUSTER_ENVIRONMENT, linked_spark_home
 from support.pages import PAGES, anchors, blocks, relative_links, shows
 from support.processes import finish, start
-from support.sessions import ARTIFACT, JAR, LOCAL_SETTINGS, NATIVE, ROOT
+from support.sessions import (
+    ARTIFACT,
+    CLUSTER_ENVIRONMENT,
+    JAR,
+    LOCAL_SETTINGS,
+    NATIVE,
+    ROOT,
+    linked_spark_home,
+)
 
 # By page, how each block begins that is not run here, and why.
 NOT_RUN = {

@@ -113,7 +113,8 @@ def test_a_small_source_causes_no_shuffle(spark, path):
     append_ids(spark, path, 0, 100_000, files=4)
     context = spark.sparkContext
     context.setJobGroup("no shuffle", "")
-    with conf(spark, {"spark.sql.autoBroadcastJoinThreshold": "-1"}):
+    # Spark itself would not broadcast so much.
+    with conf(spark, {"spark.sql.autoBroadcastJoinThreshold": "1"}):
         merge(spark, path, spark.range(0, 200_000, 20))
     context.setLocalProperty("spark.jobGroup.id", None)
     context._jsc.sc().listenerBus().waitUntilEmpty()

@@ -1,84 +1,19 @@
-"""Tables on real servers: S3 by both routes, HDFS and Azure."""
+"""Tables on real servers: S3 by both routes, and HDFS."""
 
 import threading
 import uuid
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import pytest
 
 from support import servers
-from support.checks import raises, rows
-from support.peer import Peer
+from support.checks import raises
 from support.relay import Relay, Reply
-from support.sessions import OCHRE, conf
+from support.sessions import conf
+from support.stores import BOTH_ROUTES, ROUTE, live_through, table_ids, versions
 from support.streams import source
-from support.tables import append_ids, ids, read, write
-
-ROUTE = "spark.ochre.storage.route"
-BOTH_ROUTES = pytest.mark.parametrize("route", ["native", "hadoop"])
-
-
-@pytest.fixture(scope="module")
-def relay(s3_port):
-    with closing(Relay(s3_port)) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def cloud(relay):
-    """Ochre with Hadoop's cloud clients, whose S3 is the relay."""
-    settings = servers.s3_settings(relay.port, "spark.hadoop.fs.s3a.")
-    settings["spark.driver.extraClassPath"] = servers.class_path(servers.S3_CLIENT)
-    with closing(Peer(OCHRE, settings)) as process:
-        yield process
-
-
-@pytest.fixture
-def run(cloud, relay):
-    """Calls a function in that session, under some settings."""
-
-    def under(spark, settings, function, *args):
-        with conf(spark, settings):
-            return function(spark, *args)
-
-    relay.reset()
-    return partial(cloud.run, under)
-
-
-@pytest.fixture
-def table():
-    return f"s3a://lake/{uuid.uuid4()}/a b%20+é"
-
-
-def live_through(spark, path, state):
-    """Write, read, stream, MERGE, OPTIMIZE and VACUUM."""
-    name = f"delta.`{path}`"
-    first = spark.range(0, 20, 1, 2).selectExpr("id", "if(id < 10, '5% a:b', 'c') AS p")
-    write(first, path, partition_by=["p"], **{"delta.checkpointInterval": 2})
-    spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES (delta.enableDeletionVectors = true)")
-    spark.sql(f"""
-        MERGE INTO {name} t USING (SELECT id, 'c' AS p FROM range(15, 25)) s ON t.id = s.id
-        WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT *""")
-    spark.sql(f"OPTIMIZE {name}")
-    with conf(spark, {"spark.databricks.delta.retentionDurationCheck.enabled": "false"}):
-        vacuum = f"VACUUM {name} RETAIN 0 HOURS"
-        assert spark.sql(f"{vacuum} DRY RUN").count() >= 3
-        spark.sql(vacuum)
-        assert spark.sql(f"{vacuum} DRY RUN").count() == 0
-    sink = source(spark, path).writeStream.format("delta").option("checkpointLocation", str(state))
-    sink.trigger(availableNow=True).start(f"{path}-copy").awaitTermination()
-    expected = [(id, "5% a:b" if id < 10 else "c") for id in [*range(15), *range(20, 25)]]
-    assert rows(read(spark, path)) == rows(read(spark, f"{path}-copy")) == expected
-
-
-def table_ids(spark, path, options=None):
-    return ids(read(spark, path, **(options or {})))
-
-
-def versions(spark, path):
-    return spark.sql(f"DESCRIBE HISTORY delta.`{path}`").count()
+from support.tables import append_ids, read, write
 
 
 def test_the_server_enforces_conditional_puts(s3_port):
@@ -113,43 +48,6 @@ def test_replacing_a_local_file_takes_hadoops_checksum_of_it_along(spark, path):
         with conf(spark, {ROUTE: route}):
             append_ids(spark, path, version, version + 1, **{"delta.checkpointInterval": 1})
         assert Path(path, "_delta_log", "._last_checkpoint.crc").exists() == (version == 1)
-
-
-@pytest.mark.slow
-def test_the_core_on_azure(spark, tmp_path):
-    """Hadoop's reader needs an endpoint that Azurite lacks, so only the core's work is checked."""
-    with servers.azurite(tmp_path) as port, conf(spark, servers.azure_settings(port)):
-        servers.create_container(port, "lake")
-        path = f"abfs://lake@{servers.AZURE_ACCOUNT}.blob.core.windows.net/a b"
-        name = f"delta.`{path}`"
-        with conf(spark, {ROUTE: "native"}):
-            for start in range(0, 24, 2):
-                append_ids(spark, path, start, start + 2)
-            spark.sql(f"OPTIMIZE {name}")
-            assert rows(spark.sql(f"SELECT count(*), max(id) FROM {name}")) == [(24, 23)]
-            with conf(spark, {"spark.databricks.delta.retentionDurationCheck.enabled": "false"}):
-                assert spark.sql(f"VACUUM {name} RETAIN 0 HOURS DRY RUN").count() == 12
-                spark.sql(f"VACUUM {name} RETAIN 0 HOURS")
-                assert spark.sql(f"VACUUM {name} RETAIN 0 HOURS DRY RUN").count() == 0
-
-
-def test_requests_of_an_open_a_refresh_and_a_commit(run, relay, table):
-    def requests_of(function, *args):
-        relay.reset()
-        run({}, function, *args)
-        return [request.method if request.query == "" else "LIST" for request in relay.requests]
-
-    def columns(spark, path):
-        return read(spark, path).columns
-
-    for start in range(12):
-        run({}, append_ids, table, start, start + 1)
-    run({}, columns, table)
-    assert requests_of(columns, table) == ["LIST"]
-    append = requests_of(append_ids, table, 12, 13)
-    # The data file, the commit and its checksum file.
-    assert append.count("PUT") == 3 and len(append) <= 7, append
-    assert len(requests_of(columns, table.replace("s3a:", "s3:"))) <= 6
 
 
 @BOTH_ROUTES

@@ -8,8 +8,6 @@ from support.sessions import ARTIFACT, DELTA_SETTINGS, JAR, LOCAL_SETTINGS, ROOT
 
 EXAMPLES = ROOT / "spark-examples"
 PACKAGE = f"dev.ochre:{ARTIFACT}:0.1.0"
-# What the workers of a `local-cluster` master need to start executors.
-CLUSTER_ENVIRONMENT = {"SPARK_SCALA_VERSION": "2.13", "SPARK_LOCAL_HOSTNAME": "localhost"}
 
 
 def launch(program, *args, cwd, conf=DELTA_SETTINGS, home=SPARK_HOME, env=None, **options):
@@ -17,18 +15,6 @@ def launch(program, *args, cwd, conf=DELTA_SETTINGS, home=SPARK_HOME, env=None, 
     settings = [f"--conf={key}={value}" for key, value in {**LOCAL_SETTINGS, **conf}.items()]
     command = [home / "bin" / program, *settings, *args]
     return finish(start(command, cwd=cwd, env={"SPARK_HOME": str(home), **(env or {})}, **options))
-
-
-def linked_spark_home(directory):
-    """A Spark installation that a test may add jars to, and that workers may write in."""
-    home = directory / "spark"
-    (home / "jars").mkdir(parents=True)
-    for name in ["bin", "python"]:
-        (home / name).symlink_to(SPARK_HOME / name)
-    for jar in (SPARK_HOME / "jars").iterdir():
-        (home / "jars" / jar.name).symlink_to(jar)
-    (home / "RELEASE").touch()
-    return home
 
 
 def publish(home):
@@ -47,9 +33,9 @@ def publish(home):
     return {"SPARK_SUBMIT_OPTS": f"-Duser.home={home} -Djava.io.tmpdir={home}"}
 
 
-def build_application(source, directory):
-    """Compiles one Java or Scala file against Spark and Ochre, and returns its jar."""
-    class_path, classes = f"{SPARK_HOME}/jars/*:{JAR}", directory / "classes"
+def build_application(source, directory, libraries=""):
+    """Compiles one Java or Scala file against Spark, Ochre and a class path. Returns its jar."""
+    class_path, classes = f"{SPARK_HOME}/jars/*:{JAR}:{libraries}", directory / "classes"
     compiler = {
         ".java": ["javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", class_path],
         ".scala": ["java", "-XX:TieredStopAtLevel=1", "-cp", class_path, "scala.tools.nsc.Main"]

@@ -2,6 +2,7 @@
 
 import http.client
 import threading
+import time
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,6 +30,11 @@ class Reply:
     status: int
     body: bytes = b""
     headers: tuple = ()
+
+
+def refusal(status, code):
+    """An error as S3 words it."""
+    return Reply(status, f"<Error><Code>{code}</Code><Message>Not now.</Message></Error>".encode())
 
 
 class Relay(ThreadingHTTPServer):
@@ -60,6 +66,19 @@ class Relay(ThreadingHTTPServer):
         self.handle = handle_first
         return met
 
+    def delay(self, seconds):
+        """Holds up each request. Returns a list that will have each wait's end and start."""
+        waits = []
+
+        def handle_later(request, forward):
+            start = time.monotonic()
+            time.sleep(seconds)
+            waits.append((time.monotonic(), start, request))
+            return forward()
+
+        self.handle = handle_later
+        return waits
+
     def close(self):
         self.shutdown()
         self.server_close()
@@ -82,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(reply.body), **dict(reply.headers)}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(reply.body)
+        self.wfile.write(b"" if self.command == "HEAD" else reply.body)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 

@@ -29,6 +29,7 @@ S3_CLIENT = [
     "software.amazon.s3.analyticsaccelerator:analyticsaccelerator-s3:1.3.1",
 ]
 AZURE_CLIENT = ["org.apache.hadoop:hadoop-azure:3.5.0"]
+LOG_STORE_API = ["io.delta:delta-storage:4.4.1"]
 # It runs on Spark's own Hadoop jars, and so must be of their version.
 HADOOP_VERSION = next(SPARK_HOME.glob("jars/hadoop-client-api-*.jar")).stem.rpartition("-")[2]
 MINICLUSTER = [f"org.apache.hadoop:hadoop-client-minicluster:{HADOOP_VERSION}"]
@@ -36,6 +37,7 @@ MINICLUSTER = [f"org.apache.hadoop:hadoop-client-minicluster:{HADOOP_VERSION}"]
 # Made up, and known only to the servers that these tests start.
 S3_KEY, S3_SECRET, REGION = "test-key-id", "test-secret-value", "us-east-1"
 KEYS_ONLY = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
+KMS_KEY = "test-kms-key"
 BUCKETS = ["lake", "other"]
 AZURE_ACCOUNT, AZURE_KEY = "acme", base64.b64encode(b"test-account-key").decode()
 
@@ -106,6 +108,7 @@ def minio(directory):
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
         "MINIO_CALLHOME_ENABLE": "off",
+        "MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{base64.b64encode(bytes(32)).decode()}",
         "HOME": str(directory),
     }
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -80,6 +80,8 @@ LOCAL_SETTINGS = {
     **PROFILE_SETTINGS,
     **json.loads(os.environ.get(STATED_SETTINGS, "{}")),
 }
+# What the workers of a `local-cluster` master need to start executors.
+CLUSTER_ENVIRONMENT = {"SPARK_SCALA_VERSION": "2.13", "SPARK_LOCAL_HOSTNAME": "localhost"}
 
 
 def prepare_environment():
@@ -96,6 +98,18 @@ def prepare_environment():
 def environment_for(engine):
     """`./build.sh --spark` puts another Spark on PYTHONPATH. delta-spark stays on its own."""
     return {"PYTHONPATH": ""} if engine == DELTA_SPARK else {}
+
+
+def linked_spark_home(directory):
+    """A Spark installation that a test may add jars to, and that workers may write in."""
+    home = directory / "spark"
+    (home / "jars").mkdir(parents=True)
+    for name in ["bin", "python"]:
+        (home / name).symlink_to(SPARK_HOME / name)
+    for jar in (SPARK_HOME / "jars").iterdir():
+        (home / "jars" / jar.name).symlink_to(jar)
+    (home / "RELEASE").touch()
+    return home
 
 
 def start_session(engine=OCHRE, conf=None):
@@ -121,6 +135,9 @@ def start_session(engine=OCHRE, conf=None):
         **(conf or {}),
     }
     chosen = {key: value for key, value in settings.items() if value is not None}
+    if chosen.get("spark.master", "").startswith("local-cluster"):
+        home = linked_spark_home(Path(warehouse))
+        os.environ.update(CLUSTER_ENVIRONMENT, SPARK_HOME=str(home))
     # Two processes that fill Ivy's cache at once spoil each other's downloads.
     lock = FileLock(Path(tempfile.gettempdir(), "ochre-ivy.lock"))
     with lock if engine == DELTA_SPARK else nullcontext():

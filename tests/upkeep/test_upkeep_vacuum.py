@@ -160,7 +160,8 @@ def test_many_files_are_listed_and_deleted_by_described_spark_jobs(spark, table)
     table.create("SELECT 1 id")
     for number in range(200):
         Path(table.path, f"d{number}").mkdir()
-        Path(table.path, f"d{number}/f").touch()
+        for file in range(25):
+            Path(table.path, f"d{number}/f{file}").touch()
     jobs = job_descriptions(spark, table.vacuum_now)
     steps = ["listing files", "deleting files", "checking directories", "deleting directories"]
     assert jobs == [f"VACUUM: {step} (file:{table.path})" for step in steps]

@@ -14,7 +14,7 @@ pub fn open(environment: Arc<Environment>, table: &str, settings_file: &Path) ->
         Error::invalid(ErrorClass::OCHRE_INVALID_SETTING, format!("{}: {cause}", settings_file.display()))
     })?;
     let root = Location::new(table);
-    let storage = CloudStorage::new(environment.clone(), &root, &parse(&text)).map_err(|reason| {
+    let storage = CloudStorage::new(environment.clone(), &root, &parse(&text), None).map_err(|reason| {
         Error::unsupported(ErrorClass::OCHRE_NO_NATIVE_ROUTE, format!("Cannot reach {root}: {reason}."))
     })?;
     Ok(Table::new(environment, Arc::new(storage), root))

@@ -179,7 +179,7 @@ fn unportable_data(table: &Table, survey: &Survey) -> Result<Option<Finding>> {
     let data_files = survey.expected.iter().flat_map(|(directory, files)| {
         files.iter().filter_map(|(name, size)| Some((directory.join(name), u64::try_from((*size)?).ok()?)))
     });
-    let files = unportable_files(table.storage(), &data_files.collect::<Vec<_>>())?;
+    let files = unportable_files(table, &data_files.collect::<Vec<_>>())?;
     let problem = format!(
         "Some readers refuse the float order or the LZ4 pages of {} that an earlier Ochre wrote.",
         count(files.len(), "file")
@@ -228,7 +228,7 @@ fn log_health(snapshot: &Snapshot) -> Result<Vec<Finding>> {
     }
     let parts = listing.checkpoints.iter().take(1).flat_map(|checkpoint| &checkpoint.files);
     let parts: Vec<_> = parts.map(|file| (log.file(&file.name), file.size)).collect();
-    for file in unportable_files(snapshot.table.storage(), &parts)? {
+    for file in unportable_files(&snapshot.table, &parts)? {
         mendable.push(format!("Some readers refuse the float order of {file}, which an earlier Ochre wrote."));
     }
     if hint != newest {

@@ -2,20 +2,22 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use uuid::Uuid;
 
 use crate::cache::Cache;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::Value;
-use crate::{Error, ErrorClass, ErrorKind, Result};
+use crate::{Error, ErrorClass, ErrorKind, Result, parallel};
 
 /// How many warnings wait to be taken. Older ones give way.
 const MAX_WARNINGS: usize = 256;
+const MAX_BACKGROUND_THREADS: usize = 32;
 
 /// Something that the caller should know of, although the call succeeded.
 #[derive(Clone, Debug)]
@@ -65,6 +67,16 @@ pub trait Host: Send + Sync {
         Ok(())
     }
 
+    /// Where rows and pages wait that do not fit in memory.
+    fn scratch_directory(&self) -> Result<PathBuf> {
+        Ok(std::env::temp_dir())
+    }
+
+    /// Whether it calls [`Environment::await_background`] before it ends. If not, no work outlives a call.
+    fn awaits_background(&self) -> bool {
+        false
+    }
+
     /// The instant, in microseconds, that a wall-clock time is in `zone`. Old tables have partition
     /// values without a zone, which engines read in their session's.
     fn instant_in_zone(&self, _zone: &str, _wall_clock_micros: i64) -> Result<i64> {
@@ -110,6 +122,8 @@ pub struct Environment {
     /// Of data files that were written.
     pub writes: Choices,
     warnings: Mutex<VecDeque<Warning>>,
+    background_threads: Mutex<usize>,
+    background_ended: Condvar,
 }
 
 impl Environment {
@@ -124,6 +138,8 @@ impl Environment {
             reads: Choices::default(),
             writes: Choices::default(),
             warnings: Mutex::default(),
+            background_threads: Mutex::default(),
+            background_ended: Condvar::new(),
         })
     }
 
@@ -175,8 +191,58 @@ impl Environment {
         })
     }
 
+    /// Applies `work` to each item on up to `threads` threads, the caller's among them, keeping order.
+    /// The error returned is that of the first item that failed.
+    pub fn map<T: Send, R: Send>(
+        &self,
+        threads: usize,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        parallel::map(threads, || self.is_interrupted(), items, work)
+    }
+
+    /// Runs `other` on another thread while the caller's runs `own`.
+    pub(crate) fn beside<A: Send, B>(&self, other: impl Fn() -> A + Sync, own: impl FnOnce() -> B) -> (A, B) {
+        let theirs = Mutex::new(None);
+        let ours = parallel::with_helpers(1, || self.is_interrupted(), &|| *theirs.lock() = Some(other()), own);
+        (theirs.into_inner().unwrap_or_else(other), ours)
+    }
+
+    /// Lets the caller go on without waiting for `work`, if the host allows.
+    pub(crate) fn in_background(self: &Arc<Self>, work: impl Fn() + Clone + Send + 'static) {
+        struct Running(Arc<Environment>);
+        impl Drop for Running {
+            fn drop(&mut self) {
+                *self.0.background_threads.lock() -= 1;
+                self.0.background_ended.notify_all();
+            }
+        }
+        let mut threads = self.background_threads.lock();
+        *threads += 1;
+        let may_start = *threads <= MAX_BACKGROUND_THREADS && self.host.awaits_background();
+        drop(threads);
+        let (running, copy) = (Running(self.clone()), work.clone());
+        let run = move || {
+            copy();
+            drop(running);
+        };
+        if !(may_start && parallel::thread().name("ochre-background".into()).spawn(run).is_ok()) {
+            work();
+        }
+    }
+
+    /// Waits for what earlier calls have left running, such as the checksum file of a commit.
+    pub fn await_background(&self, at_most: Duration) {
+        self.background_ended.wait_while_for(&mut self.background_threads.lock(), |threads| *threads > 0, at_most);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        parallel::is_abandoned() || self.host.is_interrupted()
+    }
+
     pub(crate) fn check_interrupt(&self) -> Result<()> {
-        if self.host.is_interrupted() {
+        if self.is_interrupted() {
             return Err(Error::new(ErrorKind::Interrupted, ErrorClass::OCHRE_INTERRUPTED, "The call was interrupted."));
         }
         self.host.check_memory()

@@ -131,6 +131,7 @@ pub fn new_rows(rows: &NewRows) -> Result<wire::NewRows> {
     });
     Ok(wire::NewRows {
         definition: definition(&rows.definition),
+        gathers_partitions: rows.gathers_partitions,
         checks: checks.into_iter().map(|check| wire::Check { name: check.name, sql: check.sql }).collect(),
         fills: fills.collect(),
         needs: needs(&rows.needs()),

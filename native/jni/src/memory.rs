@@ -28,6 +28,14 @@ pub fn set_limit(bytes: usize) {
     LIMIT.store(bytes, Relaxed);
 }
 
+/// mimalloc otherwise keeps what is freed for a second, which counts against a container's limit.
+pub fn keep_none_freed() {
+    /// `mi_option_purge_delay`, for which the bindings have no name.
+    const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+    // SAFETY: it only stores a number, and other threads may go on with either value.
+    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY, 0) }
+}
+
 /// Asked between the steps of long work. An allocation that failed would end the whole JVM.
 pub fn check_limit() -> Result<()> {
     let (used, limit) = (used_bytes(), LIMIT.load(Relaxed));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::jobs::Runner;
-use crate::jobs::files::{Delete, WriteFile};
+use crate::jobs::files::{DeleteDirectory, WriteFile};
 use crate::protocol::actions::{Action, PartitionValues};
 use crate::protocol::column_mapping::Mode;
 use crate::protocol::{Definition, partition, properties as property};
@@ -16,9 +16,9 @@ use crate::{Error, ErrorClass, Result};
 const DIRECTORY: &str = "_symlink_format_manifest";
 const FILE: &str = "manifest";
 
-fn directory(table: &Definition, values: &PartitionValues) -> String {
-    let names = table.partition_columns.iter().map(|column| column.physical_name());
-    partition::directory(names.map(|name| (name, partition::text(values, name))), false)
+fn directory(snapshot: &Snapshot, values: &PartitionValues) -> String {
+    let names = snapshot.definition().partition_columns.iter().map(|column| column.physical_name());
+    partition::directory(names.map(|name| (name, partition::text(values, name))), &snapshot.table.root, false)
 }
 
 /// The text of the manifest of each partition that passes `filter`, by directory.
@@ -40,7 +40,7 @@ pub(super) fn manifests(snapshot: &Snapshot, filter: &Filter) -> Result<BTreeMap
                 return Err(Error::unsupported(ErrorClass::DELTA_UNSUPPORTED_GENERATE_WITH_DELETION_VECTORS, message));
             }
             let line = format!("{}\n", snapshot.table.root.resolve(&file.add.path));
-            manifests.entry(directory(table, &file.add.partition_values)).or_default().push_str(&line);
+            manifests.entry(directory(snapshot, &file.add.partition_values)).or_default().push_str(&line);
         }
     }
     Ok(manifests)
@@ -73,7 +73,7 @@ pub(crate) fn write(
     let top = runner.table.root.join(DIRECTORY);
     let table = snapshot.definition();
     let (filter, mut stale): (Filter, Vec<String>) = match partitions {
-        Some(some) => (Among::filter(table, some), some.iter().map(|values| directory(table, values)).collect()),
+        Some(some) => (Among::filter(table, some), some.iter().map(|values| directory(snapshot, values)).collect()),
         None => {
             let listings = runner.walk("Listing manifests", &runner.context(), &top, |_, _| true, |_| true)?;
             (Filter::all(), listings.into_iter().map(|(directory, _)| directory).collect())
@@ -85,12 +85,11 @@ pub(crate) fn write(
     stale.dedup();
     let steps = manifests.into_iter().map(|(directory, text)| WriteFile(top.join(&directory).join(FILE), text));
     runner.run("Writing manifests", &runner.context(), steps.collect())?;
-    let steps = stale.iter().map(|directory| Delete(top.join(directory).join(FILE)));
-    runner.run("Deleting manifests", &runner.context(), steps.collect())?;
+    runner.delete("Deleting manifests", stale.iter().map(|directory| top.join(directory).join(FILE)))?;
     // A directory's name tells a partition's value, so it goes too if it is a partition's own.
     let depth = table.partition_columns.len();
     let emptied = stale.iter().filter(|directory| depth > 0 && directory.matches('/').count() == depth);
-    let steps = emptied.map(|directory| Delete(top.join(directory)));
+    let steps = emptied.map(|directory| DeleteDirectory(top.join(directory)));
     runner.table.log.environment.tolerate(runner.run("Deleting manifests", &runner.context(), steps.collect()), || {
         "A directory of manifests stays.".into()
     });

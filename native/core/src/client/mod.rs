@@ -7,6 +7,8 @@ mod queries;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 pub use after_commit::write_checkpoint;
 pub use engine::Engine;
 pub use queries::{Found, Insert, Inserted, NewRows, NoQueries, Queries, Selection};
@@ -17,7 +19,7 @@ use crate::protocol::dependencies::Dependency;
 use crate::protocol::row_rules::RowRules;
 use crate::protocol::{Definition, Options};
 use crate::snapshot::{Snapshot, Table};
-use crate::transaction::{Committed, Settings, Transaction, rerun_delay};
+use crate::transaction::{Committed, Settings, Transaction, outlives_loss, rerun_delay};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// A table, the settings to change it under, and perhaps an engine. Every operation takes one.
@@ -29,12 +31,24 @@ pub struct Client {
     pub settings: Settings,
     /// Without one, all work is done in this process, and what needs SQL is refused.
     pub engine: Option<Arc<dyn Engine>>,
+    /// Saves its first transaction a listing.
+    pub just_listed: JustListed,
+}
+
+/// The latest version, if the caller has looked it up since its statement began.
+#[derive(Clone, Default)]
+pub struct JustListed(Arc<Mutex<Option<Snapshot>>>);
+
+impl From<Option<Snapshot>> for JustListed {
+    fn from(latest: Option<Snapshot>) -> Self {
+        Self(Arc::new(latest.into()))
+    }
 }
 
 impl Client {
     /// With the default settings and no engine.
     pub fn new(table: Table) -> Self {
-        Self { table, settings: Settings::default(), engine: None }
+        Self { table, settings: Settings::default(), engine: None, just_listed: JustListed::default() }
     }
 
     pub(crate) fn jobs(&self) -> Runner<'_> {
@@ -50,7 +64,8 @@ impl Client {
 
     /// A transaction on the latest version, or one that creates the table if there is none.
     pub(crate) fn begin_or_create(&self) -> Result<Transaction> {
-        Transaction::begin(self.table.clone(), self.settings.clone())
+        let known = self.just_listed.0.lock().take();
+        self.begin_at(if known.is_some() { known } else { self.table.try_latest()? })
     }
 
     /// A transaction on a version that the caller has read, or on `None` to create the table.
@@ -78,6 +93,19 @@ impl Client {
                     environment.host.sleep(rerun_delay(error.class, failures, &self.settings, random).ok_or(error)?);
                     environment.check_interrupt()?;
                 }
+                other => return other,
+            }
+        }
+    }
+
+    /// Runs a statement from its start again if the engine loses the rows of its source.
+    pub(crate) fn outliving_lost_sources<T>(&self, mut statement: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut failures = 0;
+        loop {
+            failures += 1;
+            match statement() {
+                Err(error)
+                    if error.class == ErrorClass::OCHRE_SOURCE_LOST && outlives_loss(failures, &self.settings)? => {}
                 other => return other,
             }
         }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{EngineFiles, EngineNeeds, FileOptions, RowOrigin, RowWriter, Target, Written};
+use crate::data::{EngineNeeds, FileOptions, RowOrigin, RowWriter, Target, Written};
+use crate::jobs::TaskPlace;
 use crate::protocol::Definition;
 use crate::protocol::schema::StructType;
 use crate::skipping::{Filter, Predicate};
-use crate::snapshot::Table;
 use crate::transaction::{Marks, ReadSet, Transaction};
 use crate::{Error, ErrorClass, Result};
 
@@ -31,7 +31,8 @@ pub trait Queries {
     }
 
     /// Computes and numbers the source's rows, and returns how many there are. Every later step, in
-    /// this attempt or another, must see the same rows under the same numbers.
+    /// this attempt or another, must see the same rows under the same numbers, which count from 0.
+    /// A step that cannot fails with `OCHRE_SOURCE_LOST`. The statement then starts again, and so does this.
     fn hold_source(&mut self) -> Result<u64> {
         Err(lacks("join a source to a table"))
     }
@@ -42,7 +43,7 @@ pub trait Queries {
     }
 
     /// Marks the rows to change among the files of [`ReadSet::prune`], and writes the new version of
-    /// each one that is updated. Each task marks a copy of `marks`.
+    /// each one that is updated. Each task marks a copy of `marks`, and ends with [`Marks::set_aside`].
     fn find(&mut self, _marks: &Marks, _updates: &NewRows) -> Result<Found> {
         Err(lacks("find rows"))
     }
@@ -109,6 +110,8 @@ pub enum Selection {
 pub struct NewRows {
     /// The table as the statement will leave it. The engine upholds its [`RowRules`](crate::protocol::row_rules::RowRules).
     pub definition: Arc<Definition>,
+    /// The engine should gather each partition's rows into few tasks.
+    pub gathers_partitions: bool,
     options: FileOptions,
     origin: RowOrigin,
     records_changes: bool,
@@ -120,7 +123,13 @@ impl NewRows {
     pub(crate) fn of(transaction: &Transaction, origin: RowOrigin, takes_rows_out: bool) -> Result<Self> {
         let definition = transaction.definition()?.clone();
         let records_changes = takes_rows_out && definition.properties().change_data_feed();
-        Ok(Self { definition, options: transaction.file_options.clone(), origin, records_changes })
+        Ok(Self {
+            definition,
+            gathers_partitions: transaction.gathers_partitions,
+            options: transaction.file_options.clone(),
+            origin,
+            records_changes,
+        })
     }
 
     /// What the writers may ask of the engine's own reader and writer.
@@ -128,9 +137,14 @@ impl NewRows {
         EngineNeeds::of(&self.definition, &self.definition, &self.options)
     }
 
-    /// The writer of one task, whose number only shows in file names.
-    pub fn writer(&self, table: &Table, engine_files: Option<Arc<dyn EngineFiles>>, task: u32) -> Result<RowWriter> {
-        let target = Target { engine_files, task, ..table.target(self.definition.clone(), self.options.clone()) };
+    /// The writer of one task.
+    pub fn writer(&self, TaskPlace { table, engine_files, number, memory }: TaskPlace) -> Result<RowWriter> {
+        let target = Target {
+            engine_files,
+            task: number,
+            memory,
+            ..table.target(self.definition.clone(), self.options.clone())
+        };
         RowWriter::new(target, self.origin, self.records_changes)
     }
 }
@@ -152,10 +166,9 @@ pub enum Found {
 pub struct Insert {
     /// How to write it.
     pub rows: NewRows,
-    /// The numbers of the source's rows to leave out.
-    pub matched_sources: RoaringTreemap,
-    /// The engine should gather each partition's rows into few tasks.
-    pub optimizes_layout: bool,
+    /// The numbers of the source's rows to leave out. `None` if they are too many to pass around, so that the
+    /// engine has to join the source to the table again.
+    pub matched_sources: Option<RoaringTreemap>,
 }
 
 /// What [`Queries::insert`] wrote.

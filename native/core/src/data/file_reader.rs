@@ -3,6 +3,7 @@
 //! The rows are those that a query shows. The core decodes a file only where it is known to agree
 //! with the engine, and has the engine read any other.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -12,19 +13,19 @@ use arrow_select::filter::filter_record_batch;
 use parquet::arrow::arrow_reader::RowSelection;
 use roaring::RoaringTreemap;
 
+use super::batch_size::batch_rows;
 use super::conform::Conformer;
 use super::engine_files::EngineRows;
-use super::layout::{FileKind, Layout};
+use super::layout::{FileKind, Layout, Target};
 use super::{agreement, deletion_vector};
 use crate::protocol::actions::Add;
 use crate::protocol::arrow::array_of;
 use crate::protocol::row_tracking::{Formula, RowTracking};
 use crate::protocol::{Location, partition};
-use crate::storage::ParquetFile;
+use crate::storage::{ParquetFile, REQUESTS_AT_ONCE};
 use crate::{Error, ErrorKind, Result};
 
-const BATCH_BYTES: i64 = 8 << 20;
-const MAX_BATCH_ROWS: i64 = 8192;
+const MAX_BATCH_BYTES: usize = 8 << 20;
 
 /// A data file whose footer has been read.
 pub struct FileReader {
@@ -34,6 +35,7 @@ pub struct FileReader {
     /// The error is why the engine has to read it.
     file: Result<ParquetFile, &'static str>,
     rows: u64,
+    hidden: RoaringTreemap,
     /// The physical names of the top-level columns to decode, unless all are.
     only: Option<Vec<String>>,
 }
@@ -63,13 +65,62 @@ struct Decoding {
     open: Option<(EngineRows, std::vec::IntoIter<u64>)>,
 }
 
+/// What has to be asked of the store before a file's rows can be read. Any thread may do that.
+pub(crate) struct Fetched {
+    footer: Result<ParquetFile>,
+    hidden: RoaringTreemap,
+}
+
+impl Fetched {
+    fn of(layout: &Layout, add: &Add) -> Result<Self> {
+        let Target { storage, root, .. } = &layout.target;
+        let footer = ParquetFile::open_for_rows(&**storage, &root.resolve(&add.path), add.size.max(0) as u64);
+        let footer = match footer {
+            Err(error) if error.kind != ErrorKind::Corrupt => return Err(error),
+            read_or_damaged => read_or_damaged,
+        };
+        Ok(Self { footer, hidden: deletion_vector::read(add.deletion_vector.as_deref(), &**storage, root)? })
+    }
+
+    /// That of the first few files, as many as are worth asking for at once.
+    pub(crate) fn first_of(layout: &Layout, files: &[&Add]) -> Result<VecDeque<Self>> {
+        let (target, mut bytes) = (&layout.target, 0);
+        let count = if target.storage.is_distant() { REQUESTS_AT_ONCE } else { 1 };
+        let has_room = |add: &&&Add| {
+            let had_room = bytes < target.share_of_memory(8) as u64;
+            bytes += ParquetFile::first_fetch(&*target.storage, add.size.max(0) as u64);
+            had_room
+        };
+        let first = files.iter().take(count).take_while(has_room);
+        target.environment.map(count, first, |add| Self::of(layout, add)).map(VecDeque::from)
+    }
+}
+
 impl FileReader {
-    /// Reads the footer of a file of the layout's table.
+    /// Reads the footer and the deletion vector of a file of the layout's table.
     pub fn open(layout: &Arc<Layout>, add: &Add) -> Result<Self> {
+        Self::new(layout, add, Fetched::of(layout, add)?)
+    }
+
+    /// Opens each in turn. `fetched` is what the caller already has of the first ones.
+    pub(crate) fn open_all<'a>(
+        layout: &'a Arc<Layout>,
+        files: Vec<&'a Add>,
+        mut fetched: VecDeque<Fetched>,
+    ) -> impl Iterator<Item = Result<Self>> + 'a {
+        (0..files.len()).map(move |at| {
+            if fetched.is_empty() {
+                fetched = Fetched::first_of(layout, &files[at..])?;
+            }
+            Self::new(layout, files[at], fetched.pop_front().ok_or_else(|| Error::misuse("A file was not fetched."))?)
+        })
+    }
+
+    fn new(layout: &Arc<Layout>, add: &Add, Fetched { footer, hidden }: Fetched) -> Result<Self> {
         let (target, location) = (&layout.target, layout.target.root.resolve(&add.path));
         let file = Err("the core cannot read its footer");
-        let mut reader = Self { layout: layout.clone(), add: add.clone(), location, file, rows: 0, only: None };
-        match ParquetFile::open(&*target.storage, &reader.location, add.size.max(0) as u64) {
+        let mut reader = Self { layout: layout.clone(), add: add.clone(), location, file, rows: 0, hidden, only: None };
+        match footer {
             Ok(file) => {
                 reader.rows = file.row_groups().map(|group| file.rows_in(group) as u64).sum();
                 reader.file = agreement::check(&file, &layout.read, &target.options.reading).map(|()| file);
@@ -100,15 +151,19 @@ impl FileReader {
         positions - excluded
     }
 
+    /// The positions in the file's deletion vector.
+    pub(crate) fn hidden(&self) -> &RoaringTreemap {
+        &self.hidden
+    }
+
     /// The positions that the file's deletion vector leaves.
-    pub(crate) fn live_positions(&self) -> Result<RoaringTreemap> {
-        let (target, vector) = (&self.layout.target, self.add.deletion_vector.as_deref());
-        Ok(self.positions_without(&deletion_vector::read(vector, &*target.storage, &target.root)?))
+    pub(crate) fn live_positions(&self) -> RoaringTreemap {
+        self.positions_without(&self.hidden)
     }
 
     /// The rows that the file's deletion vector leaves, in order.
     pub fn read_live(self) -> Result<FileRows> {
-        let live = self.live_positions()?;
+        let live = self.live_positions();
         self.read(live)
     }
 
@@ -164,13 +219,11 @@ impl FileReader {
                     .chunk_by(|a, b| a + 1 == *b)
                     .map(|run| (run[0] - start) as usize..(run[0] - start) as usize + run.len());
                 let selection = (positions.len() < rows).then(|| RowSelection::from_consecutive_ranges(offsets, rows));
-                let batches = file.read(
-                    storage,
-                    group,
-                    &self.leaves_in_use(file, &conformer),
-                    selection,
-                    batch_rows(file, group),
-                )?;
+                let (leaves, target) = (self.leaves_in_use(file, &conformer), &self.layout.target);
+                let chunks = file.chunks(&target.storage, group, &leaves, target.share_of_memory(2))?;
+                let batch_bytes = target.share_of_memory(16).min(MAX_BATCH_BYTES) as u64;
+                let batch_rows = batch_rows(file, &chunks, (group, &leaves), self.layout.leaves, batch_bytes)?;
+                let batches = file.decode(chunks, group, &leaves, selection, batch_rows)?;
                 state.open = Some((Box::new(batches), positions.into_iter()));
             }
         }
@@ -283,12 +336,4 @@ impl Iterator for FileRows {
         }
         next
     }
-}
-
-fn batch_rows(file: &ParquetFile, group: usize) -> usize {
-    let group = file.metadata().row_group(group);
-    // A dictionary can make long strings look short, so their plain size counts where it is known.
-    let plain: i64 = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes()).sum();
-    let row_bytes = group.total_byte_size().max(plain) / group.num_rows().max(1);
-    (BATCH_BYTES / row_bytes.max(1)).clamp(1, MAX_BATCH_ROWS) as usize
 }

@@ -21,7 +21,7 @@ use crate::protocol::schema::DataType;
 use crate::protocol::value::Value;
 use crate::skipping::statistics::{FileStats, LeafStats};
 use crate::skipping::{EXACT_BOUNDS_TAG, needs_exact_tag};
-use crate::storage::Visibility;
+use crate::storage::{REQUESTS_AT_ONCE, Visibility};
 
 /// A finished file that no commit names yet.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ impl Drop for EngineFile {
     fn drop(&mut self) {
         if !self.is_whole {
             self.writer = None;
-            discard(&self.layout.target, &self.location);
+            discard(&self.layout.target, std::slice::from_ref(&self.location));
         }
     }
 }
@@ -92,8 +92,9 @@ impl FileWriter {
         Ok(())
     }
 
-    pub fn buffered_bytes(&self) -> usize {
-        self.open.as_ref().map_or(0, |file| file.parquet.buffered_bytes())
+    /// The memory that its open row group holds besides finished pages.
+    pub fn encoder_bytes(&self) -> usize {
+        self.open.as_ref().map_or(0, |file| file.parquet.encoder_bytes())
     }
 
     /// Frees the buffered memory. The engine's writer only does so with its file.
@@ -104,11 +105,7 @@ impl FileWriter {
         }
     }
 
-    pub fn pause(&mut self) {
-        self.open.iter_mut().for_each(|file| file.parquet.pause());
-    }
-
-    pub fn close_file(&mut self) -> Result<()> {
+    fn close_file(&mut self) -> Result<()> {
         let closed = self.open.take().map(|file| file.close(&self.layout, &self.partition)).transpose()?;
         self.written.extend(closed);
         Ok(())
@@ -124,9 +121,13 @@ impl FileWriter {
         let name = self.layout.new_file_name(&self.partition);
         let (location, schemas) = (target.root.join(&name), (stored, stored_arrow.clone()));
         let settings = self.layout.settings(&self.layout.stored_columns(first)?);
+        let room = self.layout.page_room.clone();
         target.environment.writes.count(self.layout.write_obstacle.is_none());
         let (parquet, by_engine) = match &self.layout.write_obstacle {
-            None => (ParquetWriter::create(&*target.storage, location, Visibility::Unlisted, schemas, settings)?, None),
+            None => (
+                ParquetWriter::create(&*target.storage, location, Visibility::Unlisted, schemas, settings, room)?,
+                None,
+            ),
             Some(reason) => {
                 let engine = target.engine_files("write these files", &format!("of {reason}"))?;
                 let mut file = EngineFile {
@@ -136,7 +137,7 @@ impl FileWriter {
                     is_whole: false,
                 };
                 file.writer = Some(engine.create(&location, stored, self.layout.format)?);
-                (ParquetWriter::new(None, location, schemas, settings)?, Some(file))
+                (ParquetWriter::new(None, location, schemas, settings, room)?, Some(file))
             }
         };
         Ok(OpenFile { name, parquet, by_engine, rows: 0, null_counts: vec![0; stats.len()] })
@@ -146,14 +147,62 @@ impl FileWriter {
 impl Drop for FileWriter {
     fn drop(&mut self) {
         let target = &self.layout.target;
-        self.written.iter().for_each(|file| discard(target, &target.root.resolve(&file.add.path)));
+        discard(target, &self.written.iter().map(|file| target.root.resolve(&file.add.path)).collect::<Vec<_>>());
     }
 }
 
-fn discard(target: &Target, file: &Location) {
-    target
-        .environment
-        .tolerate(target.storage.delete(file), || "A file that no commit names stays until the next VACUUM.".into());
+fn discard(target: &Target, files: &[Location]) {
+    let deleted = if files.is_empty() { Ok(()) } else { target.storage.delete_all(files) };
+    target.environment.tolerate(deleted, || "Files that no commit names stay until the next VACUUM.".into());
+}
+
+/// Writers that have all their rows. In a distant store, their last files are closed many at a time.
+/// Dropping it before [`Closing::finish`] deletes all that they wrote.
+#[derive(Default)]
+pub(crate) struct Closing {
+    writers: Vec<FileWriter>,
+    /// Those from here on are still open, with this many bytes.
+    closed: usize,
+    open_bytes: u64,
+}
+
+impl Closing {
+    pub fn push(&mut self, mut writer: FileWriter) -> Result<()> {
+        let layout = writer.layout.clone();
+        let may_wait = layout.target.storage.is_distant() && !layout.is_written_by_engine();
+        if may_wait {
+            writer.end_row_group()?;
+            self.open_bytes += writer.open.as_ref().map_or(0, |file| file.parquet.estimated_size());
+        }
+        self.writers.push(writer);
+        let has_room = self.writers.len() - self.closed < REQUESTS_AT_ONCE
+            && self.open_bytes < layout.target.share_of_memory(8) as u64;
+        if may_wait && has_room { Ok(()) } else { self.close_open() }
+    }
+
+    fn close_open(&mut self) -> Result<()> {
+        let first = std::mem::replace(&mut self.closed, self.writers.len());
+        self.open_bytes = 0;
+        let Some(environment) = self.writers.first().map(|any| any.layout.target.environment.clone()) else {
+            return Ok(());
+        };
+        environment.map(REQUESTS_AT_ONCE, &mut self.writers[first..], FileWriter::close_file).map(drop)
+    }
+
+    /// The files of each writer.
+    pub fn finish(mut self) -> Result<Vec<Vec<WrittenFile>>> {
+        self.close_open()?;
+        Ok(self.writers.iter_mut().map(|writer| std::mem::take(&mut writer.written)).collect())
+    }
+}
+
+impl Drop for Closing {
+    /// One writer deletes for all, which takes fewer requests.
+    fn drop(&mut self) {
+        if let Some((first, others)) = self.writers.split_first_mut() {
+            others.iter_mut().for_each(|other| first.written.append(&mut other.written));
+        }
+    }
 }
 
 impl OpenFile {

@@ -11,6 +11,7 @@ use super::cardinality::has_many_values;
 use super::conform::Conformer;
 use super::engine_files::{EngineFiles, FileColumns, FileFormat};
 use super::options::FileOptions;
+use super::pages::PageRoom;
 use super::parquet_writer::WriterSettings;
 use crate::environment::Environment;
 use crate::protocol::actions::PartitionValues;
@@ -24,6 +25,11 @@ use crate::{Error, ErrorClass, Result};
 
 /// The column of the change feed that holds each row's [`ChangeType`].
 pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
+
+/// What [`Target::memory`] is unless an engine says otherwise. A task gains nothing from more.
+pub const DEFAULT_TASK_BYTES: usize = 256 << 20;
+/// A task gets this much whatever it was granted.
+const MIN_TASK_BYTES: usize = 4 << 20;
 
 /// What a row of the change feed stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,9 +68,16 @@ pub struct Target {
     pub engine_files: Option<Arc<dyn EngineFiles>>,
     /// The task's number, which only file names show.
     pub task: u32,
+    /// About how many bytes of rows and pages may be in memory. The rest wait on disk, or in the store.
+    pub memory: usize,
 }
 
 impl Target {
+    /// One of so many equal parts of its memory.
+    pub(crate) fn share_of_memory(&self, parts: usize) -> usize {
+        self.memory.max(MIN_TASK_BYTES) / parts
+    }
+
     /// The engine's reader and writer, which are needed for this reason.
     pub(super) fn engine_files(&self, action: &str, reason: &str) -> Result<&dyn EngineFiles> {
         let refusal =
@@ -108,6 +121,9 @@ pub struct Layout {
     pub(super) format: FileFormat,
     /// Why the engine writes the files, if it does.
     pub(super) write_obstacle: Option<String>,
+    /// How many columns of plain values the rows have, at any depth.
+    pub(super) leaves: usize,
+    pub(super) page_room: Arc<PageRoom>,
 }
 
 impl Layout {
@@ -134,6 +150,8 @@ impl Layout {
         let write_obstacle = target.options.writing.obstacle(Some(format.codec), &stored).map(String::from);
         let read = FileColumns::of(table);
         Ok(Arc::new(Self {
+            leaves: leaves_of(&rows),
+            page_room: PageRoom::new(target.environment.clone(), target.share_of_memory(2)),
             target,
             kind,
             rows,
@@ -184,7 +202,7 @@ impl Layout {
         } else {
             let names = table.partition_columns.iter().map(Column::physical_name);
             let values = names.map(|name| (name, partition::text(values, name)));
-            partition::directory(values, self.target.options.writing.needs_ascii_names)
+            partition::directory(values, &self.target.root, self.target.options.writing.needs_ascii_names)
         };
         format!("{folder}{directory}{prefix}-{:05}-{id}.c000.{}", self.target.task, self.format.codec.extension())
     }
@@ -224,14 +242,19 @@ fn drop_void_fields(schema: &mut StructType) -> Result<()> {
     schema.fields.iter_mut().try_for_each(|field| drop_inside(&mut field.data_type, &field.name))
 }
 
-fn stats_sources(columns: Vec<Column>, stored: &StructType) -> Vec<(Column, StatsSource)> {
-    fn leaf_count(data_type: &DataType) -> usize {
-        match data_type.stored() {
-            DataType::Variant => 2,
-            DataType::Struct(inner) => inner.fields.iter().map(|field| leaf_count(&field.data_type)).sum(),
-            other => other.elements().iter().map(|(_, element)| leaf_count(element)).sum::<usize>().max(1),
-        }
+fn leaves_of(schema: &StructType) -> usize {
+    schema.fields.iter().map(|field| leaf_count(&field.data_type)).sum()
+}
+
+fn leaf_count(data_type: &DataType) -> usize {
+    match data_type.stored() {
+        DataType::Variant => 2,
+        DataType::Struct(inner) => leaves_of(inner),
+        other => other.elements().iter().map(|(_, element)| leaf_count(element)).sum::<usize>().max(1),
     }
+}
+
+fn stats_sources(columns: Vec<Column>, stored: &StructType) -> Vec<(Column, StatsSource)> {
     fn number_leaves(schema: &StructType, path: &[String], next: &mut usize, leaves: &mut HashMap<Vec<String>, usize>) {
         for field in &schema.fields {
             let path = [path, std::slice::from_ref(&field.name)].concat();

@@ -1,6 +1,7 @@
 //! Data files: writing them with statistics, reading them back for a rewrite, and deletion vectors.
 
 mod agreement;
+mod batch_size;
 mod cardinality;
 mod codec;
 mod conform;
@@ -13,22 +14,29 @@ mod layout;
 pub(crate) mod not_null;
 mod options;
 mod page_checksums;
+mod pages;
 mod parquet_schema;
 mod parquet_sink;
 mod parquet_writer;
 mod partitioned_writer;
+mod read_ahead;
 mod row_writer;
+mod scratch;
+mod waiting_rows;
 
 pub use codec::Codec;
 pub(crate) use conform::{retyped, with_names};
 pub use engine_files::{EngineFiles, EngineNeeds, EngineRows, EngineWriter, FileColumns, FileFormat};
+pub(crate) use file_reader::Fetched;
 pub use file_reader::{FileReader, FileRows};
-pub(crate) use file_writer::FileWriter;
 pub use file_writer::WrittenFile;
+pub(crate) use file_writer::{Closing, FileWriter};
 pub(crate) use footer::{Drift, Footer};
-pub use layout::{CHANGE_TYPE_COLUMN, ChangeType, FileKind, Layout, Target};
+pub use layout::{CHANGE_TYPE_COLUMN, ChangeType, DEFAULT_TASK_BYTES, FileKind, Layout, Target};
 pub use options::{FileOptions, Reading, Writing};
+pub(crate) use pages::PageRoom;
 pub use parquet_writer::Tuning;
 pub(crate) use parquet_writer::{ParquetWriter, WriterSettings};
 pub(crate) use partitioned_writer::PartitionedWriter;
+pub use read_ahead::{Ahead, Upcoming, read_ahead};
 pub use row_writer::{RowOrigin, RowWriter, Written};

@@ -49,10 +49,6 @@ impl Sink {
         self.send().map(|()| self.buffer.shrink_to_fit())
     }
 
-    pub fn pause(&mut self) {
-        self.upload.iter_mut().for_each(|upload| upload.pause());
-    }
-
     /// Keeps all that follows, for [`Sink::finish`] to amend.
     pub fn begin_footer(&mut self) {
         self.is_in_footer = true;

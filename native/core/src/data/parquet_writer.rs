@@ -2,6 +2,7 @@
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -10,14 +11,17 @@ use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, KeyValue};
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::properties::{
+    DEFAULT_DATA_PAGE_ROW_COUNT_LIMIT, WriterProperties, WriterPropertiesBuilder, WriterVersion,
+};
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
-use super::page_checksums::Pages;
+use super::pages::{PageRoom, Pages};
 use super::parquet_schema::parquet_schema;
 use super::parquet_sink::Sink;
 use crate::protocol::schema::StructType;
@@ -31,6 +35,15 @@ const ROW_GROUP_ROWS: usize = 1 << 20;
 const ROW_GROUP_BYTES: usize = 128 << 20;
 /// How often the size of a row group is looked at, where the user has set a limit.
 const ROWS_PER_SIZE_CHECK: usize = 256;
+/// What the unfinished pages of all leaves may take together, and their dictionaries as much again.
+const OPEN_PAGES_BYTES: usize = 32 << 20;
+const PAGE_BYTES: RangeInclusive<usize> = 8 << 10..=1 << 20;
+/// A value waits for its page as a position in the dictionary, however few bits it will take there.
+const BYTES_PER_WAITING_VALUE: usize = 8;
+/// If the encoders grow by this much all the same, their row group ends early.
+const MAX_ENCODER_BYTES: usize = 256 << 20;
+/// Parquet's default for the bounds of a page.
+const MIN_BOUND_BYTES: usize = 64;
 
 /// Those of Parquet's settings that this writer follows.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -61,19 +74,22 @@ impl Tuning {
         Ok(true)
     }
 
-    fn properties(&self) -> WriterPropertiesBuilder {
-        let mut properties = WriterProperties::builder().set_dictionary_enabled(self.uses_dictionaries.unwrap_or(true));
-        if let Some(bytes) = self.page_bytes {
-            properties = properties.set_data_page_size_limit(bytes.get());
-        }
-        if let Some(rows) = self.page_rows {
-            properties =
-                properties.set_data_page_row_count_limit(rows.get()).set_write_batch_size(rows.get().min(1024));
-        }
-        if let Some(bytes) = self.dictionary_bytes {
-            properties = properties.set_dictionary_page_size_limit(bytes.get());
-        }
-        properties
+    /// Unless the user says otherwise, the more leaves a file has, the smaller are their pages.
+    fn properties(&self, leaves: &SchemaDescriptor) -> WriterPropertiesBuilder {
+        let share = (OPEN_PAGES_BYTES / leaves.num_columns().max(1)).clamp(*PAGE_BYTES.start(), *PAGE_BYTES.end());
+        let or = |chosen: Option<NonZeroUsize>, default| chosen.map_or(default, NonZeroUsize::get);
+        let page_rows = or(self.page_rows, DEFAULT_DATA_PAGE_ROW_COUNT_LIMIT.min(share / BYTES_PER_WAITING_VALUE));
+        let properties = WriterProperties::builder()
+            .set_dictionary_enabled(self.uses_dictionaries.unwrap_or(true))
+            .set_data_page_size_limit(or(self.page_bytes, share))
+            .set_dictionary_page_size_limit(or(self.dictionary_bytes, share))
+            .set_data_page_row_count_limit(page_rows)
+            .set_write_batch_size(page_rows.min(1024));
+        // A limit on rows does not bound the values of an array.
+        let repeated = leaves.columns().iter().filter(|leaf| leaf.max_rep_level() > 0 && self.page_bytes.is_none());
+        repeated.fold(properties, |so_far, leaf| {
+            so_far.set_column_data_page_size_limit(leaf.path().clone(), share / BYTES_PER_WAITING_VALUE)
+        })
     }
 }
 
@@ -88,15 +104,44 @@ pub(crate) struct WriterSettings {
     pub tuning: Tuning,
 }
 
+impl WriterSettings {
+    fn bound_bytes(&self) -> usize {
+        self.exact_bound_bytes.max(MIN_BOUND_BYTES)
+    }
+
+    fn properties(&self, schema: &StructType, leaves: &SchemaDescriptor) -> WriterProperties {
+        let footer = [
+            // Without a version of 3.1 or later, Spark has to guess the calendar of old dates.
+            ("org.apache.spark.version", "4.0.0".to_string()),
+            ("org.apache.spark.sql.parquet.row.metadata", schema.to_json()),
+            (ParquetFile::VERSION_KEY, VERSION.to_string()),
+        ];
+        let version = if self.version_2_pages { WriterVersion::PARQUET_2_0 } else { WriterVersion::PARQUET_1_0 };
+        let properties = (self.tuning.properties(leaves))
+            .set_compression(self.codec.compression())
+            .set_writer_version(version)
+            .set_statistics_truncate_length(Some(self.bound_bytes()))
+            .set_key_value_metadata(Some(footer.map(|(key, value)| KeyValue::new(key.into(), value)).into()));
+        let plain = leaves.columns().iter().zip(&self.plain_leaves);
+        plain
+            .filter(|(_, is_plain)| **is_plain && self.tuning.uses_dictionaries.is_none())
+            .fold(properties, |so_far, (leaf, _)| so_far.set_column_dictionary_enabled(leaf.path().clone(), false))
+            .build()
+    }
+}
+
 pub(crate) struct ParquetWriter {
     location: Location,
     file: SerializedFileWriter<Sink>,
     factory: ArrowRowGroupWriterFactory,
     pages: Pages,
     tuning: Tuning,
+    bound_bytes: usize,
     schema: SchemaRef,
     /// Empty between row groups.
     columns: Vec<ArrowColumnWriter>,
+    /// The memory that they took before their first row.
+    idle_bytes: usize,
     rows_in_group: usize,
     leaves: Vec<LeafStats>,
 }
@@ -116,8 +161,9 @@ impl ParquetWriter {
         visibility: Visibility,
         schemas: (&StructType, SchemaRef),
         settings: WriterSettings,
+        room: Arc<PageRoom>,
     ) -> Result<Self> {
-        Self::new(Some(storage.upload(&location, visibility)?), location, schemas, settings)
+        Self::new(Some(storage.upload(&location, visibility)?), location, schemas, settings, room)
     }
 
     /// Without an upload it stores nothing, and only finds the size and statistics that the file would have.
@@ -126,33 +172,13 @@ impl ParquetWriter {
         location: Location,
         (schema, arrow): (&StructType, SchemaRef),
         settings: WriterSettings,
+        room: Arc<PageRoom>,
     ) -> Result<Self> {
-        let footer = [
-            // Without a version of 3.1 or later, Spark has to guess the calendar of old dates.
-            ("org.apache.spark.version", "4.0.0".to_string()),
-            ("org.apache.spark.sql.parquet.row.metadata", schema.to_json()),
-            (ParquetFile::VERSION_KEY, VERSION.to_string()),
-        ];
-        let properties = (settings.tuning.properties())
-            .set_compression(settings.codec.compression())
-            .set_writer_version(if settings.version_2_pages {
-                WriterVersion::PARQUET_2_0
-            } else {
-                WriterVersion::PARQUET_1_0
-            })
-            .set_statistics_truncate_length(Some(settings.exact_bound_bytes.max(64)))
-            .set_key_value_metadata(Some(footer.map(|(key, value)| KeyValue::new(key.into(), value)).into()));
-        let (sink, pages, tuning) = (Sink::new(upload), Pages::default(), settings.tuning);
+        let (sink, pages) = (Sink::new(upload), Pages::new(room));
         let open = || {
             let leaves = SchemaDescriptor::new(parquet_schema(schema)?);
-            let plain = leaves
-                .columns()
-                .iter()
-                .zip(settings.plain_leaves)
-                .filter(|(_, is_plain)| *is_plain && tuning.uses_dictionaries.is_none());
-            let properties = plain
-                .fold(properties, |so_far, (leaf, _)| so_far.set_column_dictionary_enabled(leaf.path().clone(), false));
-            let file = SerializedFileWriter::new(sink, leaves.root_schema_ptr(), Arc::new(properties.build()))?;
+            let properties = Arc::new(settings.properties(schema, &leaves));
+            let file = SerializedFileWriter::new(sink, leaves.root_schema_ptr(), properties)?;
             let factory = ArrowRowGroupWriterFactory::try_new(&file, arrow.clone())?;
             Ok((factory.with_page_store_factory(Arc::new(pages.clone())), file))
         };
@@ -163,7 +189,9 @@ impl ParquetWriter {
             file,
             factory,
             pages,
-            tuning,
+            tuning: settings.tuning,
+            bound_bytes: settings.bound_bytes(),
+            idle_bytes: 0,
             schema: arrow,
             columns: Vec::new(),
             rows_in_group: 0,
@@ -181,11 +209,11 @@ impl ParquetWriter {
             self.encode(&batch.slice(done, count)).map_err(|cause| failure(&self.location, cause))?;
             done += count;
             let is_full = match (row_group_bytes, row_group_rows) {
-                (None, None) => self.rows_in_group >= ROW_GROUP_ROWS || self.buffered_bytes() >= ROW_GROUP_BYTES,
-                (None, Some(_)) => count == room || self.buffered_bytes() >= ROW_GROUP_BYTES,
+                (None, None) => self.rows_in_group >= ROW_GROUP_ROWS || self.encoded_bytes() >= ROW_GROUP_BYTES,
+                (None, Some(_)) => count == room || self.encoded_bytes() >= ROW_GROUP_BYTES,
                 (Some(limit), _) => count == room || self.encoded_bytes() >= limit.get(),
             };
-            if is_full {
+            if is_full || self.encoder_bytes() >= self.idle_bytes + MAX_ENCODER_BYTES {
                 self.end_row_group()?;
             }
         }
@@ -195,6 +223,7 @@ impl ParquetWriter {
     fn encode(&mut self, batch: &RecordBatch) -> Result<(), ParquetError> {
         if self.columns.is_empty() {
             self.columns = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
+            self.idle_bytes = self.encoder_bytes();
         }
         let mut columns = self.columns.iter_mut();
         for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
@@ -204,8 +233,8 @@ impl ParquetWriter {
         Ok(())
     }
 
-    /// The memory that the unfinished row group holds.
-    pub fn buffered_bytes(&self) -> usize {
+    /// The memory that the unfinished row group holds besides its finished pages.
+    pub fn encoder_bytes(&self) -> usize {
         self.columns.iter().map(ArrowColumnWriter::memory_size).sum()
     }
 
@@ -231,16 +260,12 @@ impl ParquetWriter {
         for (leaf, (column, seen)) in std::mem::take(&mut self.columns).into_iter().zip(&mut self.leaves).enumerate() {
             let mut close = column.close()?.close().clone();
             observe(seen, &close.metadata);
-            drop_bounds_that_hide_nan(&mut close)?;
+            drop_unfit_bounds(&mut close, self.bound_bytes)?;
             group.append_column(&self.pages.take_chunk(leaf, &mut close)?, close)?;
         }
         self.rows_in_group = 0;
+        self.pages.clear();
         group.close().map(drop)
-    }
-
-    /// Lets go of the file's handle until more is written.
-    pub fn pause(&mut self) {
-        self.file.inner_mut().pause();
     }
 
     pub fn close(mut self) -> Result<ClosedFile> {
@@ -302,10 +327,18 @@ pub(super) fn ends(stats: &Statistics) -> [Option<Value>; 2] {
 }
 
 /// Parquet bounds leave NaN out, and a reader that sorts NaN highest would skip its row by them.
-fn drop_bounds_that_hide_nan(chunk: &mut ColumnCloseResult) -> Result<(), ParquetError> {
-    if chunk.metadata.statistics().and_then(Statistics::nan_count_opt).is_some_and(|count| count > 0) {
+/// And a maximum that begins with the highest bytes cannot be shortened, so it would be stored whole.
+fn drop_unfit_bounds(chunk: &mut ColumnCloseResult, bound_bytes: usize) -> Result<(), ParquetError> {
+    // Rounding up can make the last character longer.
+    let is_long = |bound: &[u8]| bound.len() > bound_bytes + 4;
+    let is_unfit = |stats: &Statistics| {
+        stats.nan_count_opt().is_some_and(|count| count > 0) || stats.max_bytes_opt().is_some_and(is_long)
+    };
+    let has_unfit_page = matches!(&chunk.column_index, Some(ColumnIndexMetaData::BYTE_ARRAY(pages)) if pages.max_values_iter().flatten().any(is_long));
+    if chunk.metadata.statistics().is_some_and(is_unfit) {
         chunk.metadata = chunk.metadata.clone().into_builder().clear_statistics().build()?;
         chunk.column_index = None;
     }
+    chunk.column_index.take_if(|_| has_unfit_page);
     Ok(())
 }

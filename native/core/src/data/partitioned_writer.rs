@@ -1,37 +1,40 @@
-//! Routes unsorted rows to one file a partition, in bounded memory.
+//! Routes unsorted rows to one file a partition, in bounded memory and with few files open.
 //!
-//! Rows wait in their batches until there are enough to be worth encoding. Each partition's share
-//! then joins its file's open row group, which is ended early once all of those outgrow their cap.
+//! Rows wait in their batches until there are enough to be worth encoding. The partitions that have most
+//! then get open files. The rows of all others go to disk, and are written at the end, a file at a time.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::Buffer;
-use arrow_select::interleave::interleave_record_batch;
 use foldhash::HashMap;
 
-use super::file_writer::{FileWriter, WrittenFile};
+use super::file_writer::{Closing, FileWriter, WrittenFile};
 use super::layout::Layout;
+use super::waiting_rows::WaitingRows;
 use crate::protocol::Column;
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::arrow::value_at;
 use crate::protocol::partition::NULL_DIRECTORY;
 use crate::{Error, ErrorClass, Result};
 
-const MAX_WAITING_BYTES: usize = 64 << 20;
-const MAX_ROW_GROUP_BYTES: usize = 192 << 20;
-/// Encoders hold more than they report, so their number is capped too.
-const MAX_OPEN_LEAVES: usize = 4096;
-/// The engine's writer holds a handle and buffers for as long as its file is open.
-const MAX_OPEN_ENGINE_FILES: usize = 32;
-const ROWS_PER_WRITE: usize = 8192;
+const MAX_OPEN_FILES: usize = 16;
+/// What the encoder of one leaf usually holds.
+const ENCODER_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    Undecided,
+    ToFile,
+    /// For good, so that its rows keep their order.
+    ToDisk,
+}
 
 struct Partition {
     writer: FileWriter,
-    /// Batch and row in `waiting`.
-    rows: Vec<(usize, usize)>,
-    buffered_bytes: usize,
+    flow: Flow,
 }
 
 /// Dropping it before [`PartitionedWriter::finish`] deletes all that it wrote.
@@ -41,33 +44,27 @@ pub(crate) struct PartitionedWriter {
     by_raw_key: HashMap<Vec<u8>, usize>,
     /// Several raw keys can have one spelling, as null and the empty string do.
     by_values: HashMap<Arc<PartitionValues>, usize>,
-    waiting: Vec<RecordBatch>,
-    waiting_bytes: usize,
-    buffered_bytes: usize,
-    open_row_groups: usize,
+    waiting: WaitingRows,
+    /// The partitions that have a file open.
+    opened: Vec<usize>,
 }
 
 impl PartitionedWriter {
     pub fn new(layout: Arc<Layout>) -> Self {
+        let (partitions, by_raw_key, by_values, opened) = Default::default();
         Self {
+            waiting: WaitingRows::new(layout.target.environment.clone()),
             layout,
-            partitions: Vec::new(),
-            by_raw_key: HashMap::default(),
-            by_values: HashMap::default(),
-            waiting: Vec::new(),
-            waiting_bytes: 0,
-            buffered_bytes: 0,
-            open_row_groups: 0,
+            partitions,
+            by_raw_key,
+            by_values,
+            opened,
         }
     }
 
     /// For rows of one partition that the caller divides among `outputs` series of files.
     pub fn with_outputs(layout: Arc<Layout>, values: &Arc<PartitionValues>, outputs: usize) -> Self {
-        let output = |_| Partition {
-            writer: FileWriter::new(layout.clone(), values.clone()),
-            rows: Vec::new(),
-            buffered_bytes: 0,
-        };
+        let output = |_| Partition { writer: FileWriter::new(layout.clone(), values.clone()), flow: Flow::Undecided };
         Self { partitions: (0..outputs).map(output).collect(), ..Self::new(layout.clone()) }
     }
 
@@ -80,31 +77,57 @@ impl PartitionedWriter {
         let keys: Vec<&ArrayRef> =
             table.partition_columns.iter().filter_map(position).map(|at| batch.column(at)).collect();
         let routes = self.route(&keys, if keys.is_empty() { 1 } else { batch.num_rows() })?;
-        if routes.iter().all(|route| *route == routes[0]) && self.partitions[routes[0]].rows.is_empty() {
-            self.partitions[routes[0]].writer.write(batch)?;
-            return self.account(routes[0]);
+        match routes.iter().all(|route| *route == routes[0]) {
+            true => self.write_whole(routes[0], batch),
+            false => self.write_routed(batch, routes.into_iter().enumerate()),
         }
-        self.write_routed(batch, routes.into_iter().enumerate())
+    }
+
+    /// For rows whose partition the caller knows, and whose values are to stay as they are spelled.
+    pub fn write_to(&mut self, values: &Arc<PartitionValues>, batch: &RecordBatch) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let position = self.position_of(values.clone());
+        self.write_whole(position, batch)
+    }
+
+    fn write_whole(&mut self, position: usize, batch: &RecordBatch) -> Result<()> {
+        if self.waiting.rows_in_memory(position) > 0 || !self.admits(position) {
+            return self.write_routed(batch, (0..batch.num_rows()).map(|row| (row, position)));
+        }
+        self.partitions[position].writer.write(batch)?;
+        self.restrain(position)
     }
 
     /// Writes those rows that `routes` name, each to its output.
     pub fn write_routed(&mut self, batch: &RecordBatch, routes: impl Iterator<Item = (usize, usize)>) -> Result<()> {
-        for (row, route) in routes {
-            self.partitions[route].rows.push((self.waiting.len(), row));
-        }
-        self.waiting_bytes += batch.get_array_memory_size() + 16 * batch.num_rows();
-        self.waiting.push(batch.clone());
-        if self.waiting_bytes > MAX_WAITING_BYTES { self.drain(false) } else { Ok(()) }
-    }
-
-    pub fn finish(self) -> Result<Vec<WrittenFile>> {
-        Ok(self.finish_outputs()?.concat())
+        self.waiting.push(batch, routes);
+        if self.waiting.bytes_in_memory() > self.layout.target.share_of_memory(4) { self.drain() } else { Ok(()) }
     }
 
     /// The files of each partition or output.
-    pub fn finish_outputs(mut self) -> Result<Vec<Vec<WrittenFile>>> {
-        self.drain(true)?;
-        self.partitions.into_iter().map(|partition| partition.writer.finish()).collect()
+    pub fn finish_outputs(self) -> Result<Vec<Vec<WrittenFile>>> {
+        let mut closing = Closing::default();
+        let order = self.close_into(&mut closing)?;
+        let mut outputs: Vec<_> = order.into_iter().zip(closing.finish()?).collect();
+        outputs.sort_unstable_by_key(|(position, _)| *position);
+        Ok(outputs.into_iter().map(|(_, files)| files).collect())
+    }
+
+    /// Writes the rows that wait, and hands each partition's writer over. Returns the order in which they went.
+    pub fn close_into(mut self, closing: &mut Closing) -> Result<Vec<usize>> {
+        // The open files go first, so that their memory is free for the others.
+        let mut partitions: Vec<_> = self.partitions.into_iter().enumerate().collect();
+        partitions.sort_by_key(|(_, partition)| partition.flow != Flow::ToFile);
+        let mut order = Vec::new();
+        for (position, Partition { mut writer, .. }) in partitions {
+            self.waiting.take_from_disk(position, |rows| writer.write(rows))?;
+            self.waiting.take_from_memory(position, |rows| writer.write(rows))?;
+            closing.push(writer)?;
+            order.push(position);
+        }
+        Ok(order)
     }
 
     /// The partition of each row.
@@ -127,62 +150,60 @@ impl PartitionedWriter {
             .iter()
             .zip(keys)
             .map(|(column, array)| Ok((column.physical_name().into(), text(column, array, row)?)));
-        let values = Arc::new(values.collect::<Result<PartitionValues>>()?);
-        let position = *self.by_values.entry(values.clone()).or_insert(self.partitions.len());
-        if position == self.partitions.len() {
-            let writer = FileWriter::new(self.layout.clone(), values);
-            self.partitions.push(Partition { writer, rows: Vec::new(), buffered_bytes: 0 });
-        }
+        let position = self.position_of(Arc::new(values.collect::<Result<PartitionValues>>()?));
         self.by_raw_key.insert(raw_key.into(), position);
         Ok(position)
     }
 
-    fn drain(&mut self, is_last: bool) -> Result<()> {
-        let waiting = std::mem::take(&mut self.waiting);
-        let batches: Vec<&RecordBatch> = waiting.iter().collect();
-        self.waiting_bytes = 0;
-        for position in 0..self.partitions.len() {
-            let partition = &mut self.partitions[position];
-            if partition.rows.is_empty() && !is_last {
-                continue;
-            }
-            self.layout.target.environment.check_interrupt()?;
-            for rows in std::mem::take(&mut partition.rows).chunks_mut(ROWS_PER_WRITE) {
-                // Interleaving costs as much as it is given batches, so it gets only those in use.
-                let mut used: Vec<usize> = Vec::new();
-                for (batch, _) in rows.iter_mut() {
-                    used.extend(Some(*batch).filter(|batch| used.last() != Some(batch)));
-                    *batch = used.len() - 1;
-                }
-                let used: Vec<&RecordBatch> = used.into_iter().map(|batch| batches[batch]).collect();
-                partition.writer.write(&interleave_record_batch(&used, rows)?)?;
-            }
-            if is_last {
-                partition.writer.close_file()?;
-            }
-            self.account(position)?;
+    fn position_of(&mut self, values: Arc<PartitionValues>) -> usize {
+        let position = *self.by_values.entry(values.clone()).or_insert(self.partitions.len());
+        if position == self.partitions.len() {
+            let writer = FileWriter::new(self.layout.clone(), values);
+            self.partitions.push(Partition { writer, flow: Flow::Undecided });
         }
-        Ok(())
+        position
     }
 
-    /// Takes note of what a partition's row group now holds, and ends it if the total is too much.
-    fn account(&mut self, position: usize) -> Result<()> {
-        let max_files = if self.layout.is_written_by_engine() { MAX_OPEN_ENGINE_FILES } else { usize::MAX };
-        let max_open = (MAX_OPEN_LEAVES / self.layout.stored.fields.len()).clamp(1, max_files);
-        let is_shared = self.partitions.len() > 1;
+    /// Whether a partition's rows go straight to its file. The first time that this is asked decides it.
+    fn admits(&mut self, position: usize) -> bool {
+        let most = match self.layout.is_written_by_engine() {
+            // It holds whole row groups, in memory that is not ours to count.
+            true => 1,
+            false => {
+                (self.layout.target.share_of_memory(4) / (ENCODER_BYTES * self.layout.leaves)).clamp(1, MAX_OPEN_FILES)
+            }
+        };
+        let flow = &mut self.partitions[position].flow;
+        if *flow == Flow::Undecided {
+            *flow = if self.opened.len() < most { Flow::ToFile } else { Flow::ToDisk };
+            self.opened.extend((*flow == Flow::ToFile).then_some(position));
+        }
+        *flow == Flow::ToFile
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        let mut busy: Vec<usize> =
+            (0..self.partitions.len()).filter(|at| self.waiting.rows_in_memory(*at) > 0).collect();
+        busy.sort_by_key(|position| Reverse(self.waiting.rows_in_memory(*position)));
+        for position in busy {
+            if self.admits(position) {
+                self.waiting.take_from_memory(position, |rows| self.partitions[position].writer.write(rows))?;
+                self.restrain(position)?;
+            }
+        }
+        self.waiting.spill()
+    }
+
+    /// If the encoders of the open files have outgrown their memory, this one's row group ends, and its
+    /// later rows go to disk.
+    fn restrain(&mut self, position: usize) -> Result<()> {
+        let others = self.opened.iter().filter(|at| **at != position);
+        let others: usize = others.map(|at| self.partitions[*at].writer.encoder_bytes()).sum();
         let partition = &mut self.partitions[position];
-        self.buffered_bytes -= partition.buffered_bytes;
-        self.open_row_groups -= usize::from(partition.buffered_bytes > 0);
-        partition.buffered_bytes = partition.writer.buffered_bytes();
-        if self.buffered_bytes + partition.buffered_bytes > MAX_ROW_GROUP_BYTES || self.open_row_groups >= max_open {
+        if others > 0 && others + partition.writer.encoder_bytes() > self.layout.target.share_of_memory(2) {
+            partition.flow = Flow::ToDisk;
             partition.writer.end_row_group()?;
-            partition.buffered_bytes = 0;
         }
-        if is_shared {
-            partition.writer.pause();
-        }
-        self.buffered_bytes += partition.buffered_bytes;
-        self.open_row_groups += usize::from(partition.buffered_bytes > 0);
         Ok(())
     }
 }

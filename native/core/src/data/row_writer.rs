@@ -9,7 +9,7 @@ use arrow_schema::{DataType as Arrow, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::conform::{Conformer, with_names};
-use super::file_writer::WrittenFile;
+use super::file_writer::{Closing, WrittenFile};
 use super::layout::{ChangeType, FileKind, Layout, Target};
 use super::not_null;
 use super::partitioned_writer::PartitionedWriter;
@@ -48,6 +48,14 @@ impl FromIterator<Written> for Written {
 }
 
 impl Written {
+    /// Closes data files and their change files together, so that neither kind waits for the other's requests.
+    pub(crate) fn closing(mut files: Closing, changes: Option<PartitionedWriter>) -> Result<Self> {
+        let of_changes = changes.map_or(Ok(Vec::new()), |changes| changes.close_into(&mut files))?.len();
+        let files = files.finish()?;
+        let (data, changes) = files.split_at(files.len() - of_changes);
+        Ok(Self { data: data.concat(), changes: changes.concat(), ..Self::default() })
+    }
+
     pub(crate) fn extend(&mut self, other: Self) {
         self.data.extend(other.data);
         self.changes.extend(other.changes);
@@ -73,7 +81,8 @@ pub struct RowWriter {
 
 impl RowWriter {
     /// With `records_changes`, each row also goes to a change file.
-    pub fn new(target: Target, origin: RowOrigin, records_changes: bool) -> Result<Self> {
+    pub fn new(mut target: Target, origin: RowOrigin, records_changes: bool) -> Result<Self> {
+        target.memory /= 1 + usize::from(records_changes);
         let changes = records_changes.then(|| Layout::new(target.clone(), FileKind::Changes));
         let changes = changes.transpose()?.map(|layout| (layout.clone(), PartitionedWriter::new(layout)));
         let layout =
@@ -133,13 +142,15 @@ impl RowWriter {
 
     /// Closes all files. They are part of no table until a transaction stages them.
     pub fn finish(self) -> Result<Written> {
-        let changes = self.changes.map_or(Ok(Vec::new()), |(_, changes)| changes.finish())?;
+        let mut data = Closing::default();
+        self.data.close_into(&mut data)?;
+        let written = Written::closing(data, self.changes.map(|(_, changes)| changes))?;
         let fields = &self.layout.target.definition.schema.fields;
         let ranges = self
             .identity_ranges
             .into_iter()
             .filter_map(|(position, range)| Some((fields[position].name.clone(), range?)));
-        Ok(Written { data: self.data.finish()?, changes, identity_ranges: ranges.collect() })
+        Ok(Written { identity_ranges: ranges.collect(), ..written })
     }
 }
 

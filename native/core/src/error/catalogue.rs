@@ -851,12 +851,15 @@ catalogue! {
     OCHRE_SCHEMA_LOG_CONFLICT "2D521" ByKind []
         "Another stream wrote to the same `schemaTrackingLocation` at the same time."
         "Stop any second copy of the stream. Give two sources on one table each a `streamingSourceTrackingId`.";
+    OCHRE_SOURCE_LOST "58030" ByKind []
+        "Executors that held a statement's source were lost in each of its attempts, and computing the source again gave other rows or another order. Nothing was committed."
+        "Run the statement again, or raise `spark.databricks.delta.merge.materializeSource.maxAttempts`.";
     OCHRE_STORAGE_FAILURE "58030" ByKind []
         "A request to the file system or object store failed, such as for permissions, the network or a full disk."
         "Fix the cause that the message gives, and run the statement again.";
     OCHRE_UNSAFE_COMMIT "0A000" ByKind []
-        "The store cannot create a file atomically, or `spark.delta.logStore.*` names a class that Ochre would bypass. Nothing was committed."
-        "Use a store with conditional puts, or unset the log store once no writer uses it. If a file system's rename is atomic and never overwrites, list it in `spark.ochre.storage.atomicRenameSchemes`.";
+        "The store cannot create a file atomically, or `spark.delta.logStore.*` names a class that is not on the class path. Nothing was committed."
+        "Use a store with conditional puts, or add the log store's jars. If a file system's rename is atomic and never overwrites, list it in `spark.ochre.storage.atomicRenameSchemes`.";
     OCHRE_UNSUPPORTED "0A000" ByKind []
         "The operation needs something that Ochre lacks, such as UniForm, or that it can only do inside Spark."
         "If the message says that only Spark can do it, run it there. Otherwise avoid what the message names.";

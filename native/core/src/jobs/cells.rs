@@ -8,7 +8,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use super::work::{Context, REQUEST_BYTES, Work};
-use crate::data::{FileKind, FileReader, Layout, deletion_vector};
+use crate::data::{FileKind, FileReader, Layout};
 use crate::protocol::actions::Add;
 use crate::protocol::arrow::descend;
 use crate::{Error, Result};
@@ -143,9 +143,19 @@ impl Work for Sample {
     }
 
     fn run(self, context: &Context) -> Result<Self::Output> {
+        self.of(FileReader::open(&Layout::new(context.reading()?, FileKind::NewRows)?, &self.file)?)
+    }
+
+    fn run_all(steps: Vec<Self>, context: &Context) -> Result<Vec<Self::Output>> {
         let layout = Layout::new(context.reading()?, FileKind::NewRows)?;
-        let (reader, target) = (FileReader::open(&layout, &self.file)?, &layout.target);
-        let hidden = deletion_vector::read(self.file.deletion_vector.as_deref(), &*target.storage, &target.root)?;
+        let readers = FileReader::open_all(&layout, steps.iter().map(|step| &step.file).collect(), Default::default());
+        steps.iter().zip(readers).map(|(step, reader)| step.of(reader?)).collect()
+    }
+}
+
+impl Sample {
+    fn of(&self, reader: FileReader) -> Result<(Vec<Key>, u64)> {
+        let hidden = reader.hidden().clone();
         let (rows, count) = (reader.rows(), self.count.min(reader.rows()));
         // One row from each stretch, at a scattered place: a fixed stride could be in step with the data.
         let position = |stretch: u64| {

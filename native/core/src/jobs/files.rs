@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::work::{Context, REQUEST_BYTES, Work};
+use super::work::{Context, REQUEST_BYTES, Work, run_on};
 use crate::data::{Drift, FileKind, Footer, Layout};
 use crate::error::optional;
 use crate::protocol::Location;
@@ -36,9 +36,30 @@ impl Work for Probe {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Delete(pub Location);
+pub(crate) struct Delete(pub Vec<Location>);
 
 impl Work for Delete {
+    type Output = ();
+
+    fn cost(&self) -> i64 {
+        REQUEST_BYTES + self.0.len() as i64 * REQUEST_BYTES / 32
+    }
+
+    fn run(self, context: &Context) -> Result<()> {
+        context.table.storage().delete_all(&self.0)
+    }
+
+    /// A store has many requests under way for each of them already.
+    fn run_all(steps: Vec<Self>, context: &Context) -> Result<Vec<()>> {
+        run_on(context.table.storage().threads().min(steps.len() / 2), steps, context)
+    }
+}
+
+/// Gives whether there was an empty directory to delete.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DeleteDirectory(pub Location);
+
+impl Work for DeleteDirectory {
     type Output = bool;
 
     fn run(self, context: &Context) -> Result<bool> {
@@ -58,6 +79,11 @@ impl Work for CopyFile {
 
     fn cost(&self) -> i64 {
         2 * REQUEST_BYTES + (self.size.unwrap_or(0) / 4) as i64
+    }
+
+    /// The piece that is being read, and those that are being sent.
+    fn memory(&self) -> usize {
+        self.size.unwrap_or(COPY_PIECE_BYTES).saturating_mul(2).min(5 * COPY_PIECE_BYTES) as usize
     }
 
     fn run(self, context: &Context) -> Result<()> {

@@ -12,5 +12,5 @@ pub(crate) use change_rows::{ChangeRows, ChangedRows};
 pub(crate) use rewrite::Rewrite;
 pub use runner::Cluster;
 pub(crate) use runner::Runner;
-pub use task::{Job, Shared, Task};
+pub use task::{Job, Shared, Task, TaskPlace};
 pub(crate) use work::{Context, check_row_count, pack, total_size};

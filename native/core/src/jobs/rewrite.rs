@@ -15,7 +15,7 @@ use crate::protocol::actions::{Add, PartitionValues};
 use crate::{Error, Result, parallel};
 
 /// Decoded batches that may wait for the encoder.
-const WAITING_BATCHES: usize = 8;
+const WAITING_BATCHES: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Rewrite {
@@ -62,9 +62,9 @@ impl Work for Rewrite {
         let new = Layout::new(target, FileKind::MovedRows)?;
         let mut rows_in = 0;
         let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
-            self.files.iter().try_for_each(|add| {
-                let reader = FileReader::open(&old, add)?;
-                let live = reader.live_positions()?;
+            FileReader::open_all(&old, self.files.iter().collect(), Default::default()).try_for_each(|reader| {
+                let reader = reader?;
+                let live = reader.live_positions();
                 rows_in += live.len();
                 reader.read(live)?.try_for_each(|rows| {
                     let (batch, _) = rows?;
@@ -81,7 +81,7 @@ impl Work for Rewrite {
                 let share = outputs.div_ceil(threads);
                 let ranges = (0..outputs).step_by(share).map(|first| first..outputs.min(first + share));
                 let writer = |count| PartitionedWriter::with_outputs(new.clone(), &self.partition, count);
-                ranges.map(|range| Sink::Outputs(writer(range.len()), range)).collect()
+                ranges.map(|range| Sink::Outputs(Box::new(writer(range.len())), range)).collect()
             }
         };
         let outputs = if threads > 1 { feed_on_threads(read, sinks) } else { feed(read, sinks) }?;
@@ -96,7 +96,7 @@ pub(crate) type Outputs = Vec<Vec<WrittenFile>>;
 /// Encodes all rows, or those of some outputs.
 enum Sink {
     All(Box<FileWriter>),
-    Outputs(PartitionedWriter, Range<usize>),
+    Outputs(Box<PartitionedWriter>, Range<usize>),
 }
 
 impl Sink {

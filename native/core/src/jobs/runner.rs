@@ -5,20 +5,19 @@ use std::sync::Arc;
 use super::change_rows::{ChangeRows, ChangedRows};
 use super::files::{Delete, List, Measure};
 use super::rewrite::{Outputs, Rewrite, Rewritten};
-use super::task::{Job, Shared, Steps, Task, run_here};
-use super::work::{Context, Work, check_row_count, pack};
+use super::task::{Job, Shared, Steps, Task};
+use super::work::{Context, Work, check_row_count, pack, run_on};
 use crate::data::{EngineFiles, EngineNeeds};
 use crate::protocol::actions::Add;
 use crate::protocol::{Location, to_json};
 use crate::skipping::statistics::{ROW_COUNT, row_count};
 use crate::snapshot::Table;
-use crate::storage::FileInfo;
+use crate::storage::{FILES_PER_DELETE, FileInfo};
 use crate::transaction::Transaction;
 use crate::{Error, Result};
 
 /// Up to this much work is done sooner than an engine starts a job.
 const MAX_LIGHT_BYTES: i64 = 4 << 20;
-const MIN_STEPS_PER_THREAD: usize = 4;
 const MAX_TASK_BYTES: i64 = 256 << 20;
 
 /// Machines that run tasks. They are only ever called on the thread that called into the core.
@@ -55,10 +54,9 @@ impl Runner<'_> {
     where
         Steps: From<Vec<W>>,
     {
-        let (total, count) = (steps.iter().map(W::cost).fold(0, i64::saturating_add), steps.len());
-        if total <= MAX_LIGHT_BYTES {
-            let threads = context.table.storage().threads().min(context.origin.storage().threads());
-            return run_here(if W::READS_ROWS { 1 } else { threads.min(count / MIN_STEPS_PER_THREAD) }, steps, context);
+        let total = steps.iter().map(W::cost).fold(0, i64::saturating_add);
+        if total <= MAX_LIGHT_BYTES || (self.cluster.is_none() && !W::READS_ROWS) {
+            return W::run_all(steps, context);
         }
         let share = (total / (2 * self.parallelism()) as i64).clamp(MAX_LIGHT_BYTES / 2, MAX_TASK_BYTES);
         self.spread(description, context, pack(steps, share, W::cost))
@@ -73,7 +71,7 @@ impl Runner<'_> {
         let Some(cluster) = &self.cluster else {
             let threads = parallelism.min(context.origin.storage().threads());
             let context = Context { threads: (threads / count).max(1), ..context.clone() };
-            return run_here(threads, tasks.into_iter().flatten().collect(), &context);
+            return run_on(threads, tasks.into_iter().flatten().collect(), &context);
         };
         let tasks: Vec<Task> = tasks.into_iter().map(|steps| Task(steps.into())).collect();
         let shared = Shared {
@@ -156,25 +154,40 @@ impl Runner<'_> {
         self.run(description, context, steps)?.into_iter().map(checked).collect()
     }
 
+    /// For taking rows out of the files of a transaction's table.
+    pub(crate) fn changing(&self, transaction: &Transaction) -> Result<Context> {
+        Ok(Context {
+            options: transaction.file_options.clone(),
+            ..self.context().with_definition(transaction.definition()?)
+        })
+    }
+
     /// Takes rows out of the files of a transaction's table.
     pub(crate) fn change_rows(&self, transaction: &Transaction, work: ChangeRows) -> Result<Vec<ChangedRows>> {
-        let table = transaction.definition()?;
-        let context = Context { options: transaction.file_options.clone(), ..self.context().with_definition(table) };
+        let (table, context) = (transaction.definition()?, self.changing(transaction)?);
         if work.files.is_empty() {
             return Ok(Vec::new());
         }
         if work.is_light(table) {
-            return run_here(1, vec![work], &context);
+            return ChangeRows::run_all(vec![work], &context);
         }
         let tasks = work.divide(table, self.parallelism()).into_iter().map(|task| vec![task]);
         self.spread(&format!("{}: taking rows out of files", transaction.operation_name()), &context, tasks.collect())
     }
 
+    /// A file that is absent is no error.
+    pub(crate) fn delete(&self, description: &str, files: impl IntoIterator<Item = Location>) -> Result<()> {
+        let steps = pack(files, FILES_PER_DELETE as i64, |_| 1).into_iter().map(Delete);
+        self.run(description, &self.context(), steps.collect()).map(drop)
+    }
+
     /// Deletes files that no commit names. VACUUM takes those that this misses.
     pub(crate) fn discard(&self, files: &[Add]) {
-        let steps = files.iter().map(|add| Delete(self.table.root.resolve(&add.path))).collect();
-        self.table.log.environment.tolerate(self.run("Deleting temporary files", &self.context(), steps), || {
-            "Temporary files stay until the next VACUUM.".into()
-        });
+        self.discard_at(files.iter().map(|add| self.table.root.resolve(&add.path)));
+    }
+
+    pub(crate) fn discard_at(&self, files: impl IntoIterator<Item = Location>) {
+        let deleted = self.delete("Deleting temporary files", files);
+        self.table.log.environment.tolerate(deleted, || "Temporary files stay until the next VACUUM.".into());
     }
 }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::Sample;
 use super::change_rows::ChangeRows;
-use super::files::{CopyFile, Delete, Inspect, List, Measure, Probe, WriteFile};
+use super::files::{CopyFile, Delete, DeleteDirectory, Inspect, List, Measure, Probe, WriteFile};
 use super::rewrite::Rewrite;
 use super::work::{Context, Work};
-use crate::data::{EngineFiles, EngineNeeds, FileOptions};
+use crate::data::{DEFAULT_TASK_BYTES, EngineFiles, EngineNeeds, FileOptions};
 use crate::protocol::{Definition, to_json};
 use crate::snapshot::Table;
 use crate::{Result, parallel};
@@ -20,6 +20,24 @@ pub struct Shared {
     pub(super) definitions: Option<[Arc<Definition>; 2]>,
     pub(super) options: FileOptions,
     pub(super) threads: usize,
+}
+
+/// What a task is given where it runs.
+pub struct TaskPlace {
+    /// The table, as this process reaches it.
+    pub table: Table,
+    /// Without them, a file that the core cannot read or write itself is an error.
+    pub engine_files: Option<Arc<dyn EngineFiles>>,
+    /// It only shows in file names.
+    pub number: u32,
+    /// See [`Target::memory`](crate::data::Target::memory).
+    pub memory: usize,
+}
+
+impl From<Table> for TaskPlace {
+    fn from(table: Table) -> Self {
+        Self { table, engine_files: None, number: 0, memory: DEFAULT_TASK_BYTES }
+    }
 }
 
 /// Tasks that may run in any order, on any machine.
@@ -51,31 +69,18 @@ macro_rules! steps {
 
         impl Steps {
             fn run(self, context: &Context) -> Result<String> {
-                match self { $(Self::$work(steps) => Ok(to_json(&run_here(1, steps, context)?))),* }
+                match self { $(Self::$work(steps) => Ok(to_json(&$work::run_all(steps, context)?))),* }
             }
         }
     };
 }
 
-steps!(ChangeRows, CopyFile, Delete, Inspect, List, Measure, Probe, Rewrite, Sample, WriteFile);
-
-pub(super) fn run_here<W: Work>(threads: usize, steps: Vec<W>, context: &Context) -> Result<Vec<W::Output>> {
-    parallel::map(threads, steps, |step| {
-        context.table.log.environment.check_interrupt()?;
-        step.run(context)
-    })
-}
+steps!(ChangeRows, CopyFile, Delete, DeleteDirectory, Inspect, List, Measure, Probe, Rewrite, Sample, WriteFile);
 
 impl Task {
-    /// `source` is that of a clone. `number` only shows in file names.
-    pub fn run(
-        self,
-        shared: Shared,
-        table: Table,
-        source: Option<Table>,
-        engine_files: Option<Arc<dyn EngineFiles>>,
-        number: u32,
-    ) -> Result<String> {
+    /// `source` is that of a clone.
+    pub fn run(self, shared: Shared, place: TaskPlace, source: Option<Table>) -> Result<String> {
+        let TaskPlace { table, engine_files, number, memory } = place;
         self.0.run(&Context {
             origin: source.unwrap_or_else(|| table.clone()),
             table,
@@ -84,6 +89,7 @@ impl Task {
             engine_files,
             threads: shared.threads.min(parallel::cores()),
             task: number,
+            memory,
         })
     }
 }

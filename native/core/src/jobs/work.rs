@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::data::{EngineFiles, FileOptions, Target};
+use crate::data::{DEFAULT_TASK_BYTES, EngineFiles, FileOptions, Target};
 use crate::protocol::Definition;
 use crate::protocol::actions::Add;
 use crate::snapshot::Table;
@@ -13,6 +13,7 @@ use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// A request to a store costs about as much as rewriting this many bytes.
 pub(crate) const REQUEST_BYTES: i64 = 32 << 10;
+
 /// One step that needs nothing but its [`Context`], and may run twice.
 pub(crate) trait Work: Serialize + Send + Sized {
     type Output: Serialize + DeserializeOwned + Send;
@@ -25,7 +26,24 @@ pub(crate) trait Work: Serialize + Send + Sized {
         REQUEST_BYTES
     }
 
+    /// The memory that it takes while it runs, if that is worth counting.
+    fn memory(&self) -> usize {
+        0
+    }
+
     fn run(self, context: &Context) -> Result<Self::Output>;
+
+    /// The output of each step, in order. Those that only make requests run many at a time.
+    fn run_all(steps: Vec<Self>, context: &Context) -> Result<Vec<Self::Output>> {
+        let stores = [&context.table, &context.origin].map(|table| table.storage().threads_for_requests(steps.len()));
+        let fitting = context.memory / steps.iter().map(Self::memory).fold(1, usize::max);
+        run_on(if Self::READS_ROWS { 1 } else { stores[0].max(stores[1]).min(fitting) }, steps, context)
+    }
+}
+
+pub(super) fn run_on<W: Work>(threads: usize, steps: Vec<W>, context: &Context) -> Result<Vec<W::Output>> {
+    let environment = &context.table.log.environment;
+    environment.map(threads, steps, |step| environment.check_interrupt().and_then(|()| step.run(context)))
 }
 
 /// What all the steps of a job are given.
@@ -41,6 +59,8 @@ pub(crate) struct Context {
     /// How many threads one step may keep busy.
     pub threads: usize,
     pub task: u32,
+    /// See [`Target::memory`].
+    pub memory: usize,
 }
 
 impl Context {
@@ -54,6 +74,7 @@ impl Context {
             engine_files: None,
             threads: 1,
             task: 0,
+            memory: DEFAULT_TASK_BYTES,
         }
     }
 
@@ -72,7 +93,7 @@ impl Context {
     fn target(&self, table: &Table, side: usize) -> Result<Target> {
         let definitions = self.definitions.as_ref().ok_or_else(|| Error::misuse("The job has no table definition."))?;
         let target = table.target(definitions[side].clone(), self.options.clone());
-        Ok(Target { engine_files: self.engine_files.clone(), task: self.task, ..target })
+        Ok(Target { engine_files: self.engine_files.clone(), task: self.task, memory: self.memory, ..target })
     }
 }
 

@@ -7,7 +7,7 @@ use super::{CheckpointFiles, Log, names};
 use crate::protocol::Location;
 use crate::protocol::actions::{Action, Sidecar};
 use crate::storage::ParquetFile;
-use crate::{Error, Result, parallel};
+use crate::{Error, Result};
 
 const TABLE_ACTIONS: [&str; 5] = ["protocol", "metaData", "txn", "domainMetadata", "sidecar"];
 
@@ -43,8 +43,9 @@ impl Log {
         }
         let row_groups = self.open_all(checkpoint.files.iter().map(|file| (self.file(&file.name), file.size)))?;
         let busy = row_groups.iter().filter(|group| TABLE_ACTIONS.iter().any(|kind| group.may_hold(kind)));
-        let actions =
-            parallel::map(self.storage.threads(), busy, |group| group.actions(&*self.storage, &TABLE_ACTIONS))?;
+        let actions = self
+            .environment
+            .map(self.storage.threads(), busy, |group| group.actions(&*self.storage, &TABLE_ACTIONS))?;
         Ok((actions.concat(), row_groups))
     }
 
@@ -63,7 +64,8 @@ impl Log {
             };
             ParquetFile::open(&*self.storage, &file, size).or_else(with_true_size).map(Arc::new)
         };
-        let files = parallel::map(self.storage.threads(), files, open)?;
+        let files: Vec<_> = files.collect();
+        let files = self.environment.map(self.storage.threads_for_requests(files.len()), files, open)?;
         Ok(files.iter().flat_map(|file| file.row_groups().map(|index| RowGroup::new(file.clone(), index))).collect())
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::checkpoint_schema::{CheckpointSchema, Content};
 use super::{Log, encode_actions, names};
 use crate::Result;
-use crate::data::{Codec, ParquetWriter, WriterSettings};
+use crate::data::{Codec, DEFAULT_TASK_BYTES, PageRoom, ParquetWriter, WriterSettings};
 use crate::protocol::actions::{Action, CheckpointMetadata, Sidecar};
 use crate::protocol::features::Feature;
 use crate::protocol::properties::PARQUET_CODEC;
@@ -141,7 +141,8 @@ impl Log {
         let codec =
             Codec::parse(schema.table.properties().text(&PARQUET_CODEC)).ok().filter(|codec| *codec != Codec::Lz4);
         let settings = WriterSettings { codec: codec.unwrap_or_default(), ..WriterSettings::default() };
-        Ok((file.clone(), ParquetWriter::create(&*self.storage, file, visibility, schemas, settings)?))
+        let room = PageRoom::new(self.environment.clone(), DEFAULT_TASK_BYTES / 2);
+        Ok((file.clone(), ParquetWriter::create(&*self.storage, file, visibility, schemas, settings, room)?))
     }
 
     /// Repeats a V2 checkpoint's top level under the classic name. Clients too old for V2 then find

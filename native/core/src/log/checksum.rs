@@ -2,6 +2,7 @@
 
 use std::ops::{Add as Plus, Sub};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Log, names, surrogates};
@@ -82,6 +83,12 @@ pub(crate) struct Checksum<'a> {
     pub in_commit_timestamp_opt: Option<i64>,
     pub metadata: &'a Metadata,
     pub protocol: &'a Protocol,
+}
+
+impl Checksum<'_> {
+    pub fn encode(&self) -> Bytes {
+        (to_json(self) + "\n").into()
+    }
 }
 
 /// What any writer's checksum file claims.
@@ -167,10 +174,13 @@ impl Log {
         Ok(info.is_some_and(|info| claim.belongs_to(info.text("txnId"))))
     }
 
-    pub(crate) fn write_checksum(&self, version: i64, checksum: &Checksum<'_>) -> Result<()> {
-        self.storage
-            .create_if_absent(&self.file(&names::checksum(version)), (to_json(checksum) + "\n").into())
-            .map(drop)
+    pub(crate) fn write_checksum(&self, version: i64, content: Bytes) -> Result<()> {
+        let file = self.file(&names::checksum(version));
+        match self.log_store {
+            // A log store is chosen where the store itself may not be able to refuse a second create.
+            Some(_) => self.storage.replace(&file, &content),
+            None => self.storage.create_if_absent(&file, content).map(drop),
+        }
     }
 
     /// The error for a commit that lacks something that its checksum file vouches for.

@@ -8,8 +8,8 @@ use super::{CheckpointFiles, Listing, Log};
 use crate::Result;
 use crate::protocol::actions::Action;
 use crate::protocol::features::Feature;
-use crate::protocol::{Definition, properties as property};
-use crate::storage::FileInfo;
+use crate::protocol::{Definition, Location, properties as property};
+use crate::storage::{FILES_PER_DELETE, FileInfo};
 
 pub(crate) const DAY_MILLIS: i64 = 86_400_000;
 
@@ -26,7 +26,7 @@ impl Definition {
 impl Log {
     /// Every file of the log, by name.
     pub(crate) fn all_files(&self) -> Result<Vec<FileInfo>> {
-        let mut files = self.storage.list(&self.directory, "")?;
+        let mut files = self.list("")?;
         files.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(files)
     }
@@ -63,9 +63,12 @@ impl Log {
         let spent_sidecars = self.spent_sidecars(&expired)?;
         // Commits go first and oldest first, so that an interruption leaves no gap.
         doomed.sort_by_key(|((_, kind), _)| *kind != Kind::Commit);
-        for (_, name) in doomed {
+        let doomed: Vec<Location> = doomed.into_iter().map(|(_, name)| self.file(name)).collect();
+        // The very first goes alone, after which the log no longer claims to begin there.
+        let (first, others) = doomed.split_at(doomed.len().min(1));
+        for files in [first].into_iter().chain(others.chunks(FILES_PER_DELETE)) {
             self.environment.check_interrupt()?;
-            self.storage.delete(&self.file(name))?;
+            self.storage.delete_all(files)?;
         }
         self.delete_unless_in_use(spent_sidecars, &remaining)?;
         Ok(Some(kept.version))
@@ -121,7 +124,7 @@ impl Log {
             }
         }
         let directory = self.file(names::SIDECAR_DIRECTORY);
-        sidecars.iter().try_for_each(|name| self.storage.delete(&directory.join(name)).map(drop))
+        self.storage.delete_all(&sidecars.iter().map(|name| directory.join(name)).collect::<Vec<_>>())
     }
 
     fn sidecars_of(&self, checkpoint: &CheckpointFiles) -> Result<Vec<String>> {

@@ -1,11 +1,23 @@
 //! Files of JSON actions: commits, compacted ranges and V2 checkpoints.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use super::{Fingerprint, Log, names, surrogates};
 use crate::protocol::actions::{Action, ActionLine, CommitInfo};
 use crate::protocol::{Location, to_json};
+use crate::storage::{FileInfo, REQUESTS_AT_ONCE};
 use crate::{Error, Result};
+
+const MAX_KEPT_BYTES: usize = 1 << 20;
+
+/// The last commit that this process made, kept so that the next statement need not fetch it.
+struct OwnCommit {
+    name: String,
+    tag: String,
+    content: Bytes,
+}
 
 fn lines(content: &[u8]) -> impl Iterator<Item = Result<ActionLine, serde_json::Error>> {
     let content = content.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(content);
@@ -20,6 +32,12 @@ fn parse_lines(file: &Location, content: &[u8], with_info: bool) -> Result<(Vec<
         count += 1;
     }
     if count == 0 { Err(Error::corrupt(file, "it is empty")) } else { Ok((actions, count)) }
+}
+
+fn parse_commit(file: &Location, content: &[u8]) -> Result<(Vec<Action>, Fingerprint)> {
+    let (actions, lines) = parse_lines(file, content, true)?;
+    let fingerprint = Fingerprint::new(content, lines, &actions);
+    Ok((actions, fingerprint))
 }
 
 /// The actions of a file, in order; `commitInfo` only `with_info`.
@@ -44,13 +62,66 @@ impl Log {
         self.check_has_its_lines(version, &fingerprint).map(|()| actions)
     }
 
+    /// [`Log::read_commit`] for each version in turn, a few requests at a time.
+    pub(crate) fn read_commits(
+        &self,
+        versions: impl IntoIterator<Item = i64>,
+    ) -> impl Iterator<Item = Result<Vec<Action>>> {
+        let mut versions = versions.into_iter();
+        let wave = move || {
+            let wave: Vec<i64> = versions.by_ref().take(REQUESTS_AT_ONCE).collect();
+            let threads = self.storage.threads_for_requests(wave.len());
+            let read = self.environment.map(threads, wave, |version| Ok(self.read_commit(version)));
+            Some(read.unwrap_or_else(|error| vec![Err(error)])).filter(|commits| !commits.is_empty())
+        };
+        std::iter::from_fn(wave).flatten()
+    }
+
     pub(crate) fn read_commit_as_it_is(&self, version: i64) -> Result<(Vec<Action>, Fingerprint)> {
         self.environment.check_interrupt()?;
         let file = self.file(&names::commit(version));
-        let content = self.storage.read(&file)?;
-        let (actions, lines) = parse_lines(&file, &content, true)?;
-        let fingerprint = Fingerprint::new(&content, lines, &actions);
-        Ok((actions, fingerprint))
+        parse_commit(&file, &self.storage.read(&file)?)
+    }
+
+    /// The same for a commit that a listing has shown. That takes no request if it is the one that we sent.
+    pub(crate) fn read_listed_commit(&self, version: i64, listed: &FileInfo) -> Result<(Vec<Action>, Fingerprint)> {
+        match self.environment.cache.get::<OwnCommit>(&self.own_commit_key()) {
+            Some(own)
+                if (&own.name, &own.tag, own.content.len() as u64) == (&listed.name, &listed.tag, listed.size) =>
+            {
+                parse_commit(&self.file(&own.name), &own.content)
+            }
+            _ => self.read_commit_as_it_is(version),
+        }
+    }
+
+    /// Creates a commit unless its version is taken, and returns whether it did.
+    pub(crate) fn create_commit(&self, version: i64, content: Bytes) -> Result<bool> {
+        let name = names::commit(version);
+        if let Some(log_store) = &self.log_store {
+            return log_store.commit(&self.file(&name), content);
+        }
+        let Some(created) = self.storage.create_if_absent(&self.file(&name), content.clone())? else {
+            return Ok(false);
+        };
+        if let Some(tag) = created.tag.filter(|tag| !tag.is_empty() && content.len() <= MAX_KEPT_BYTES) {
+            let bytes = content.len();
+            self.environment.cache.insert(self.own_commit_key(), Arc::new(OwnCommit { name, tag, content }), bytes);
+        }
+        Ok(true)
+    }
+
+    /// The `commitInfo` of a version that [`Log::create_commit`] may have found taken.
+    pub(crate) fn read_winner(&self, version: i64) -> Result<CommitInfo> {
+        if self.log_store.is_some() {
+            // The winner may have died before its file was in place.
+            self.list(&names::prefix(version))?;
+        }
+        self.read_commit_info(version)
+    }
+
+    fn own_commit_key(&self) -> (u64, String) {
+        (0, format!("own commit of {}", self.directory))
     }
 
     /// Deleting a short commit's checksum file is how a user accepts it.

@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 use super::Log;
 use super::names::{self, Kind};
-use crate::error::optional;
 use crate::storage::FileInfo;
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
@@ -35,7 +34,7 @@ pub struct Listing {
 impl Log {
     /// The log from `version` on.
     pub fn list_from(&self, version: i64) -> Result<Listing> {
-        let list = || self.storage.list(&self.directory, &names::prefix(version)).map(Listing::new);
+        let list = || self.list(&names::prefix(version)).map(Listing::new);
         let first = list()?;
         let (Some(oldest), Some(&newest)) = (first.commits.keys().next(), first.commits.keys().next_back()) else {
             return Ok(first);
@@ -50,15 +49,16 @@ impl Log {
         Ok(second)
     }
 
-    /// The version that `_last_checkpoint` names. It is only a hint, so a garbled one is none.
+    /// The version that `_last_checkpoint` names. It is only a hint, so one that is garbled or cannot be read is none.
     pub fn checkpoint_hint(&self) -> Result<Option<i64>> {
         #[derive(Deserialize)]
         struct Hint {
             version: i64,
         }
         let bytes = match self.storage.read(&self.file(names::LAST_CHECKPOINT)) {
-            Err(error) if error.kind == ErrorKind::Corrupt => None,
-            other => optional(other)?,
+            Err(error) if error.is_damage() => None,
+            Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+            other => self.environment.tolerate(other, || "Listing the whole log to find its checkpoint.".into()),
         };
         Ok(bytes.and_then(|bytes| serde_json::from_slice::<Hint>(&bytes).ok()).map(|hint| hint.version.max(0)))
     }

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::Result;
 use crate::error::optional;
 use crate::protocol::actions::Properties;
 use crate::protocol::properties::{FEATURE_PREFIX, MIN_READER_VERSION, MIN_WRITER_VERSION};
 use crate::protocol::{Location, to_json};
 use crate::snapshot::Snapshot;
-use crate::{Result, parallel};
 
 /// `commitInfo` is free-form, so whatever has another type than this reads as absent.
 #[derive(Debug, Serialize)]
@@ -55,17 +55,19 @@ fn text(value: &Json) -> Option<String> {
 /// The commits up to a snapshot, newest first.
 pub fn history(snapshot: &Snapshot, limit: Option<usize>) -> Result<Vec<HistoryEntry>> {
     let history = snapshot.history()?;
-    let versions = history.versions().rev().take(limit.unwrap_or(usize::MAX));
-    let entries = parallel::map(snapshot.table.storage().threads(), versions, |version| {
+    let (log, versions) =
+        (&snapshot.table.log, Vec::from_iter(history.versions().rev().take(limit.unwrap_or(usize::MAX))));
+    let entries = log.environment.map(log.storage.threads_for_requests(versions.len()), versions, |version| {
         // The log may be cleaned while it is read.
-        let Some(info) = optional(snapshot.table.log.read_commit_info(version))? else { return Ok(None) };
+        let Some(info) = optional(log.read_commit_info(version))? else { return Ok(None) };
+        let timestamp = history.time_by(version, Some(&info))?;
         let info = Json::Object(info.0);
         let map = |field: &str| {
             Some(info[field].as_object()?.iter().map(|(key, value)| (key.clone(), text(value))).collect())
         };
         Ok(Some(HistoryEntry {
             version,
-            timestamp: history.time_of(version)?,
+            timestamp,
             user_id: text(&info["userId"]),
             user_name: text(&info["userName"]),
             operation: text(&info["operation"]),

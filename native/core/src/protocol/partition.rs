@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::Location;
 use super::actions::PartitionValues;
 use super::decode_path;
 use super::schema::same_name;
@@ -13,7 +14,11 @@ pub(crate) fn text<'a>(values: &'a PartitionValues, physical_name: &str) -> Opti
 }
 
 /// The Hive-style directory of a partition, with a trailing slash unless it is the table's root.
-pub(crate) fn directory<'a>(values: impl IntoIterator<Item = (&'a str, Option<&'a str>)>, only_ascii: bool) -> String {
+pub(crate) fn directory<'a>(
+    values: impl IntoIterator<Item = (&'a str, Option<&'a str>)>,
+    root: &Location,
+    only_ascii: bool,
+) -> String {
     let mut directory = String::new();
     for (name, value) in values {
         escape(name, only_ascii, &mut directory);
@@ -21,7 +26,12 @@ pub(crate) fn directory<'a>(values: impl IntoIterator<Item = (&'a str, Option<&'
         escape(value.unwrap_or(NULL_DIRECTORY), only_ascii, &mut directory);
         directory.push('/');
     }
-    directory
+    // Azure drops a dot from the end of a name, and Hadoop's client for it refuses one.
+    if ["abfs", "abfss", "wasb", "wasbs"].contains(&root.scheme()) {
+        directory.replace("./", "%2E/")
+    } else {
+        directory
+    }
 }
 
 /// The column and value in a directory's name, if it is a partition's.

@@ -2,7 +2,7 @@
 
 use arrow_array::Array;
 
-use super::predicate::Predicate;
+use super::predicate::{Predicate, parse_literal};
 use super::ranges::Key;
 use crate::protocol::arrow::value_at;
 use crate::protocol::schema::DataType;
@@ -12,6 +12,8 @@ use crate::protocol::value::Value;
 const MAX_RANGES: usize = 4096;
 /// How many keys are gathered before they are folded into the ranges.
 const MAX_PENDING: usize = 16 * MAX_RANGES;
+/// A longer string is covered by the range of all that begin as it does.
+const MAX_KEY_BYTES: usize = 128;
 
 /// Covers every key with few ranges, split where the keys lie furthest apart. An outlying key
 /// therefore gets a range of its own instead of stretching one over the whole table.
@@ -19,6 +21,8 @@ pub struct KeySummary {
     data_type: DataType,
     ranges: Vec<(Key, Key)>,
     has_null: bool,
+    /// Some key has no short range.
+    is_unbounded: bool,
 }
 
 impl KeySummary {
@@ -26,19 +30,44 @@ impl KeySummary {
     pub fn new(data_type: &DataType) -> Option<Self> {
         let is_summarized =
             data_type.is_primitive() && !matches!(data_type, DataType::Float | DataType::Double | DataType::Binary);
-        is_summarized.then(|| Self { data_type: data_type.clone(), ranges: Vec::new(), has_null: false })
+        is_summarized.then(|| Self {
+            data_type: data_type.clone(),
+            ranges: Vec::new(),
+            has_null: false,
+            is_unbounded: false,
+        })
     }
 
     /// Takes more keys, in the Arrow type that [`to_arrow`](crate::protocol::arrow::to_arrow) gives.
     pub fn add(&mut self, keys: &dyn Array) {
         self.has_null |= keys.null_count() > 0;
         for key in (0..keys.len()).filter_map(|row| value_at(keys, row)).map(Key::from) {
-            if self.ranges.last().is_none_or(|(_, last)| *last != key) {
-                self.ranges.push((key.clone(), key));
+            match covering(key) {
+                Some(range) if self.ranges.last() == Some(&range) => {}
+                Some(range) => self.ranges.push(range),
+                None => self.is_unbounded = true,
             }
             if self.ranges.len() > MAX_PENDING {
                 self.fold();
             }
+        }
+    }
+
+    /// Takes on the keys of a predicate that another summary of the same column made.
+    pub fn merge(&mut self, other: &Predicate) {
+        let key = |text: &str| parse_literal(&self.data_type, text).map(Key::from);
+        let parts = if let Predicate::Or(parts) = other { &parts[..] } else { &[] };
+        let ranges: Option<Vec<_>> = match parts.first() {
+            Some(Predicate::InRanges { ranges, .. }) => {
+                ranges.iter().map(|(low, high)| key(low).zip(key(high))).collect()
+            }
+            _ => None,
+        };
+        self.is_unbounded |= ranges.is_none();
+        self.has_null |= parts.len() > 1;
+        self.ranges.extend(ranges.into_iter().flatten());
+        if self.ranges.len() > MAX_PENDING {
+            self.fold();
         }
     }
 
@@ -51,9 +80,8 @@ impl KeySummary {
             (Key::Number(flag), DataType::Boolean) => Some((flag != 0).to_string()),
             (Key::Number(number), _) => Some(number.to_string()),
         };
-        let Some(ranges) = self.ranges.into_iter().map(|(low, high)| literal(low).zip(literal(high))).collect() else {
-            return Predicate::Unknown;
-        };
+        let ranges: Option<_> = self.ranges.into_iter().map(|(low, high)| literal(low).zip(literal(high))).collect();
+        let Some(ranges) = ranges.filter(|_| !self.is_unbounded) else { return Predicate::Unknown };
         let mut parts = vec![Predicate::InRanges { column: column.into(), ranges }];
         parts.extend((null_matches && self.has_null).then(|| Predicate::IsNull { column: column.into() }));
         Predicate::Or(parts)
@@ -88,6 +116,17 @@ impl KeySummary {
     }
 }
 
+/// The ends of a range that holds a key, neither of them long.
+fn covering(key: Key) -> Option<(Key, Key)> {
+    let Key::Bytes(bytes) = &key else { return Some((key.clone(), key)) };
+    if bytes.len() <= MAX_KEY_BYTES {
+        return Some((key.clone(), key));
+    }
+    let start = bytes[..MAX_KEY_BYTES].utf8_chunks().next()?.valid();
+    let (at, raised) = start.char_indices().rev().find_map(|(at, last)| Some((at, (last..=char::MAX).nth(1)?)))?;
+    Some((Key::Bytes(start.into()), Key::Bytes(format!("{}{raised}", &start[..at]).into())))
+}
+
 /// Breaks ties between equal gaps evenly over the keys, instead of favouring one end.
 fn scatter(position: u64) -> u64 {
     position.wrapping_mul(0x9E37_79B9_7F4A_7C15)
@@ -113,6 +152,18 @@ mod tests {
     use arrow_array::Int64Array;
 
     use super::*;
+
+    #[test]
+    fn a_long_key_lies_between_two_short_strings_that_are_valid() {
+        for key in ["x", "é", "a€", "\u{D7FF}", "a\u{10FFFF}"].map(|part| part.repeat(5000)) {
+            let Some((Key::Bytes(low), Key::Bytes(high))) = covering(Key::Bytes(key.clone().into())) else {
+                panic!("no range")
+            };
+            let [low, high] = [low, high].map(|end| String::from_utf8(end).unwrap());
+            assert!(low <= key && key <= high && low.len().max(high.len()) <= MAX_KEY_BYTES + 1);
+        }
+        assert!(covering(Key::Bytes(vec![0xFF; 5000])).is_none());
+    }
 
     #[test]
     fn outliers_do_not_stretch_a_range_and_no_key_is_lost() {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::{AsOf, Snapshot};
 use crate::data::ChangeType;
 use crate::protocol::Definition;
-use crate::protocol::actions::{Action, Add, DeletionVector, Remove, file_key};
+use crate::protocol::actions::{Action, Add, CommitInfo, DeletionVector, Remove, file_key};
 use crate::protocol::column_mapping::Mode;
 use crate::protocol::evolution::SchemaChange;
 use crate::skipping::Filter;
-use crate::{Error, ErrorClass, Result, parallel};
+use crate::{Error, ErrorClass, Result};
 
 /// Some rows of a file: those in `only` (or all), less those in the `add`'s deletion vector.
 #[derive(Clone, Debug)]
@@ -70,6 +70,10 @@ pub(super) fn feed_is_off(version: i64, range: RangeInclusive<i64>) -> Error {
         "Change data was not recorded for version {version}. Set delta.enableChangeDataFeed to true to record it from now on."
     );
     Error::invalid(ErrorClass::DELTA_MISSING_CHANGE_DATA, message).about(&[range.start(), range.end(), &version])
+}
+
+pub(super) fn commit_info(actions: &[Action]) -> Option<&CommitInfo> {
+    actions.iter().find_map(|action| if let Action::CommitInfo(info) = action { Some(&**info) } else { None })
 }
 
 /// The definition after a commit, if the commit changes it.
@@ -143,16 +147,19 @@ impl Snapshot {
         let Some((start, end)) = self.change_versions(range)? else { return Ok(Vec::new()) };
         let history = self.history()?;
         let mut definition = self.as_of(AsOf::Version(start), range.within_retention)?.definition().clone();
-        let commits =
-            parallel::map(self.table.storage().threads(), start..=end, |version| self.table.log.read_commit(version))?;
         let mut reads = Vec::new();
-        for (version, actions) in (start..).zip(commits) {
+        for (version, actions) in (start..).zip(self.table.log.read_commits(start..=end)) {
+            let actions = actions?;
             let changed = definition_after(&definition, &actions)?;
             if changed.is_some() || version == start {
                 definition = changed.unwrap_or(definition);
                 check_feed(&definition, read_as, version, start..=end)?;
             }
-            reads.extend(self.reads_of(&change_actions(&actions), version, history.time_of(version)?)?);
+            reads.extend(self.reads_of(
+                &change_actions(&actions),
+                version,
+                history.time_by(version, commit_info(&actions))?,
+            )?);
         }
         Ok(reads)
     }

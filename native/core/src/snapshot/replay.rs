@@ -10,7 +10,7 @@ use crate::log::{CheckpointFiles, Fingerprint, Listing, Log, Totals, names};
 use crate::protocol::Definition;
 use crate::protocol::actions::{Action, AppTransaction, DomainMetadata, Metadata, Protocol};
 use crate::storage::FileInfo;
-use crate::{Error, ErrorClass, ErrorKind, Result, parallel};
+use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// A checkpoint is replaced by a newer one no sooner than this, since its decoded columns go with it.
 const MIN_LAYERED_ACTIONS: usize = 1000;
@@ -167,9 +167,9 @@ impl Replay {
         commits: &[&FileInfo],
         base: Option<&FileInfo>,
     ) -> Result<State> {
-        let threads = log.storage.threads_for_small_reads(commits.len());
+        let threads = log.storage.threads_for_requests(commits.len());
         let (actions, fingerprints): (Vec<_>, Vec<_>) =
-            parallel::map(threads, commits, |file| read(log, &file.name))?.into_iter().unzip();
+            log.environment.map(threads, commits, |file| read(log, file))?.into_iter().unzip();
         self.apply(log, actions.into_iter().flatten());
         self.find_checksum(listing, version);
         for (file, commit) in commits.iter().zip(fingerprints) {
@@ -213,14 +213,14 @@ impl Replay {
 type Commit = Option<(i64, Fingerprint)>;
 
 /// Reads a commit or a compacted file.
-fn read(log: &Log, name: &str) -> Result<(Vec<Action>, Commit)> {
-    match names::parse(name) {
+fn read(log: &Log, file: &FileInfo) -> Result<(Vec<Action>, Commit)> {
+    match names::parse(&file.name) {
         Some((version, names::Kind::Commit)) => {
-            let (mut actions, fingerprint) = log.read_commit_as_it_is(version)?;
+            let (mut actions, fingerprint) = log.read_listed_commit(version, file)?;
             actions.retain(|action| !matches!(action, Action::CommitInfo(_)));
             Ok((actions, Some((version, fingerprint))))
         }
-        _ => Ok((log.read_actions(name, false)?, None)),
+        _ => Ok((log.read_actions(&file.name, false)?, None)),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::log::{Log, Partitions, Totals};
 use crate::protocol::Definition;
 use crate::protocol::actions::{Add, PartitionValues, Remove};
 use crate::skipping::{Filter, PartitionTest, Pruner};
-use crate::{Error, ErrorKind, Result, parallel};
+use crate::{Error, ErrorKind, Result};
 
 /// How many index rows each thread takes on before the results are handed over.
 const ROWS_PER_THREAD: usize = 100_000;
@@ -65,16 +65,18 @@ impl Selector {
         chunks: &[&Arc<Chunk>],
         is_live: impl Fn(usize, &Add) -> bool,
     ) -> Result<Vec<Vec<usize>>> {
-        let pruned = parallel::map(threads(log, chunks.iter().map(|chunk| chunk.rows()).sum()), chunks, |chunk| {
-            if chunk.rows() == 0 {
-                return Ok((Vec::new(), None));
-            }
-            let bounds = chunk.bounds(log, &self.table, self.pruner.columns())?;
-            let rows: Vec<usize> =
-                (&self.pruner.keep(&bounds, chunk.rows()) & &chunk.is_add(log)?).set_indices().collect();
-            let partitions = (self.test.is_some() && !rows.is_empty()).then(|| chunk.partitions(log)).transpose()?;
-            Ok((rows, partitions))
-        })?;
+        let pruned =
+            log.environment.map(threads(log, chunks.iter().map(|chunk| chunk.rows()).sum()), chunks, |chunk| {
+                if chunk.rows() == 0 {
+                    return Ok((Vec::new(), None));
+                }
+                let bounds = chunk.bounds(log, &self.table, self.pruner.columns())?;
+                let rows: Vec<usize> =
+                    (&self.pruner.keep(&bounds, chunk.rows()) & &chunk.is_add(log)?).set_indices().collect();
+                let partitions =
+                    (self.test.is_some() && !rows.is_empty()).then(|| chunk.partitions(log)).transpose()?;
+                Ok((rows, partitions))
+            })?;
         let tested = pruned.into_iter().enumerate().map(|(position, (rows, partitions))| {
             let Some(partitions) = partitions else { return Ok(rows) };
             match self.passing(&partitions, &rows) {
@@ -229,7 +231,7 @@ impl Scan {
             .zip(self.next_chunk..)
             .filter(|((_, rows), _)| !rows.is_empty())
             .collect::<Vec<_>>();
-        let batches = parallel::map(
+        let batches = log.environment.map(
             threads(log, work.iter().map(|((chunk, _), _)| chunk.rows()).sum()),
             work,
             |((chunk, rows), position)| {

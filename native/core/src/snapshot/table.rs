@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::replay::State;
 use super::witness::SeenCommit;
-use crate::data::{FileOptions, Target};
+use crate::data::{DEFAULT_TASK_BYTES, FileOptions, Target};
 use crate::environment::Environment;
 use crate::log::{Listing, Log};
 use crate::protocol::actions::PartitionValues;
@@ -59,7 +59,16 @@ impl Table {
     /// For reading and writing this table's files in this process, with no engine to help.
     pub fn target(&self, definition: Arc<Definition>, options: FileOptions) -> Target {
         let (environment, storage) = (self.log.environment.clone(), self.log.storage.clone());
-        Target { environment, storage, root: self.root.clone(), definition, options, engine_files: None, task: 0 }
+        Target {
+            environment,
+            storage,
+            root: self.root.clone(),
+            definition,
+            options,
+            engine_files: None,
+            task: 0,
+            memory: DEFAULT_TASK_BYTES,
+        }
     }
 
     /// The store that holds the log and the data.
@@ -86,7 +95,7 @@ impl Table {
     }
 
     fn list_and_replay(&self) -> Result<Option<Snapshot>> {
-        let (mut recent, seen) = (self.recent(), self.seen_commits());
+        let (mut recent, seen, began) = (self.recent(), self.seen_commits(), self.now());
         let oldest = recent.first().map(|cached| cached.oldest_watched()).into_iter().chain(seen.keys().copied()).min();
         let listing = oldest.map(|version| self.log.list_from(version)).transpose()?.unwrap_or_default();
         let mut latest = recent.first().map(|cached| self.refresh(cached, &listing)).transpose()?.flatten();
@@ -95,7 +104,7 @@ impl Table {
             recent.clear();
             latest = self.load(None, i64::MAX)?.map(Arc::new);
         }
-        self.review_commits(&seen, &listing, latest.as_deref())?;
+        self.review_commits(&seen, &listing, latest.as_deref(), began)?;
         Ok(latest.map(|state| self.remember(state, recent)))
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Snapshot, Table};
 use crate::log::{Listing, names};
+use crate::protocol::actions::CommitInfo;
 use crate::protocol::properties as property;
 use crate::protocol::value::format_millis;
 use crate::{Error, ErrorClass, ErrorKind, Result};
@@ -106,6 +107,12 @@ impl History {
         }
         let at = self.commits.binary_search_by_key(&version, |(version, _)| *version);
         at.map(|at| self.commits[at].1).map_err(|_| Error::missing(self.table.log.file(&names::commit(version))))
+    }
+
+    /// The same with no request, for a commit that the caller has read.
+    pub(crate) fn time_by(&self, version: i64, info: Option<&CommitInfo>) -> Result<i64> {
+        let own = info.filter(|_| self.own_times_since.is_some_and(|since| version >= since));
+        own.and_then(CommitInfo::in_commit_timestamp).map_or_else(|| self.time_of(version), Ok)
     }
 
     /// The last commit at or before `time`, if there is one.

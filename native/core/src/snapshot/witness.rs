@@ -16,6 +16,9 @@ use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// Writers race for the newest versions, so only those are watched. Each makes a listing longer.
 pub(super) const WATCHED_VERSIONS: i64 = 16;
+const JUST_NOW_MILLIS: i64 = 1000;
+/// Until then, the writer of a version may still be at work on its checkpoint.
+const CHECKPOINT_GRACE_MILLIS: i64 = 5000;
 const BYTES_PER_COMMIT: usize = 512;
 const OVERWRITTEN: ErrorClass = ErrorClass::OCHRE_COMMIT_OVERWRITTEN;
 
@@ -35,6 +38,10 @@ struct Witness {
     own_totals: Option<(i64, Fingerprint, Totals)>,
     /// A replaced version of which no caller has been told.
     untold: Option<i64>,
+    /// The version that the store was last found to have, and when it was asked.
+    confirmed: Option<(i64, i64)>,
+    /// The newest version that is known to have a checkpoint, or for which this process called for one.
+    checkpointed: i64,
 }
 
 impl Witness {
@@ -115,7 +122,13 @@ impl Table {
 
     /// Compares what was `seen` before `listing` was taken with what is there now, and watches the
     /// commits of `latest` from here on.
-    pub(super) fn review_commits(&self, seen: &SeenCommits, listing: &Listing, latest: Option<&State>) -> Result<()> {
+    pub(super) fn review_commits(
+        &self,
+        seen: &SeenCommits,
+        listing: &Listing,
+        latest: Option<&State>,
+        listed_at: i64,
+    ) -> Result<()> {
         let Some(latest) = latest else {
             self.log.environment.cache.remove(&self.witness_key());
             return Ok(());
@@ -149,6 +162,10 @@ impl Table {
         for (version, commit) in &latest.commits {
             witness.commits.entry(*version).or_insert_with(|| commit.clone());
         }
+        witness.confirmed = Some((latest.version, listed_at));
+        let checkpoints =
+            listing.checkpoints.iter().map(|checkpoint| checkpoint.version).chain(latest.files.checkpoint);
+        witness.checkpointed = checkpoints.fold(witness.checkpointed, i64::max);
         self.drop_old_commits(&mut witness);
         Ok(())
     }
@@ -166,7 +183,7 @@ impl Table {
         if let Some(commit) = known.find(|commit| commit.file.as_ref() == Some(file)) {
             return Ok(Some(commit.clone()));
         }
-        match self.log.read_commit_as_it_is(version) {
+        match self.log.read_listed_commit(version, file) {
             Ok((_, fingerprint)) => Ok(Some(Arc::new(SeenCommit { fingerprint, file: Some(file.clone()) }))),
             // The latest version does not need it, or it would not have been built.
             Err(error) if error.is_damage() => Ok(None),
@@ -223,6 +240,40 @@ impl Snapshot {
             now.get(version).is_some_and(|now| before.fingerprint.is_replaced_by(&now.fingerprint))
         });
         replaced.map_or(Ok(()), |(version, _)| Err(self.table.overwritten(*version)))
+    }
+
+    /// Whether the store was found to have this version just now. It makes no request.
+    pub(crate) fn was_just_confirmed(&self) -> bool {
+        let is_recent = |(version, at): (i64, i64)| {
+            version == self.version() && (0..JUST_NOW_MILLIS).contains(&(self.table.now() - at))
+        };
+        self.table.witness().is_some_and(|witness| {
+            let witness = witness.lock();
+            witness.table_id == self.definition().metadata.id && witness.confirmed.is_some_and(is_recent)
+        })
+    }
+
+    /// Asks the store whether it still has this version, so that a commit which follows soon need not wait to.
+    pub(crate) fn confirm(&self) {
+        let asked_at = self.table.now();
+        // The commit asks again, and reports what is wrong.
+        if let (Ok(()), Some(witness)) = (self.check_still_exists(), self.table.witness()) {
+            witness.lock().confirmed = Some((self.version(), asked_at));
+        }
+    }
+
+    /// Whether the commit after this version is to get a checkpoint, given that every `interval`th does. It also
+    /// gets one in place of the last, if the writer of that ended too soon.
+    pub(crate) fn claim_next_checkpoint(&self, interval: i64) -> bool {
+        let (next, witness) = (self.version() + 1, self.table.witness_or_new());
+        let last_due = next - next % interval;
+        let since = self.state.commits.range(last_due..).find_map(|(_, commit)| commit.file.as_ref());
+        let is_overdue = since.is_some_and(|file| self.table.now() - file.modified > CHECKPOINT_GRACE_MILLIS);
+        let checkpointed = &mut witness.lock().checkpointed;
+        let is_due =
+            next == last_due || (is_overdue && last_due > self.state.files.checkpoint.unwrap_or(0).max(*checkpointed));
+        *checkpointed = if is_due { next } else { *checkpointed };
+        is_due
     }
 
     /// Fails unless a commit may follow this version.

@@ -1,21 +1,24 @@
 //! The local file system. Everything is synced before it is reported done.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind as Io, Write};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
 use uuid::Uuid;
 
 use super::hadoop_checksum::{self, hidden_sibling};
-use super::{FileInfo, Storage, Upload, Visibility};
+use super::{Created, FileInfo, Storage, Upload, Visibility};
 use crate::environment::millis_since_epoch;
 use crate::protocol::Location;
 use crate::{Error, ErrorClass, Result};
 
 const SET_GROUP_ID: u32 = 0o2000;
+const LOCK_FILE: &str = ".ochre.lock";
 
 /// The file system of this machine.
 #[derive(Clone, Copy, Default)]
@@ -54,12 +57,16 @@ fn describe(name: String, metadata: &fs::Metadata) -> FileInfo {
 }
 
 fn sync_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+    let synced = path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all());
+    // Many network mounts cannot sync a directory, and have no need to.
+    synced.or_else(|cause| if is_lacking(&cause) { Ok(()) } else { Err(cause) })
 }
 
 impl LocalStorage {
-    fn permissions(self, widest: u32) -> Option<Permissions> {
-        self.umask.map(|umask| Permissions::from_mode(widest & !umask))
+    /// Some mounts give every file the same permissions.
+    fn permit(self, path: &Path, widest: u32) -> io::Result<()> {
+        let set = self.umask.map_or(Ok(()), |umask| fs::set_permissions(path, Permissions::from_mode(widest & !umask)));
+        set.or_else(|cause| if is_lacking(&cause) { Ok(()) } else { Err(cause) })
     }
 
     /// Like `create_dir_all`, but a power cut cannot lose a new directory, and with it a synced file.
@@ -69,9 +76,26 @@ impl LocalStorage {
         missing.into_iter().try_for_each(|new| {
             // A shared directory hands its group on, and goes on doing so.
             let inherited = fs::metadata(new)?.mode() & SET_GROUP_ID;
-            self.permissions(0o777 | inherited).map_or(Ok(()), |permissions| fs::set_permissions(new, permissions))?;
+            self.permit(new, 0o777 | inherited)?;
             sync_parent(new)
         })
+    }
+
+    /// Gives a file another name, or fails with `AlreadyExists`. A plain rename would overwrite, so it
+    /// is the last resort, on mounts that have neither of the calls that do not.
+    fn name_if_free(self, file: &Path, name: &Path) -> io::Result<()> {
+        let rename = || renameat_with(CWD, file, CWD, name, RenameFlags::NOREPLACE).map_err(io::Error::from);
+        fs::hard_link(file, name)
+            .or_else(|cause| if is_lacking(&cause) { rename() } else { Err(cause) })
+            .or_else(|cause| if is_lacking(&cause) { self.rename_under_lock(file, name) } else { Err(cause) })
+    }
+
+    /// The system lets go of the lock when its holder dies.
+    fn rename_under_lock(self, file: &Path, name: &Path) -> io::Result<()> {
+        let path = name.with_file_name(LOCK_FILE);
+        let lock = self.create_new(&path).or_else(|_| File::options().write(true).open(&path))?;
+        lock.lock()?;
+        if name.try_exists()? { Err(Io::AlreadyExists.into()) } else { fs::rename(file, name) }
     }
 
     fn create_new(self, path: &Path) -> io::Result<File> {
@@ -81,9 +105,15 @@ impl LocalStorage {
             }
             (result, _) => result,
         }?;
-        self.permissions(0o666).map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
-        Ok(file)
+        self.permit(path, 0o666).map(|()| file)
     }
+}
+
+/// Whether the file system has no such call, as opposed to failing at it.
+fn is_lacking(cause: &io::Error) -> bool {
+    [Errno::PERM, Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOSYS, Errno::INVAL]
+        .iter()
+        .any(|errno| cause.raw_os_error() == Some(errno.raw_os_error()))
 }
 
 fn temporary_sibling(path: &Path) -> PathBuf {
@@ -140,35 +170,34 @@ impl Storage for LocalStorage {
         read().map_err(|cause| read_error(file, cause))
     }
 
-    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<Option<Created>> {
         let path = path_of(file)?;
         let temporary = temporary_sibling(path);
         let failure = |cause| Error::storage("create", file, cause);
         let written = self
             .create_new(&temporary)
             .and_then(|mut handle| handle.write_all(&content).and_then(|()| handle.sync_all()));
-        // Unlike a rename, a link fails when its name is taken.
-        let linked = written.map_err(failure).and_then(|()| match fs::hard_link(&temporary, path) {
+        let linked = written.map_err(failure).and_then(|()| match self.name_if_free(&temporary, path) {
             Ok(()) => Ok(true),
             Err(cause) if cause.kind() == Io::AlreadyExists => Ok(false),
-            Err(cause) if matches!(cause.kind(), Io::PermissionDenied | Io::Unsupported) => {
-                Err(Error::storage("create", file, format!("commits need hard links, and making one failed: {cause}")))
-            }
+            Err(cause) if cause.kind() == Io::PermissionDenied || is_lacking(&cause) => Err(failure(cause)),
             Err(cause) => Err(failure(cause).with_unknown_outcome()),
         });
         let _ = fs::remove_file(&temporary);
         if linked? {
             hadoop_checksum::remove(path);
-            return sync_parent(path).map(|()| true).map_err(|cause| failure(cause).with_unknown_outcome());
+            return sync_parent(path)
+                .map(|()| Some(Created::default()))
+                .map_err(|cause| failure(cause).with_unknown_outcome());
         }
-        Ok(false)
+        Ok(None)
     }
 
     fn upload(&self, file: &Location, visibility: Visibility) -> Result<Box<dyn Upload>> {
         let target = path_of(file)?.to_path_buf();
         let path = if visibility == Visibility::Whole { temporary_sibling(&target) } else { target.clone() };
         let handle = self.create_new(&path).map_err(|cause| Error::storage("create", file, cause))?;
-        Ok(Box::new(LocalUpload { file: file.clone(), path, target, handle: Some(handle), finished: false }))
+        Ok(Box::new(LocalUpload { file: file.clone(), path, target, handle, finished: false }))
     }
 
     fn persist(&self, file: &Location) -> Result<FileInfo> {
@@ -202,19 +231,14 @@ struct LocalUpload {
     file: Location,
     path: PathBuf,
     target: PathBuf,
-    handle: Option<File>,
+    handle: File,
     finished: bool,
 }
 
 impl LocalUpload {
-    fn handle(&mut self) -> io::Result<&mut File> {
-        let handle = self.handle.take().map_or_else(|| OpenOptions::new().append(true).open(&self.path), Ok)?;
-        Ok(self.handle.insert(handle))
-    }
-
     fn publish(&mut self) -> io::Result<i64> {
-        self.handle()?.sync_all()?;
-        let modified = self.handle()?.metadata()?.modified()?;
+        self.handle.sync_all()?;
+        let modified = self.handle.metadata()?.modified()?;
         if self.path != self.target {
             hadoop_checksum::remove(&self.target);
             fs::rename(&self.path, &self.target)?;
@@ -227,12 +251,7 @@ impl LocalUpload {
 
 impl Upload for LocalUpload {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let written = self.handle().and_then(|handle| handle.write_all(bytes));
-        written.map_err(|cause| Error::storage("write", &self.file, cause))
-    }
-
-    fn pause(&mut self) {
-        self.handle = None;
+        self.handle.write_all(bytes).map_err(|cause| Error::storage("write", &self.file, cause))
     }
 
     fn finish(mut self: Box<Self>) -> Result<Option<i64>> {

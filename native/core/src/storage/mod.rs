@@ -1,9 +1,12 @@
 //! Listing, reading, creating and deleting files, whatever holds them.
 
+mod chunks;
 pub mod cloud;
 mod commit_safety;
+mod footer_depth;
 mod hadoop_checksum;
 mod local;
+mod log_store;
 mod parquet_file;
 
 use std::ops::Range;
@@ -11,9 +14,10 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use chunks::Chunks;
 pub use commit_safety::check_creates_exclusively;
-pub(crate) use commit_safety::check_no_log_store_is_bypassed;
 pub use local::LocalStorage;
+pub use log_store::{LogStore, NamedLogStore};
 pub use parquet_file::ParquetFile;
 
 use crate::protocol::Location;
@@ -21,6 +25,12 @@ use crate::{Result, parallel};
 
 /// So few small files are read from a disk faster than a thread starts.
 const SMALL_READS_PER_THREAD: usize = 4;
+/// Requests to a distant store spend their time waiting, so many more run at once than there are cores.
+pub const REQUESTS_AT_ONCE: usize = 32;
+/// As many as S3 takes in one request.
+pub(crate) const FILES_PER_DELETE: usize = 1000;
+/// Up to this size, a file of a distant store comes sooner whole than its footer and then its columns.
+pub(crate) const SMALL_FILE_BYTES: u64 = 4 << 20;
 
 /// An entry of a directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +48,13 @@ pub struct FileInfo {
     pub tag: String,
 }
 
+/// A file that [`Storage::create_if_absent`] has made.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Created {
+    /// If a listing shows this [`FileInfo::tag`], the file holds what was sent.
+    pub tag: Option<String>,
+}
+
 /// A store of files. A file that is absent is [`crate::ErrorKind::Missing`], and nothing else is.
 pub trait Storage: Send + Sync {
     /// The entries of a directory whose names are at least `from`, in any order.
@@ -53,16 +70,21 @@ pub trait Storage: Send + Sync {
     /// Exactly these bytes. A file that ends before them is [`crate::ErrorKind::Corrupt`].
     fn read_range(&self, file: &Location, range: Range<u64>) -> Result<Bytes>;
 
-    /// Creates a file whole and durably, unless the name is taken; returns whether it did.
+    /// Creates a file whole and durably, or returns `None` if the name is taken.
     /// An error after which the file may exist, or appear later, is
     /// [`crate::ErrorKind::UnknownOutcome`].
-    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool>;
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<Option<Created>>;
 
     /// Starts a file that is written in pieces.
     fn upload(&self, file: &Location, visibility: Visibility) -> Result<Box<dyn Upload>>;
 
     /// Deletes a file or an empty directory; returns whether there was one.
     fn delete(&self, file: &Location) -> Result<bool>;
+
+    /// Deletes files with few requests, in any order. One that is absent is no error.
+    fn delete_all(&self, files: &[Location]) -> Result<()> {
+        files.iter().try_for_each(|file| self.delete(file).map(drop))
+    }
 
     /// Makes a file that the engine wrote as durable as an upload.
     fn persist(&self, file: &Location) -> Result<FileInfo> {
@@ -84,9 +106,14 @@ pub trait Storage: Send + Sync {
         parallel::cores()
     }
 
-    /// How many threads should share the reading of `count` small files.
-    fn threads_for_small_reads(&self, count: usize) -> usize {
-        self.threads().min(count / SMALL_READS_PER_THREAD)
+    /// Whether a request takes so long that a statement's time is its round trips in a row.
+    fn is_distant(&self) -> bool {
+        false
+    }
+
+    /// How many threads should share `count` small requests that need not wait for each other.
+    fn threads_for_requests(&self, count: usize) -> usize {
+        if self.is_distant() { REQUESTS_AT_ONCE } else { self.threads().min(count / SMALL_READS_PER_THREAD) }
     }
 
     /// Creates or replaces a small file, which readers see whole.
@@ -110,9 +137,6 @@ pub enum Visibility {
 pub trait Upload: Send {
     /// Appends to the file.
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
-
-    /// Says that nothing will be written for a while, so that scarce handles can be let go.
-    fn pause(&mut self) {}
 
     /// Makes the file durable, and returns its modification time if the store tells it for free.
     fn finish(self: Box<Self>) -> Result<Option<i64>>;

@@ -6,25 +6,24 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::basic::{ColumnOrder, Compression, ConvertedType, Type as PhysicalType};
+use parquet::column::page::PageReader;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::Storage;
+use super::{Chunks, SMALL_FILE_BYTES, Storage, footer_depth};
 use crate::protocol::Location;
 use crate::{Error, Result};
 
 /// Most footers fit, so that one request finds both the footer and its length.
 const FOOTER_GUESS: u64 = 64 << 10;
-/// Columns this close together are fetched in one request.
-const COALESCE_GAP: u64 = 64 << 10;
 const INT96_ZONE: &str = "+00:00";
 
 /// An opened footer. Strings read as binary, because engines store bytes that are not UTF-8, and
@@ -44,7 +43,20 @@ impl ParquetFile {
 
     /// Reads the footer of a file of `size` bytes.
     pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
-        let start = size.saturating_sub(FOOTER_GUESS);
+        Self::open_from(storage, location, size.saturating_sub(FOOTER_GUESS), size)
+    }
+
+    /// How much of a file [`ParquetFile::open_for_rows`] fetches and keeps.
+    pub(crate) fn first_fetch(storage: &dyn Storage, size: u64) -> u64 {
+        if storage.is_distant() && size <= SMALL_FILE_BYTES { size } else { size.min(FOOTER_GUESS) }
+    }
+
+    /// The same for a file whose rows will be read.
+    pub(crate) fn open_for_rows(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
+        Self::open_from(storage, location, size - Self::first_fetch(storage, size), size)
+    }
+
+    fn open_from(storage: &dyn Storage, location: &Location, start: u64, size: u64) -> Result<Self> {
         let tail = storage.read_range(location, start..size)?;
         let length = match tail.last_chunk::<8>() {
             Some([a, b, c, d, b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes([*a, *b, *c, *d])),
@@ -55,6 +67,10 @@ impl ParquetFile {
             Some(offset) => tail.slice(offset as usize..tail.len() - 8),
             None => storage.read_range(location, from..size - 8)?,
         };
+        if footer_depth::is_too_deep(&footer).ok_or_else(|| Error::corrupt(location, "its footer has no schema"))? {
+            let most = footer_depth::MAX_DEPTH;
+            return Err(Error::limit(format!("The schema of {location} is nested more than {most} levels deep.")));
+        }
         let (declared, reader) = decoding(location, || decode_footer(&footer))?;
         Ok(Self { location: location.clone(), reader, declared, tail: (start, tail) })
     }
@@ -131,37 +147,76 @@ impl ParquetFile {
         rows: Option<RowSelection>,
         batch_size: usize,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-        let fetched = self.fetch(storage, row_group, leaves)?;
+        self.decode(self.fetch(storage, self.ranges(row_group, leaves)?)?, row_group, leaves, rows, batch_size)
+    }
+
+    /// The encoded bytes of some leaves of a row group, of which about `max_bytes` are in memory at a time.
+    pub(crate) fn chunks(
+        &self,
+        storage: &Arc<dyn Storage>,
+        row_group: usize,
+        leaves: &[usize],
+        max_bytes: usize,
+    ) -> Result<Chunks> {
+        let ranges = self.ranges(row_group, leaves)?;
+        let unfetched = ranges.iter().filter(|range| range.start < self.tail.0);
+        match unfetched.map(|range| range.end - range.start).fold(0, u64::saturating_add).div_ceil(max_bytes as u64) {
+            0 | 1 => self.fetch(&**storage, ranges),
+            parts => Ok(Chunks::in_windows(ranges, parts, (storage.clone(), self.location.clone()))),
+        }
+    }
+
+    /// Decodes those leaves as the result is iterated.
+    pub(crate) fn decode(
+        &self,
+        chunks: Chunks,
+        row_group: usize,
+        leaves: &[usize],
+        rows: Option<RowSelection>,
+        batch_size: usize,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let mut reader = decoding(&self.location, || {
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, self.reader.clone())
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks.clone(), self.reader.clone())
                 .with_row_groups(vec![row_group])
                 .with_projection(ProjectionMask::leaves(self.reader.parquet_schema(), leaves.iter().copied()))
                 .with_batch_size(batch_size.max(1));
             rows.into_iter().fold(builder, |builder, rows| builder.with_row_selection(rows)).build()
         })?;
         let location = self.location.clone();
-        Ok(std::iter::from_fn(move || decoding(&location, || Ok(reader.next().transpose()?)).transpose()))
+        Ok(std::iter::from_fn(move || {
+            decoding(&location, || Ok(reader.next().transpose()?)).map_err(|error| chunks.cause_of(error)).transpose()
+        }))
     }
 
-    /// The encoded bytes of some leaves of a row group.
-    pub(crate) fn fetch(&self, storage: &dyn Storage, row_group: usize, leaves: &[usize]) -> Result<FetchedRanges> {
-        let mut wanted: Vec<Range<u64>> = decoding(&self.location, || {
+    /// Gives `look` the pages of one leaf.
+    pub(crate) fn with_pages<T>(
+        &self,
+        chunks: &Chunks,
+        (row_group, leaf): (usize, usize),
+        look: impl FnOnce(Box<dyn PageReader>) -> Result<T, ParquetError>,
+    ) -> Result<T> {
+        let pages = || {
+            let column = self.metadata().row_group(row_group).column(leaf);
+            look(Box::new(SerializedPageReader::new(Arc::new(chunks.clone()), column, self.rows_in(row_group), None)?))
+        };
+        decoding(&self.location, pages).map_err(|error| chunks.cause_of(error))
+    }
+
+    /// Where some leaves of a row group lie, in the order of the file.
+    fn ranges(&self, row_group: usize, leaves: &[usize]) -> Result<Vec<Range<u64>>> {
+        let mut ranges: Vec<Range<u64>> = decoding(&self.location, || {
             let columns = self.metadata().row_group(row_group).columns();
             Ok(leaves.iter().map(|leaf| columns[*leaf].byte_range()).map(|(start, size)| start..start + size).collect())
         })?;
-        wanted.sort_by_key(|range| range.start);
-        wanted.dedup_by(|next, merged| {
-            let is_near = next.start <= merged.end.saturating_add(COALESCE_GAP);
-            if is_near {
-                merged.end = merged.end.max(next.end);
-            }
-            is_near
-        });
-        let fetch = |range: Range<u64>| match range.start >= self.tail.0 {
+        ranges.sort_by_key(|range| (range.start, range.end));
+        Ok(ranges)
+    }
+
+    fn fetch(&self, storage: &dyn Storage, ranges: Vec<Range<u64>>) -> Result<Chunks> {
+        Chunks::whole(ranges, |range| match range.start >= self.tail.0 {
             true => Ok(self.tail.clone()),
             false => Ok((range.start, storage.read_range(&self.location, range)?)),
-        };
-        Ok(FetchedRanges(wanted.into_iter().map(fetch).collect::<Result<_>>()?))
+        })
     }
 }
 
@@ -218,38 +273,4 @@ fn int96_as_micros(field: &FieldRef, int96: &mut impl Iterator<Item = bool>) -> 
         leaf => leaf.clone(),
     };
     Arc::new(Field::clone(field).with_data_type(data_type))
-}
-
-/// Pieces of a file, each with its offset.
-pub(crate) struct FetchedRanges(Vec<(u64, Bytes)>);
-
-impl FetchedRanges {
-    fn starting_at(&self, start: u64) -> Result<Bytes, ParquetError> {
-        let mut pieces = self.0.iter().rev().filter_map(|(offset, bytes)| Some((start.checked_sub(*offset)?, bytes)));
-        let piece = pieces.find(|(skip, bytes)| *skip <= bytes.len() as u64);
-        piece.map(|(skip, bytes)| bytes.slice(skip as usize..)).ok_or_else(outside)
-    }
-}
-
-fn outside() -> ParquetError {
-    ParquetError::EOF("a page lies outside its column".into())
-}
-
-impl Length for FetchedRanges {
-    fn len(&self) -> u64 {
-        self.0.last().map_or(0, |(offset, bytes)| offset + bytes.len() as u64)
-    }
-}
-
-impl ChunkReader for FetchedRanges {
-    type T = bytes::buf::Reader<Bytes>;
-
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        Ok(self.starting_at(start)?.reader())
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        let rest = self.starting_at(start)?;
-        (length <= rest.len()).then(|| rest.slice(..length)).ok_or_else(outside)
-    }
 }

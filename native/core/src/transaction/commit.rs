@@ -46,27 +46,38 @@ impl Transaction {
         if self.removes.iter().any(|remove| remove.data_change) {
             self.check_may_remove_rows()?;
         }
-        self.base.as_ref().map(Snapshot::check_can_be_built_on).transpose()?;
+        // A check of the base that would only repeat a recent one need not hold up the commit.
+        let mut unchecked =
+            self.base.as_ref().filter(|base| self.table.storage().is_distant() && base.was_just_confirmed());
+        let check = if unchecked.is_some() {
+            Snapshot::check_no_commit_was_found_replaced
+        } else {
+            Snapshot::check_can_be_built_on
+        };
+        self.base.as_ref().map(check).transpose()?;
         let log = &self.table.log;
         let id = log.environment.host.new_id().to_string();
         let (mut latest, mut checker) = (self.base.clone(), ConflictChecker::new(&self));
         for retries in 0..self.settings.number("maxCommitAttempts", 10_000_000u64)?.max(1) {
             log.environment.check_interrupt()?;
             let attempt = self.prepare(latest.as_ref(), &id)?;
-            if self.send(&attempt, &id)? {
+            let has_landed = match unchecked.take() {
+                Some(base) => self.send_while_checking(base, &attempt, &id)?,
+                None => self.send(&attempt, &id)?,
+            };
+            if has_landed {
                 // The commit stands whatever happens from here on.
-                log.environment.tolerate(self.record(&attempt, latest.as_ref(), &id), || {
-                    format!("Version {} has no checksum file.", attempt.version)
-                });
+                self.record(&attempt, latest.as_ref(), &id);
                 let interval = attempt.definition.properties().number(&property::CHECKPOINT_INTERVAL).max(1);
-                let is_checkpoint_due = attempt.version > 0 && attempt.version % interval == 0;
+                let is_checkpoint_due = latest.is_some_and(|latest| latest.claim_next_checkpoint(interval));
                 return Ok(Committed { version: attempt.version, retries, is_checkpoint_due });
             }
             let newer = self.table.latest()?;
             self.base.as_ref().map(Snapshot::check_no_commit_was_found_replaced).transpose()?;
             // The version we lost is read even if the listing does not show it yet.
-            for version in attempt.version..=newer.version().max(attempt.version) {
-                checker.check(version, log.read_commit(version)?)?;
+            let missed = attempt.version..=newer.version().max(attempt.version);
+            for (version, actions) in missed.clone().zip(log.read_commits(missed)) {
+                checker.check(version, actions?)?;
             }
             latest = Some(newer);
         }
@@ -164,6 +175,36 @@ impl Transaction {
         ))
     }
 
+    /// If the table turns out to have been deleted in the moment before, the commit is taken back.
+    fn send_while_checking(&self, base: &Snapshot, attempt: &Attempt, id: &str) -> Result<bool> {
+        let log = &self.table.log;
+        let (checked, sent) = log.environment.beside(|| base.check_still_exists(), || self.send(attempt, id));
+        let gone = match (checked, sent?) {
+            // The next statement reports a replaced commit.
+            (Err(error), true) if error.class == ErrorClass::OCHRE_COMMIT_OVERWRITTEN => return Ok(true),
+            // In a new table's log, ours can leave a gap.
+            (Err(error), true) if error.kind == ErrorKind::Conflict || error.is_damage() => error,
+            // Any other failure says nothing of ours.
+            (_, true) => return Ok(true),
+            (Ok(()), false) => return Ok(false),
+            (Err(_), false) => return base.check_can_be_built_on().map(|()| false),
+        };
+        let withdraw = || {
+            let listing = log.list_from(attempt.version)?;
+            let is_unused = listing.latest_version() <= Some(attempt.version) && listing.checkpoints.is_empty();
+            is_unused.then(|| log.storage.delete(&log.file(&names::commit(attempt.version)))).transpose()
+        };
+        let message = format!(
+            "{} was deleted or its log cleaned while version {} was committed.",
+            self.table.root, attempt.version
+        );
+        Err(match withdraw() {
+            Ok(Some(_)) => Error::conflict(ErrorClass::DELTA_METADATA_CHANGED, message).about(&[&self.table.root]),
+            _ => Error::new(ErrorKind::UnknownOutcome, ErrorClass::OCHRE_COMMIT_OUTCOME_UNKNOWN, message),
+        }
+        .caused_by(gone))
+    }
+
     /// Whether the version is ours. Stores resend a request whose reply was lost, so even "already
     /// exists" can be our own commit: only its `txnId` tells.
     fn send(&self, attempt: &Attempt, id: &str) -> Result<bool> {
@@ -177,13 +218,13 @@ impl Transaction {
                 }
                 log.environment.host.sleep(Duration::from_millis(25 << sent));
             }
-            match log.storage.create_if_absent(&file, attempt.content.clone()) {
+            match log.create_commit(attempt.version, attempt.content.clone()) {
                 Ok(true) => return Ok(true),
                 Ok(false) => {}
                 Err(error) if error.kind != ErrorKind::UnknownOutcome && sent == 0 => return Err(error),
                 Err(error) => doubt = Some(error),
             }
-            match optional(log.read_commit_info(attempt.version)) {
+            match optional(log.read_winner(attempt.version)) {
                 Ok(Some(info)) => return Ok(info.text("txnId") == Some(id)),
                 Ok(None) => {}
                 Err(error) => doubt = Some(error),
@@ -200,11 +241,19 @@ impl Transaction {
 
     /// Remembers a commit that has landed on `previous`, and writes its checksum file. Other readers
     /// take that at its word, so it is exact or absent.
-    fn record(&self, attempt: &Attempt, previous: Option<&Snapshot>, id: &str) -> Result<()> {
+    fn record(&self, attempt: &Attempt, previous: Option<&Snapshot>, id: &str) {
         let totals = self.totals_after(attempt, previous);
         let known = totals.clone().ok().flatten();
         self.table.note_own_commit(&attempt.definition.metadata.id, attempt.version, &attempt.fingerprint, known);
-        totals?.map_or(Ok(()), |totals| self.write_checksum(attempt, totals, id))
+        let (log, version) = (self.table.log.clone(), attempt.version);
+        let content = totals.map(|totals| totals.map(|totals| checksum(attempt, totals, id).encode()));
+        let write = move || {
+            let written = content
+                .clone()
+                .and_then(|content| content.map_or(Ok(()), |content| log.write_checksum(version, content)));
+            log.environment.tolerate(written, || format!("Version {version} has no checksum file."));
+        };
+        if self.table.storage().is_distant() { self.table.log.environment.in_background(write) } else { write() }
     }
 
     fn totals_after(&self, attempt: &Attempt, previous: Option<&Snapshot>) -> Result<Option<Totals>> {
@@ -216,21 +265,12 @@ impl Transaction {
             Some(previous) => Ok(previous.trusted_totals()?.map(|before| before + change)),
         }
     }
+}
 
-    fn write_checksum(&self, attempt: &Attempt, totals: Totals, id: &str) -> Result<()> {
-        let Definition { metadata, protocol, .. } = &*attempt.definition;
-        let in_commit_timestamp_opt = attempt.in_commit_timestamp;
-        let checksum = Checksum {
-            txn_id: id,
-            totals,
-            num_metadata: 1,
-            num_protocol: 1,
-            in_commit_timestamp_opt,
-            metadata,
-            protocol,
-        };
-        self.table.log.write_checksum(attempt.version, &checksum)
-    }
+fn checksum<'a>(attempt: &'a Attempt, totals: Totals, txn_id: &'a str) -> Checksum<'a> {
+    let (Definition { metadata, protocol, .. }, in_commit_timestamp_opt) =
+        (&*attempt.definition, attempt.in_commit_timestamp);
+    Checksum { txn_id, totals, num_metadata: 1, num_protocol: 1, in_commit_timestamp_opt, metadata, protocol }
 }
 
 /// Says since when commits hold their own time: as before if they already did, or else since this one.

@@ -23,10 +23,10 @@ pub use commit::Committed;
 pub use define::Draft;
 pub(crate) use fixed_settings::Statements;
 pub(crate) use identity::record_identity_values;
-pub(crate) use marks::Going;
 pub use marks::{Fate, Marks};
+pub(crate) use marks::{FileMarks, Going};
 pub use read_set::{Candidates, ReadSet};
-pub(crate) use retry::rerun_delay;
+pub(crate) use retry::{outlives_loss, rerun_delay};
 pub(crate) use row_ids::ROW_TRACKING_DOMAIN;
 pub(crate) use schema_checks::unique_names;
 pub use settings::Settings;
@@ -37,7 +37,7 @@ use crate::protocol::evolution::SchemaChange;
 use crate::protocol::{Definition, Options, properties as property};
 use crate::skipping::Filter;
 use crate::snapshot::{ScanFile, Snapshot, Table};
-use crate::storage::check_no_log_store_is_bypassed;
+use crate::storage::NamedLogStore;
 use crate::{Error, ErrorClass, Result};
 
 /// What the history will say of a commit.
@@ -69,6 +69,8 @@ pub struct Transaction {
     pub(crate) table: Table,
     pub(crate) settings: Settings,
     pub(crate) file_options: FileOptions,
+    /// Whether the engine is to gather each partition's new rows into few tasks.
+    pub(crate) gathers_partitions: bool,
     /// `None` if there is no table yet.
     base: Option<Snapshot>,
     staged_definition: Option<Arc<Definition>>,
@@ -95,12 +97,18 @@ impl Transaction {
     /// Starts on a version that the caller has read, or on `None` to create the table.
     pub fn begin_at(table: Table, base: Option<Snapshot>, settings: Settings) -> Result<Self> {
         base.as_ref().map(|base| base.definition().check_writable()).transpose()?;
-        check_no_log_store_is_bypassed(&settings.log_stores, &table.root)?;
-        table.storage().check_can_commit(&table.root)?;
+        if table.log.log_store.is_none() {
+            let needed = NamedLogStore::of(&settings.log_stores, &table.root).filter(NamedLogStore::is_needed);
+            needed.map_or_else(
+                || table.storage().check_can_commit(&table.root),
+                |named| Err(named.lacking(&table.root)),
+            )?;
+        }
         Ok(Self {
             table,
             file_options: settings.file_options(&Options::default())?,
             settings,
+            gathers_partitions: false,
             read_set: ReadSet::new(base.clone()),
             base,
             staged_definition: None,
@@ -114,6 +122,17 @@ impl Transaction {
             tally: Tally::default(),
             adds_again: false,
         })
+    }
+
+    /// Follows `optimizeWrite`, as these options, the session or the table state it.
+    pub(crate) fn choose_layout(&mut self, options: &Options) -> Result<()> {
+        let properties = self.definition()?.properties();
+        let by_table = properties.flag(&property::OPTIMIZE_WRITE) || properties.flag(&property::AUTO_OPTIMIZE);
+        let target_size = properties.bytes(&property::TARGET_FILE_SIZE);
+        self.gathers_partitions =
+            options.flag("optimizeWrite")?.map_or_else(|| self.settings.flag("optimizeWrite.enabled", by_table), Ok)?;
+        self.file_options.max_bytes = target_size.filter(|_| self.gathers_partitions);
+        Ok(())
     }
 
     pub(crate) fn base(&self) -> Option<&Snapshot> {

@@ -24,9 +24,11 @@ struct State {
 }
 
 /// Batches of the files that [`ReadSet::prune`] keeps, each with the number by which [`Marks`](super::Marks) name it.
+/// The files of a partition get numbers in a row.
 pub struct Candidates {
     read_set: Arc<ReadSet>,
     scan: Scan,
+    is_partitioned: bool,
 }
 
 impl ReadSet {
@@ -56,7 +58,7 @@ impl ReadSet {
         }
         let scan = base.scan(&filter)?;
         self.record(filter);
-        Ok(Candidates { read_set: self.clone(), scan })
+        Ok(Candidates { read_set: self.clone(), scan, is_partitioned: !base.definition().partition_columns.is_empty() })
     }
 
     pub(crate) fn narrow_to(&self, keys: Predicate) {
@@ -88,7 +90,14 @@ impl Iterator for Candidates {
     type Item = Result<Vec<(usize, ScanFile)>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let files = self.scan.next()?;
+        let mut files = self.scan.next()?;
+        if self.is_partitioned {
+            files = [files].into_iter().chain(&mut self.scan).collect::<Result<Vec<_>>>().map(|all| all.concat());
+            let table = self.scan.snapshot().definition();
+            files
+                .iter_mut()
+                .for_each(|files| files.sort_by_cached_key(|file| table.partition_tuple(&file.add.partition_values)));
+        }
         let candidates = &mut self.read_set.state.lock().candidates;
         let numbered = |file: ScanFile| (candidates.insert_full(file.add.key().into_owned(), file.clone()).0, file);
         Some(files.map(|files| files.into_iter().map(numbered).collect()))

@@ -1,9 +1,14 @@
-//! When a statement that lost a race runs again.
+//! When a statement that lost a race, or its source, runs again.
 
 use std::time::Duration;
 
 use super::Settings;
-use crate::ErrorClass;
+use crate::{ErrorClass, Result};
+
+/// Whether a statement starts again that has failed for the `failures`th time because rows of its source were lost.
+pub(crate) fn outlives_loss(failures: u32, settings: &Settings) -> Result<bool> {
+    Ok(failures < settings.number("merge.materializeSource.maxAttempts", 4)?)
+}
 
 /// How long to wait before running a statement again on a newer snapshot, after it failed with
 /// an error of `class` for the `failures`th time. `None` if it must not run again: only a definite conflict over

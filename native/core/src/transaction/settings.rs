@@ -31,6 +31,8 @@ pub struct Settings {
     pub time_zone: String,
     /// How often a statement that lost a race over data runs again.
     pub max_reruns: Option<u32>,
+    /// However few the changed rows are, their positions stay with the tasks and in the store.
+    pub sets_positions_aside: bool,
 }
 
 impl Settings {

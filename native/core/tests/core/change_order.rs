@@ -4,9 +4,10 @@ use ochre_core::client::{Found, Queries};
 use ochre_core::operations::dml::{self, Action, Clause, Counts, Merge, Statement};
 use ochre_core::skipping::Filter;
 use ochre_core::transaction::Fate;
-use ochre_core::{Client, ErrorClass, Result, Table};
+use ochre_core::{Client, Error, ErrorClass, ErrorKind, Result, Table};
 
 use crate::log_edits::counting_to;
+use crate::memory::root;
 use crate::scripted::{Scripted, Search, merge};
 use crate::support::*;
 
@@ -40,7 +41,8 @@ fn marking(tasks: &[&[Fate]], new: &[i64]) -> impl FnMut(Search) -> Result<Found
         let (hit, mut sources) = (search.rows(2..=2)?[0], 0..);
         let task = |fates: &&[Fate]| {
             let mut marks = search.marks.clone();
-            fates.iter().try_for_each(|fate| marks.mark(hit.file, hit.position, *fate, sources.next())).map(|()| marks)
+            fates.iter().try_for_each(|fate| marks.mark(hit.file, hit.position, *fate, sources.next()))?;
+            marks.set_aside(search.table, tasks.len()).map(|()| marks)
         };
         Ok(Found::Rows { marks: tasks.iter().map(task).collect::<Result<_>>()?, written: search.write(new)? })
     }
@@ -171,5 +173,59 @@ fn a_merge_whose_source_read_the_table_does_not_run_again() {
     for table in tables() {
         let conflict = Some(ErrorClass::DELTA_CONCURRENT_APPEND__WITHOUT_HINT);
         assert_eq!(contested_merge(&table, true), (conflict, vec![1], 1, vec![2, 3]));
+    }
+}
+
+#[test]
+fn positions_that_wait_in_the_store_count_alike_and_leave_nothing_behind() {
+    use Fate::*;
+    let (update, delete) = (merge(&[(None, Action::Update)]), merge(&[(None, Action::Delete)]));
+    let cases = [
+        (&update, &[&[Updated][..]][..], &[7][..], Ok(vec![1, 3, 7])),
+        (&delete, &[&[Deleted], &[Deleted]], &[], Ok(vec![1, 3])),
+        (&update, &[&[Kept]], &[], Ok(vec![1, 2, 3])),
+        (&update, &[&[Updated], &[Updated]], &[7, 8], Err(REPEAT)),
+        (&update, &[&[Kept], &[Kept]], &[], Err(REPEAT)),
+    ];
+    for (statement, tasks, new, expected) in cases {
+        for table in tables() {
+            let mut client = Client::new(table.clone());
+            client.settings.sets_positions_aside = true;
+            let outcome = dml::change_rows(&client, statement, &mut Scripted::new(&table, marking(tasks, new)));
+            assert_eq!(outcome.map(|_| ids(&table)).map_err(|error| error.class), expected);
+            let vectors =
+                table.storage().list(&root(), "").unwrap().iter().filter(|file| file.name.ends_with(".bin")).count();
+            assert_eq!(vectors, adds(&table).iter().filter(|add| add.deletion_vector.is_some()).count());
+        }
+    }
+}
+
+#[test]
+fn a_task_sends_no_more_than_its_share_of_positions() {
+    let [table, _] = tables();
+    let mut queries = Scripted::new(&table, |search| {
+        let sent = |tasks| {
+            let mut marks = search.marks.clone();
+            (0..100_000).for_each(|row| marks.mark(0, row * 37, Fate::Deleted, None).unwrap());
+            marks.set_aside(search.table, tasks).unwrap();
+            serde_json::to_string(&marks).unwrap().len()
+        };
+        assert!(sent(2) > 200_000 && sent(1000) < 1000);
+        Ok(Found::Rows { marks: Vec::new(), written: Default::default() })
+    });
+    assert_eq!(run(&table, &UPDATE, &mut queries).unwrap().updated, 0);
+}
+
+#[test]
+fn a_merge_that_loses_its_source_holds_it_anew_a_few_times() {
+    let lost = ErrorClass::OCHRE_SOURCE_LOST;
+    for (losses, class, holds, left) in [(2, None, 3, vec![1, 3]), (9, Some(lost), 4, vec![1, 2, 3])] {
+        let ([table, _], mut losses, mut search_for_two) = (tables(), 0..losses, marking(&[&[Fate::Deleted]], &[]));
+        let mut queries = Scripted::new(&table, |search| match losses.next() {
+            Some(_) => Err(Error::new(ErrorKind::Storage, lost, "An executor is gone.")),
+            None => search_for_two(search),
+        });
+        assert_eq!(class_of(run(&table, &merge(&[(None, Action::Delete)]), &mut queries)), class);
+        assert_eq!((queries.holds, ids(&table)), (holds, left));
     }
 }

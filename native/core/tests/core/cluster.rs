@@ -45,10 +45,8 @@ impl<F: Fn(usize) -> Result<()>> jobs::Cluster for Cluster<F> {
             let task: Task = serde_json::from_str(&to_json(task)).unwrap();
             task.run(
                 serde_json::from_str(&to_json(&job.shared)).unwrap(),
-                self.table.clone(),
+                self.table.clone().into(),
                 self.source.clone(),
-                None,
-                0,
             )
         };
         job.tasks.iter().map(run).collect()

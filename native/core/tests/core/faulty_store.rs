@@ -8,7 +8,7 @@ use bytes::Bytes;
 use ochre_core::log::names::{self, Kind};
 use ochre_core::protocol::Location;
 use ochre_core::snapshot::Table;
-use ochre_core::storage::{FileInfo, Storage, Upload, Visibility};
+use ochre_core::storage::{Created, FileInfo, Storage, Upload, Visibility};
 use ochre_core::{Error, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -116,13 +116,13 @@ impl World {
         self.events.lock().clone()
     }
 
-    fn create(&self, file: &Location, content: &Bytes) -> Result<bool> {
+    fn create(&self, file: &Location, content: &Bytes) -> Result<Option<Created>> {
         if self.flaw == Some(Flaw::CreateOverwrites) {
             self.memory.delete(file)?;
         }
-        let is_created = self.memory.create_if_absent(file, content.clone())?;
-        self.commits.lock().extend(commit_version(file).filter(|_| is_created).map(|at| (at, content.clone())));
-        Ok(is_created)
+        let created = self.memory.create_if_absent(file, content.clone())?;
+        self.commits.lock().extend(commit_version(file).filter(|_| created.is_some()).map(|at| (at, content.clone())));
+        Ok(created)
     }
 }
 
@@ -236,11 +236,11 @@ impl Storage for Process {
         self.request(file, move |world, file| world.memory.read_range(file, range.clone()))
     }
 
-    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<Option<Created>> {
         let create = move |world: &World, file: &Location| world.create(file, &content);
         let is_commit = commit_version(file).is_some();
         let outcome = self.send(file, is_commit, create);
-        self.world.state.lock().health[self.number].is_in_doubt = is_commit && !matches!(outcome, Ok(true));
+        self.world.state.lock().health[self.number].is_in_doubt = is_commit && !matches!(outcome, Ok(Some(_)));
         outcome.map_err(Error::with_unknown_outcome)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use ochre_core::protocol::Location;
-use ochre_core::storage::{FileInfo, Storage, Upload, Visibility};
+use ochre_core::storage::{Created, FileInfo, Storage, Upload, Visibility};
 use ochre_core::{Result, Table};
 use parking_lot::Mutex;
 
@@ -55,7 +55,7 @@ impl<F: Fn(&str, &str) -> Result<()> + Send + Sync> Storage for Meddled<F> {
         self.admit("read", file)?.read_range(file, range)
     }
 
-    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<Option<Created>> {
         self.admit("create", file)?.create_if_absent(file, content)
     }
 
@@ -65,6 +65,10 @@ impl<F: Fn(&str, &str) -> Result<()> + Send + Sync> Storage for Meddled<F> {
 
     fn delete(&self, file: &Location) -> Result<bool> {
         self.admit("delete", file)?.delete(file)
+    }
+
+    fn is_distant(&self) -> bool {
+        self.memory.is_distant()
     }
 
     fn threads(&self) -> usize {

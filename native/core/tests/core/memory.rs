@@ -10,7 +10,7 @@ use bytes::Bytes;
 use ochre_core::environment::{Environment, Host};
 use ochre_core::protocol::Location;
 use ochre_core::snapshot::Table;
-use ochre_core::storage::{FileInfo, Storage, Upload, Visibility};
+use ochre_core::storage::{Created, FileInfo, Storage, Upload, Visibility};
 use ochre_core::{Error, Result};
 use parking_lot::Mutex;
 use uuid::Uuid;
@@ -23,6 +23,7 @@ struct Contents {
     requests: Mutex<Vec<String>>,
     elapsed: AtomicI64,
     counter: AtomicU64,
+    is_distant: bool,
 }
 
 #[derive(Clone, Default)]
@@ -37,6 +38,11 @@ pub fn log_file(name: &str) -> Location {
 }
 
 impl Memory {
+    /// One that is treated as an object store is.
+    pub fn distant() -> Self {
+        Self(Arc::new(Contents { is_distant: true, ..Contents::default() }))
+    }
+
     /// The table as a new process sees it, with nothing cached.
     pub fn open(&self) -> Table {
         self.open_through(Arc::new(self.clone()))
@@ -53,6 +59,7 @@ impl Memory {
             requests: Mutex::default(),
             elapsed: self.0.elapsed.load(Relaxed).into(),
             counter: self.0.counter.load(Relaxed).into(),
+            is_distant: self.0.is_distant,
         }))
     }
 
@@ -138,8 +145,12 @@ impl Storage for Memory {
         content.get(range).map(|part| content.slice_ref(part)).ok_or_else(|| Error::corrupt(file, "it is cut short"))
     }
 
-    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
-        Ok(self.get("create", file).map_err(|_| self.put(file, content)).is_err())
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<Option<Created>> {
+        if self.get("create", file).is_ok() {
+            return Ok(None);
+        }
+        self.put(file, content);
+        Ok(Some(Created { tag: self.is_distant().then(|| self.0.files.lock()[file.path()].0.tag.clone()) }))
     }
 
     fn upload(&self, file: &Location, _: Visibility) -> Result<Box<dyn Upload>> {
@@ -154,6 +165,10 @@ impl Storage for Memory {
     fn delete(&self, file: &Location) -> Result<bool> {
         self.note("delete", file);
         Ok(self.0.files.lock().remove(file.path()).is_some())
+    }
+
+    fn is_distant(&self) -> bool {
+        self.0.is_distant
     }
 
     fn threads(&self) -> usize {

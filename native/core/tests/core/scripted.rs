@@ -14,7 +14,7 @@ use crate::support::{between, id_columns, ids_in, padded};
 
 /// What a search is given.
 pub struct Search<'a> {
-    table: &'a Table,
+    pub table: &'a Table,
     read_set: &'a Arc<ReadSet>,
     pub marks: &'a Marks,
     updates: &'a NewRows,
@@ -48,7 +48,7 @@ impl Search<'_> {
 }
 
 fn write(table: &Table, rows: &NewRows, ids: &[i64]) -> Result<Written> {
-    let mut writer = rows.writer(table, None, 0)?;
+    let mut writer = rows.writer(table.clone().into())?;
     writer.write(&padded(&writer, id_columns(ids))?)?;
     writer.finish()
 }

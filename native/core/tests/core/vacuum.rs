@@ -11,9 +11,10 @@ use ochre_core::protocol::schema::DataType;
 use ochre_core::protocol::value::Value;
 use ochre_core::skipping::Filter;
 use ochre_core::snapshot::Table;
+use ochre_core::storage::Storage;
 
 use crate::log_edits::*;
-use crate::memory::DAY;
+use crate::memory::{DAY, Memory};
 use crate::support::*;
 
 #[test]
@@ -93,4 +94,30 @@ fn files_go_from_hidden_directories_that_are_no_partitions_any_more() {
     vacuumed_every_way(["_a", "_b"], change, |left| {
         assert_eq!(left, ["_a=2/", "_a=2/notes", "_x=1/", "_x=1/part.parquet"])
     });
+}
+
+/// As Azure stores it.
+#[test]
+fn a_file_in_use_stays_though_the_store_dropped_a_dot_from_its_directory() {
+    for (is_removed, has_inventory) in [(false, false), (false, true), (true, false)] {
+        let memory = Memory::default();
+        let table = memory.open();
+        create_with(&table, schema([("id", DataType::Long), ("p", DataType::String)]), &["p"], &[]).unwrap();
+        let mut transaction = begin(&table);
+        let text = array_of(&DataType::String, [Some(&Value::Bytes("Inc.".into()))].into_iter());
+        write_columns(&mut transaction, vec![id_columns(&[1]).remove(0), text]).unwrap();
+        transaction.commit().unwrap();
+        let add = adds(&table).remove(0);
+        let (named, stored) = (table.root.resolve(&add.path), add.path.replace("./", "/"));
+        memory.put(&table.root.resolve(&stored), memory.read(&named).unwrap());
+        assert!(memory.delete(&named).unwrap());
+        memory.pass(30 * DAY);
+        if is_removed {
+            let mut transaction = begin(&table);
+            transaction.remove(&add, true);
+            transaction.commit().unwrap();
+        }
+        let request = VacuumRequest { inventory: has_inventory.then(|| vec![stored]), ..VacuumRequest::default() };
+        assert_eq!(vacuum_unchecked(&table, request).unwrap().paths, []);
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use ochre_core::Result;
 use ochre_core::protocol::Location;
-use ochre_core::storage::{FileInfo, Storage, Upload, Visibility};
+use ochre_core::storage::{Created, FileInfo, Storage, Upload, Visibility};
 
 use crate::jvm::HostStorage;
 
@@ -38,7 +38,7 @@ impl<S: Storage> Storage for Routed<S> {
         self.of(file).read_range(file, range)
     }
 
-    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<Option<Created>> {
         self.of(file).create_if_absent(file, content)
     }
 
@@ -48,6 +48,12 @@ impl<S: Storage> Storage for Routed<S> {
 
     fn delete(&self, file: &Location) -> Result<bool> {
         self.of(file).delete(file)
+    }
+
+    fn delete_all(&self, files: &[Location]) -> Result<()> {
+        let (own, others): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| (self.holds)(&self.native, file));
+        self.native.delete_all(&own)?;
+        if others.is_empty() { Ok(()) } else { self.hadoop.delete_all(&others) }
     }
 
     fn persist(&self, file: &Location) -> Result<FileInfo> {
@@ -66,7 +72,11 @@ impl<S: Storage> Storage for Routed<S> {
         self.native.threads()
     }
 
-    fn threads_for_small_reads(&self, count: usize) -> usize {
-        self.native.threads_for_small_reads(count)
+    fn is_distant(&self) -> bool {
+        self.native.is_distant()
+    }
+
+    fn threads_for_requests(&self, count: usize) -> usize {
+        self.native.threads_for_requests(count)
     }
 }

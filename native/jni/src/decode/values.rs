@@ -24,8 +24,18 @@ pub fn as_of(point: wire::AsOf) -> Result<AsOf> {
 }
 
 pub fn settings(settings: wire::Settings) -> Settings {
-    let wire::Settings { delta, default_options, parquet, reading, writing, log_stores, engine, time_zone, max_reruns } =
-        settings;
+    let wire::Settings {
+        delta,
+        default_options,
+        parquet,
+        reading,
+        writing,
+        log_stores,
+        engine,
+        time_zone,
+        max_reruns,
+        sets_positions_aside,
+    } = settings;
     let wire::Reading { by_engine, doubts_calendar, doubts_int96_calendar, shifts_int96 } = reading;
     let reading =
         Reading { by_engine, doubts_calendar, doubts_int96_calendar, shifts_int96, time_zone: time_zone.clone() };
@@ -48,5 +58,16 @@ pub fn settings(settings: wire::Settings) -> Settings {
     };
     let (delta, default_options, parquet, log_stores) =
         (map(delta), map(default_options), map(parquet), map(log_stores));
-    Settings { delta, default_options, parquet, reading, writing, log_stores, engine, time_zone, max_reruns }
+    Settings {
+        delta,
+        default_options,
+        parquet,
+        reading,
+        writing,
+        log_stores,
+        engine,
+        time_zone,
+        max_reruns,
+        sets_positions_aside,
+    }
 }

@@ -1,5 +1,6 @@
 //! The JVM as the core's host, and the one environment that all tables share.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use ochre_core::environment::{Environment, Host, Warning};
@@ -22,6 +23,14 @@ impl Host for wire::Host {
 
     fn check_memory(&self) -> Result<()> {
         memory::check_limit()
+    }
+
+    fn scratch_directory(&self) -> Result<PathBuf> {
+        Ok(self.find_scratch_directory(wire::Empty {})?.value.into())
+    }
+
+    fn awaits_background(&self) -> bool {
+        true
     }
 
     fn instant_in_zone(&self, zone: &str, micros: i64) -> Result<i64> {

@@ -73,10 +73,11 @@ impl Queries for SparkQueries {
         })
     }
 
-    fn insert(&mut self, Insert { rows, matched_sources, optimizes_layout }: &Insert) -> Result<Inserted> {
-        let (rows, matched_sources) = (encode::new_rows(rows)?, to_portable(matched_sources).into());
+    fn insert(&mut self, Insert { rows, matched_sources }: &Insert) -> Result<Inserted> {
+        let (rows, matched_sources) =
+            (encode::new_rows(rows)?, matched_sources.as_ref().map(|rows| to_portable(rows).into()));
         let wire::Inserted { written, rows, generated } =
-            self.queries.insert(wire::InsertStep { rows, matched_sources, optimizes_layout: *optimizes_layout })?;
+            self.queries.insert(wire::InsertStep { rows, matched_sources })?;
         Ok(Inserted { written: unpack_all(&written)?, rows, generated })
     }
 

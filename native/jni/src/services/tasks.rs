@@ -1,25 +1,26 @@
 //! What runs inside Spark's tasks.
 
+use bytes::Bytes;
 use ochre_core::client::NewRows;
-use ochre_core::data::{RowWriter, deletion_vector};
+use ochre_core::data::{Ahead, RowWriter, Upcoming, deletion_vector, read_ahead};
 use ochre_core::jobs::Task;
-use ochre_core::protocol::actions::DeletionVector;
 use ochre_core::protocol::arrow::to_arrow_schema;
 use ochre_core::protocol::schema::StructType;
 use ochre_core::skipping::KeySummary;
 use ochre_core::transaction::{Fate, Marks};
-use ochre_core::{Error, Predicate, Result};
+use ochre_core::{Error, Predicate, Result, Table};
 
 use crate::decode::Call;
+use crate::jvm::host::environment;
 use crate::wire::open_keys_request::Key;
-use crate::wire::{self, Content, Handle, TaskPlace, known, pack, unpack};
+use crate::wire::{self, Content, Handle, known, pack, unpack};
 use crate::{handles, unsafe_row};
 
 /// What a task's rows go into.
 enum Sink {
     Files(Box<RowWriter>),
-    Keys(StructType, Vec<(Option<KeySummary>, Key)>),
-    Marks(Marks),
+    Keys(StructType, Summaries),
+    Marks { marks: Marks, table: Table, tasks: usize },
 }
 
 pub fn write(sink: Handle, rows: &[u8]) -> Result<()> {
@@ -35,7 +36,7 @@ pub fn write(sink: Handle, rows: &[u8]) -> Result<()> {
             }
             Ok(())
         }
-        Sink::Marks(marks) => match rows.as_chunks::<8>().0.as_chunks::<4>() {
+        Sink::Marks { marks, .. } => match rows.as_chunks::<8>().0.as_chunks::<4>() {
             (facts, _) if size_of_val(facts) == rows.len() => {
                 facts.iter().try_for_each(|row| mark(marks, row.map(i64::from_le_bytes)))
             }
@@ -58,31 +59,55 @@ fn mark(marks: &mut Marks, [file, position, fate, source]: [i64; 4]) -> Result<(
     )
 }
 
+/// For each key, its summary if its type has one.
+type Summaries = Vec<(Option<KeySummary>, Key)>;
+
+fn summaries(wire::OpenKeysRequest { schema, keys }: wire::OpenKeysRequest) -> Result<(StructType, Summaries)> {
+    let schema = StructType::parse(&schema)?;
+    let summaries = schema.fields.iter().map(|field| KeySummary::new(&field.data_type)).zip(keys).collect();
+    Ok((schema, summaries))
+}
+
+fn pack_summaries(summaries: Summaries) -> Bytes {
+    let predicate = |(summary, Key { column, null_matches }): (Option<KeySummary>, Key)| {
+        Some(summary?.into_predicate(&column, null_matches))
+    };
+    pack(&Predicate::And(summaries.into_iter().filter_map(predicate).collect()))
+}
+
 impl wire::Tasks for Call {
     fn open_writer(&self, wire::OpenWriterRequest { place, rows }: wire::OpenWriterRequest) -> Result<Handle> {
-        let TaskPlace { store, files, number } = place;
-        let writer = unpack::<NewRows>(&rows)?.writer(&self.table(store)?, Some(self.files(files)?), number)?;
-        Ok(handles::register(Sink::Files(Box::new(writer))))
+        Ok(handles::register(Sink::Files(Box::new(unpack::<NewRows>(&rows)?.writer(self.task_place(place)?)?))))
     }
 
-    fn open_keys(&self, wire::OpenKeysRequest { schema, keys }: wire::OpenKeysRequest) -> Result<Handle> {
-        let schema = StructType::parse(&schema)?;
-        let keys = schema.fields.iter().map(|field| KeySummary::new(&field.data_type)).zip(keys).collect();
-        Ok(handles::register(Sink::Keys(schema, keys)))
+    fn open_keys(&self, request: wire::OpenKeysRequest) -> Result<Handle> {
+        summaries(request).map(|(schema, summaries)| handles::register(Sink::Keys(schema, summaries)))
     }
 
-    fn open_marks(&self, empty: Content) -> Result<Handle> {
-        Ok(handles::register(Sink::Marks(unpack(&empty.value)?)))
+    fn merge_keys(&self, request: wire::MergeKeysRequest) -> Result<Content> {
+        let (_, mut merged) = summaries(request.keys)?;
+        for packed in request.summaries {
+            let Predicate::And(parts) = unpack(&packed)? else {
+                return Err(Error::misuse("That is no summary of keys."));
+            };
+            merged
+                .iter_mut()
+                .flat_map(|(summary, _)| summary)
+                .zip(&parts)
+                .for_each(|(summary, part)| summary.merge(part));
+        }
+        Ok(Content { value: pack_summaries(merged) })
+    }
+
+    fn open_marks(&self, wire::OpenMarksRequest { store, marks, tasks }: wire::OpenMarksRequest) -> Result<Handle> {
+        Ok(handles::register(Sink::Marks { marks: unpack(&marks)?, table: self.table(store)?, tasks: tasks as usize }))
     }
 
     fn finish_sink(&self, sink: Handle) -> Result<Content> {
-        let predicate = |(summary, Key { column, null_matches }): (Option<KeySummary>, Key)| {
-            Some(summary?.into_predicate(&column, null_matches))
-        };
         let value = match handles::take(sink)? {
             Sink::Files(writer) => pack(&writer.finish()?),
-            Sink::Keys(_, keys) => pack(&Predicate::And(keys.into_iter().filter_map(predicate).collect())),
-            Sink::Marks(marks) => pack(&marks),
+            Sink::Keys(_, summaries) => pack_summaries(summaries),
+            Sink::Marks { mut marks, table, tasks } => marks.set_aside(&table, tasks).map(|()| pack(&marks))?,
         };
         Ok(Content { value })
     }
@@ -91,26 +116,29 @@ impl wire::Tasks for Call {
         &self,
         wire::RunTaskRequest { place, source, shared, task }: wire::RunTaskRequest,
     ) -> Result<wire::Text> {
-        let (TaskPlace { store, files, number }, source) =
-            (place, source.map(|source| self.table(source)).transpose()?);
-        let value = unpack::<Task>(&task)?.run(
-            unpack(&shared)?,
-            self.table(store)?,
-            source,
-            Some(self.files(files)?),
-            number,
-        )?;
-        Ok(wire::Text { value })
+        let source = source.map(|source| self.table(source)).transpose()?;
+        Ok(wire::Text { value: unpack::<Task>(&task)?.run(unpack(&shared)?, self.task_place(place)?, source)? })
     }
 
-    fn read_positions(&self, request: wire::ReadPositionsRequest) -> Result<Content> {
-        let wire::ReadPositionsRequest { store, without, only } = request;
-        let (storage, root) = self.place(store)?;
-        let read = |packed: Option<&[u8]>| {
-            deletion_vector::read(packed.map(unpack::<DeletionVector>).transpose()?.as_ref(), &*storage, &root)
+    fn read_ahead(
+        &self,
+        wire::ReadAheadRequest { store, files, wants_content }: wire::ReadAheadRequest,
+    ) -> Result<wire::FetchedFiles> {
+        let upcoming = |file: wire::DataFile| {
+            Ok(Upcoming {
+                without: file.without.as_deref().map(unpack).transpose()?,
+                only: file.only.as_deref().map(unpack).transpose()?,
+                file: wants_content.then(|| (file.path.into(), file.size.max(0) as u64)),
+            })
         };
-        let without = read(without.as_deref())?;
-        let positions = if only.is_some() { read(only.as_deref())? - without } else { without };
-        Ok(Content { value: deletion_vector::to_portable(&positions).into() })
+        let fetched = |Ahead { content, positions }| wire::FetchedFile {
+            content,
+            positions: deletion_vector::to_portable(&positions).into(),
+        };
+        let ((storage, root), files) =
+            (self.place(store)?, files.into_iter().map(upcoming).collect::<Result<Vec<_>>>()?);
+        Ok(wire::FetchedFiles {
+            files: read_ahead(&*environment()?, &*storage, &root, &files)?.into_iter().map(fetched).collect(),
+        })
     }
 }

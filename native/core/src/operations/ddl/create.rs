@@ -63,21 +63,21 @@ pub fn create_table(
         Some(source) => self::like(source, request)?,
         None => request,
     };
-    let mut transaction = client.begin_or_create()?;
-    let is_staged = stage(&mut transaction, &request, rows.as_ref().map(|(write, _)| write))?;
     let Some((mut write, queries)) = rows else {
-        return if is_staged { client.commit(transaction).map(drop) } else { Ok(()) };
+        let mut transaction = client.begin_or_create()?;
+        return if stage(&mut transaction, &request, None)? { client.commit(transaction).map(drop) } else { Ok(()) };
     };
-    write.partition_by = request.partition_by;
-    if transaction.base().is_none() {
-        write.mode = SaveMode::Append;
-    }
-    client.spending_app_version(&write.options, || {
-        if order::stage(client, &mut transaction, &write, queries)? {
+    write.partition_by.clone_from(&request.partition_by);
+    let attempt = || {
+        let mut transaction = client.begin_or_create()?;
+        stage(&mut transaction, &request, Some(&write))?;
+        let mode = if transaction.base().is_none() { SaveMode::Append } else { write.mode };
+        if order::stage(client, &mut transaction, &WriteRequest { mode, ..write.clone() }, queries)? {
             commit_and_compact(client, transaction)?;
         }
         Ok(())
-    })
+    };
+    client.spending_app_version(&write.options, || client.outliving_lost_sources(attempt))
 }
 
 /// False if the table is already there and only has to be entered in the catalog.

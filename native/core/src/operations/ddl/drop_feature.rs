@@ -99,8 +99,8 @@ fn is_in_history(feature: Feature, latest: &Snapshot) -> Result<bool> {
     if is_in_use(feature, &latest.at_version(history.earliest_snapshot)?)? {
         return Ok(true);
     }
-    for version in history.versions() {
-        for action in latest.table.log.read_commit(version)? {
+    for actions in latest.table.log.read_commits(history.versions()) {
+        for action in actions? {
             let is_used = match action {
                 Action::Add(add) => is_used_by_file(feature, &add),
                 Action::Metadata(metadata) => {

@@ -8,7 +8,7 @@ use crate::client::{Client, Found, NewRows, Queries};
 use crate::data::{FileKind, FileOptions, FileReader, Layout, Written};
 use crate::skipping::{Filter, Predicate, RowFilter};
 use crate::transaction::{Fate, Marks, ReadSet};
-use crate::{Error, Result, parallel};
+use crate::{Error, Result};
 
 /// Deletes the rows of which a SQL condition is true, and returns how many there were. The condition
 /// is one that [`Predicate::parse`] reads. The table's settings for deletion vectors and the change feed apply.
@@ -37,7 +37,7 @@ impl Queries for ByCondition<'_> {
         let table = candidates.snapshot().table.clone();
         let layout = Layout::new(table.target(updates.definition.clone(), FileOptions::default()), FileKind::NewRows)?;
         let files = candidates.collect::<Result<Vec<_>>>()?.concat();
-        let marks = parallel::map(table.storage().threads(), files, |(number, file)| {
+        let marks = table.log.environment.map(table.storage().threads(), files, |(number, file)| {
             let mut marks = empty.clone();
             for rows in FileReader::open(&layout, &file.add)?.decoding_only(filter.columns()).read_live()? {
                 let (batch, positions) = rows?;

@@ -136,11 +136,15 @@ impl Statement {
                 transaction.describe("MERGE", parameters);
             }
         }
-        if !matches!(self, Self::Merge(merge) if merge.matched.is_empty() && merge.not_matched_by_source.is_empty()) {
+        if !self.only_inserts() {
             transaction.check_may_remove_rows()?;
         }
         let (settings, options) = (transaction.settings.clone(), Options::default());
         settings.app_transaction(&options)?.map_or(Ok(true), |(app_id, version)| transaction.claim(app_id, version))
+    }
+
+    pub(super) fn only_inserts(&self) -> bool {
+        matches!(self, Self::Merge(merge) if merge.matched.is_empty() && merge.not_matched_by_source.is_empty())
     }
 
     pub(super) fn record_metrics(&self, transaction: &mut Transaction, counts: Counts, measures: Measures) {

@@ -58,7 +58,7 @@ impl<R: RecordBatchReader> Queries for Batches<'_, R> {
                 format!("Batches cannot be added to this table: only a SQL engine can uphold the length of {column}.");
             return Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, message));
         }
-        let (schema, mut writer, mut rows) = (self.rows.schema(), step.rows.writer(self.table, None, 0)?, 0);
+        let (schema, mut writer, mut rows) = (self.rows.schema(), step.rows.writer(self.table.clone().into())?, 0);
         for batch in &mut self.rows {
             let batch = batch?;
             if batch.schema_ref().fields() != schema.fields() {

@@ -18,13 +18,14 @@ pub fn write(
     has_read: Option<Snapshot>,
     queries: &mut dyn Queries,
 ) -> Result<Option<Committed>> {
-    let run = || {
-        let mut transaction = match has_read {
+    let attempt = || {
+        let mut transaction = match has_read.clone() {
             None => client.begin_or_create()?,
             base => client.begin_at(base).inspect(|begun| begun.record_read(Filter::all()))?,
         };
         if stage(client, &mut transaction, request, queries)? { steps::commit(client, transaction) } else { Ok(None) }
     };
+    let run = || client.outliving_lost_sources(attempt);
     if request.batch.is_some() { run() } else { client.spending_app_version(&request.options, run) }
 }
 
@@ -45,12 +46,13 @@ pub(crate) fn stage(
         if transaction.base().is_some() {
             let by_keys = !matches!(selection, Selection::Where { .. });
             by_keys.then(|| queries.hold_source()).transpose()?;
+            by_keys.then(|| steps::narrow(transaction, queries)).transpose()?;
             let findings =
-                steps::find(transaction, queries, Search { by_keys, refuses_repeats: false, only_deletes: true })?;
+                steps::find(client, transaction, queries, Search { only_deletes: true, ..Search::default() })?;
             takes_rows_out = findings.takes_rows_out();
             removal = steps::apply(client, transaction, findings, write.data_change)?;
         }
     }
-    let written = steps::insert(transaction, queries, Default::default(), takes_rows_out, write.optimizes_layout)?;
+    let written = steps::insert(transaction, queries, Some(Default::default()), takes_rows_out)?;
     write.finish(transaction, written, removal).map(|()| true)
 }

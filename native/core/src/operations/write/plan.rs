@@ -31,7 +31,6 @@ pub(super) enum Replaces {
 pub(super) struct Write {
     pub replaces: Replaces,
     /// The engine should gather each partition's rows into few tasks.
-    pub optimizes_layout: bool,
     pub data_change: bool,
     is_streaming: bool,
 }
@@ -106,13 +105,8 @@ impl Write {
             .about(&[&"Change the Delta table schema"]));
         }
         describe(transaction, request, &replaces, overwrites_schema, merges_schema);
-        let properties = transaction.definition()?.properties();
-        let by_table = properties.flag(&property::OPTIMIZE_WRITE) || properties.flag(&property::AUTO_OPTIMIZE);
-        let optimizes_layout =
-            options.flag("optimizeWrite")?.map_or_else(|| settings.flag("optimizeWrite.enabled", by_table), Ok)?;
-        let target_size = properties.bytes(&property::TARGET_FILE_SIZE);
-        transaction.file_options.max_bytes = target_size.filter(|_| optimizes_layout);
-        Ok(Some(Self { replaces, optimizes_layout, data_change, is_streaming: request.batch.is_some() }))
+        transaction.choose_layout(options)?;
+        Ok(Some(Self { replaces, data_change, is_streaming: request.batch.is_some() }))
     }
 
     /// Stages the new files and removes what they replace. Rows that the engine found are staged already, as `removal`.

@@ -16,7 +16,7 @@ pub use schema_log::{SchemaLog, TrackedSchema};
 use self::offset::{AFTER_SCHEMA_CHANGE, AT_SCHEMA_CHANGE, BEFORE_FIRST};
 use self::options::{Budget, Start};
 use self::schema_watch::SchemaWatch;
-use super::changes::{change_actions, definition_after, feed_is_off};
+use super::changes::{change_actions, commit_info, definition_after, feed_is_off};
 use super::{FileRead, Snapshot, Table};
 use crate::data::ChangeType;
 use crate::error::optional;
@@ -347,9 +347,7 @@ impl Source {
     }
 
     fn commit_time(&self, version: i64, actions: &[Action]) -> Result<i64> {
-        let own = actions
-            .iter()
-            .find_map(|action| if let Action::CommitInfo(info) = action { info.in_commit_timestamp() } else { None });
+        let own = commit_info(actions).and_then(|info| info.in_commit_timestamp());
         own.map_or_else(|| Ok(self.table.storage().info(&self.table.log.file(&names::commit(version)))?.modified), Ok)
     }
 
@@ -369,13 +367,15 @@ impl Source {
             self.first_snapshot(offset.version)?.iter().skip(consumed).for_each(|add| count(add.size));
         }
         self.outstanding = self.outstanding.split_off(&offset.version);
-        for version in offset.version + i64::from(offset.in_first_snapshot)..=self.latest.version() {
-            if !self.outstanding.contains_key(&version) {
-                let actions = optional(self.table.log.read_commit(version))?.unwrap_or_default();
-                // A commit that the stream refuses has no backlog. The batch that reaches it says why.
-                let sizes = self.files_of(version, &actions).unwrap_or_default().into_iter().map(size).collect();
-                self.outstanding.insert(version, sizes);
-            }
+        let versions = offset.version + i64::from(offset.in_first_snapshot)..=self.latest.version();
+        let unread: Vec<i64> = versions.clone().filter(|version| !self.outstanding.contains_key(version)).collect();
+        for (version, actions) in unread.iter().zip(self.table.log.clone().read_commits(unread.clone())) {
+            let actions = optional(actions)?.unwrap_or_default();
+            // A commit that the stream refuses has no backlog. The batch that reaches it says why.
+            let sizes = self.files_of(*version, &actions).unwrap_or_default().into_iter().map(size).collect();
+            self.outstanding.insert(*version, sizes);
+        }
+        for version in versions {
             self.outstanding[&version]
                 .iter()
                 .skip(if version == offset.version { consumed } else { 0 })

@@ -108,7 +108,7 @@ impl SchemaLog {
             previous_metadata_seq_num: None,
         };
         let file = self.directory.join(&self.last_number()?.map_or(0, |number| number + 1).to_string());
-        match self.storage.create_if_absent(&file, format!("{HEADER}{}", to_json(&entry)).into())? {
+        match self.storage.create_if_absent(&file, format!("{HEADER}{}", to_json(&entry)).into())?.is_some() {
             true => Ok(()),
             false => {
                 Err(Error::conflict(ErrorClass::OCHRE_SCHEMA_LOG_CONFLICT, format!("Another query wrote {file}.")))

@@ -1,6 +1,9 @@
 //! The `fs.azure.*` settings.
 
-use super::settings::{ClientOptions, HadoopSettings, Reason, Unused, check_file_system, untranslatable};
+use super::settings::{
+    ClientOptions, HadoopSettings, Reason, Translation, Unused, check_file_system, check_no_credential_store,
+    untranslatable,
+};
 use crate::protocol::Location;
 
 /// These change how fast Hadoop's client works or how long it tries, not what is stored or by whom.
@@ -21,11 +24,14 @@ const TUNING: [&str; 14] = [
     "write.request.size",
 ];
 
+/// These are read by whatever provides the credentials.
+const OF_PROVIDERS: [&str; 4] = ["account.oauth2.", "custom.token.fetch.", "oauth.token.fetch.", "shellkeyprovider."];
+
 const FILE_SYSTEMS: [&str; 2] =
     ["org.apache.hadoop.fs.azurebfs.AzureBlobFileSystem", "org.apache.hadoop.fs.azurebfs.SecureAzureBlobFileSystem"];
 const CLIENT_SECRET_PROVIDER: &str = "org.apache.hadoop.fs.azurebfs.oauth2.ClientCredsTokenProvider";
 
-pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<ClientOptions, Reason> {
+pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<Translation, Reason> {
     check_file_system(location, hadoop, &FILE_SYSTEMS)?;
     let malformed = || "the location does not start with container@account.domain".to_string();
     let (container, host) = location.authority().split_once('@').ok_or_else(malformed)?;
@@ -36,7 +42,8 @@ pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<
     let own = format!(".{host}");
     settings.overlay(hadoop, |name| name.strip_prefix("fs.azure.")?.strip_suffix(&own));
 
-    let is_secure = settings.take_flag("always.use.https", true) || location.scheme() == "abfss";
+    let kind = settings.take("account.auth.type").unwrap_or("SharedKey");
+    let is_secure = settings.take_flag("always.use.https", true) || location.scheme() == "abfss" || kind == "OAuth";
     let protocol = if is_secure { "https" } else { "http" };
     let endpoint = match settings.take("abfs.endpoint") {
         Some(address) if address.contains(':') => format!("{protocol}://{address}/{account}"),
@@ -48,12 +55,20 @@ pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<
         ("endpoint", endpoint),
         ("allow_http", (!is_secure).to_string()),
     ];
-    options.extend(credentials(&mut settings)?);
-    settings.finish(&TUNING).map(|()| options)
+    options.extend(settings.take("encryption.encoded.client-provided-key").map(|key| ("encryption_key", key.into())));
+    // The client works this digest out itself.
+    settings.take("encryption.encoded.client-provided-key-sha");
+    let credentials =
+        credentials(kind, &mut settings).and_then(|found| check_no_credential_store(hadoop).map(|()| found));
+    // The provider of a SAS signs each path apart, so its tokens cannot be kept.
+    if !["SharedKey", "OAuth", "Custom"].contains(&kind) {
+        credentials.as_ref().map_err(Clone::clone)?;
+    }
+    settings.finish(&[&TUNING[..], &OF_PROVIDERS].concat()).map(|()| (options, credentials))
 }
 
-fn credentials(settings: &mut Unused<'_>) -> Result<ClientOptions, Reason> {
-    let kind = settings.take("account.auth.type").unwrap_or("SharedKey");
+fn credentials(kind: &str, settings: &mut Unused<'_>) -> Result<ClientOptions, Reason> {
+    let has_key_provider = settings.take("account.keyprovider").is_some();
     let provider = settings.take("account.oauth.provider.type");
     // All are taken, since those of the other kinds mean nothing to Hadoop either.
     let [key, token, id, secret, url] = [
@@ -65,6 +80,7 @@ fn credentials(settings: &mut Unused<'_>) -> Result<ClientOptions, Reason> {
     ]
     .map(|name| settings.take(name).map(String::from).ok_or_else(|| format!("fs.azure.{name} is not set")));
     match kind {
+        "SharedKey" if has_key_provider => Err(untranslatable("fs.azure.account.keyprovider")),
         "SharedKey" => Ok(vec![("credential_type", "access_key".into()), ("access_key", key?)]),
         "SAS" => Ok(vec![("credential_type", "sas_token".into()), ("sas_token", token?)]),
         "OAuth" if provider == Some(CLIENT_SECRET_PROVIDER) => {

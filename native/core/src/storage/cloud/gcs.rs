@@ -1,6 +1,6 @@
 //! The `fs.gs.*` settings, some of which may also be spelled `google.cloud.*`.
 
-use super::settings::{ClientOptions, HadoopSettings, Reason, Unused, check_file_system};
+use super::settings::{HadoopSettings, Reason, Translation, Unused, check_file_system, check_no_credential_store};
 use crate::protocol::Location;
 
 /// These change how fast Hadoop's client works or how long it tries, not what is stored or by whom.
@@ -9,8 +9,9 @@ const TUNING: [&str; 7] = ["block.size", "http.", "impl", "inputstream.", "outpu
 const FILE_SYSTEMS: [&str; 2] =
     ["org.apache.hadoop.fs.gs.GoogleHadoopFileSystem", "com.google.cloud.hadoop.fs.gcs.GoogleHadoopFileSystem"];
 
-pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<ClientOptions, Reason> {
+pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<Translation, Reason> {
     check_file_system(location, hadoop, &FILE_SYSTEMS)?;
+    check_no_credential_store(hadoop)?;
     let mut settings = Unused::default();
     settings.overlay(hadoop, |name| name.strip_prefix("google.cloud."));
     settings.overlay(hadoop, |name| name.strip_prefix("fs.gs."));
@@ -20,5 +21,5 @@ pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<
         return Err("fs.gs.auth.type does not choose a service account's key file".into());
     };
     settings.finish(&TUNING)?;
-    Ok(vec![("bucket", location.authority().into()), ("service_account_path", key_file.into())])
+    Ok((vec![("bucket", location.authority().into())], Ok(vec![("service_account_path", key_file.into())])))
 }

@@ -2,36 +2,47 @@
 
 mod azure;
 mod client;
+mod credentials;
+mod deletion;
 mod gcs;
+mod region;
+mod retry;
 mod s3;
 mod settings;
+mod transport;
 mod upload;
 
 use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use object_store::list::PaginatedListOptions;
 use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectMeta, ObjectStoreExt, PutMode};
+use reqwest::StatusCode;
 
 use self::client::Client;
+pub use self::credentials::{CredentialSource, Credentials, Secret};
+pub use self::region::find_missing_region;
+use self::retry::{Diagnosis, Outlook, cause};
 pub use self::settings::HadoopSettings;
 pub(crate) use self::settings::Reason;
 use self::settings::{ClientSettings, Service};
+use self::transport::Refusal;
 use self::upload::CloudUpload;
-use super::{FileInfo, Storage, Upload, Visibility, check_creates_exclusively};
+use super::{Created, FileInfo, Storage, Upload, Visibility, check_creates_exclusively};
 use crate::environment::Environment;
 use crate::error::optional;
+use crate::parallel::INTERRUPT_CHECK;
 use crate::protocol::Location;
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
-/// How often a caller that waits for the store is asked whether it still wants to.
-const INTERRUPT_CHECK: Duration = Duration::from_millis(200);
-/// Small requests spend their time waiting, so many more run at once than there are cores.
-const SMALL_REQUESTS_AT_ONCE: usize = 32;
+/// How long a failed probe keeps a bucket on Hadoop's route.
+const PROBE_AGAIN_AFTER: Duration = Duration::from_secs(30);
+const PROBE_SENDS: u32 = 4;
 
 /// One bucket or container.
 #[derive(Clone)]
@@ -43,8 +54,16 @@ pub struct CloudStorage {
 
 impl CloudStorage {
     /// The bucket of `location`, if the native client can do exactly as the settings say. It makes no request.
-    pub fn new(environment: Arc<Environment>, location: &Location, hadoop: &HadoopSettings) -> Result<Self, Reason> {
-        let client = Client::shared(ClientSettings::translate(location, hadoop)?)?;
+    ///
+    /// `source` is asked if the settings do not hold the credentials. Whoever gives one must have put into the
+    /// settings any encryption settings that Hadoop keeps in a credential store.
+    pub fn new(
+        environment: Arc<Environment>,
+        location: &Location,
+        hadoop: &HadoopSettings,
+        source: Option<Arc<dyn CredentialSource>>,
+    ) -> Result<Self, Reason> {
+        let client = Client::shared(ClientSettings::translate(location, hadoop)?, source)?;
         Ok(Self { environment, client, authority: location.authority().into() })
     }
 
@@ -53,17 +72,33 @@ impl CloudStorage {
         Service::of(file) == Some(self.client.settings.service) && file.authority() == self.authority
     }
 
-    /// Tries one listing, the first time that these settings are used. Hadoop may get through where
-    /// this fails: it follows a bucket to another region, and trusts the JVM's certificates.
+    /// Tries one listing, unless one has got through with these settings or has just failed. Hadoop may get
+    /// through where this fails: it follows a bucket to another region, and trusts the JVM's certificates.
     pub fn reaches(&self, directory: &Location) -> Result<Result<(), Reason>> {
-        if let Some(known) = self.client.reachable.get() {
-            return Ok(known.clone());
+        let known = self.client.probed.lock().clone();
+        if let Some((outcome, _)) = known.filter(|(outcome, at)| outcome.is_ok() || at.elapsed() < PROBE_AGAIN_AFTER) {
+            return Ok(outcome);
         }
-        let prefix = self.prefix(directory)?;
-        let options = PaginatedListOptions { max_keys: Some(1), ..PaginatedListOptions::default() };
-        let outcome = self.wait(self.client.once.list_paginated(Some(&prefix), options))?.map(drop);
-        let outcome = outcome.map_err(|cause| format!("the native client failed: {}", self.describe(&cause)));
-        Ok(self.client.reachable.get_or_init(|| outcome).clone())
+        let outcome = self.wait(self.probe(&self.prefix(directory)?))?;
+        let outcome = outcome.map_err(|cause| format!("the native client failed: {}", self.client.describe(&cause)));
+        Ok(self.client.probed.lock().insert((outcome, Instant::now())).0.clone())
+    }
+
+    async fn probe(&self, prefix: &str) -> Result<(), StoreError> {
+        let mut sends = 0;
+        loop {
+            let Err(failure) = self.client.bucket.list_paginated(Some(prefix), first_entry()).await else {
+                return Ok(());
+            };
+            sends += 1;
+            let diagnosis = Diagnosis::of(&failure);
+            // A store that is busy is there, and would be as busy for Hadoop.
+            if diagnosis.outlook == Outlook::Throttled {
+                return Ok(());
+            }
+            tokio::time::sleep(diagnosis.delay(sends, Duration::ZERO).filter(|_| sends < PROBE_SENDS).ok_or(failure)?)
+                .await;
+        }
     }
 
     /// `Path::parse` takes a name as it is, where `Path::from` would escape it.
@@ -94,28 +129,35 @@ impl CloudStorage {
         })
     }
 
-    fn send<T>(
+    fn send<T, F: Future<Output = Result<T, StoreError>>>(
         &self,
         action: &str,
         file: &Location,
-        request: impl Future<Output = Result<T, StoreError>>,
+        request: impl Fn() -> F,
     ) -> Result<T> {
-        self.wait(request)?.map_err(|cause| match cause {
+        self.finish(action, file, self.client.retrying(request))
+    }
+
+    fn finish<T>(&self, action: &str, file: &Location, work: impl Future<Output = Result<T, StoreError>>) -> Result<T> {
+        self.wait(work)?.map_err(|cause| match cause {
             StoreError::NotFound { .. } if action != "write" => Error::missing(file),
-            _ => Error::storage(action, file, self.describe(&cause)),
+            _ => Error::storage(action, file, self.client.describe(&cause)),
         })
     }
 
-    /// The deepest cause is the one that says "connection refused" or "unknown issuer".
-    fn describe(&self, failure: &StoreError) -> String {
-        let chain = std::iter::successors(Some(failure as &dyn std::error::Error), |error| error.source());
-        let (text, cause) = (failure.to_string(), chain.last().map(ToString::to_string).unwrap_or_default());
-        self.client.settings.redact(if text.contains(&cause) { text } else { format!("{text}: {cause}") })
-    }
-
     fn head(&self, file: &Location) -> Result<FileInfo> {
-        self.send("read", file, self.client.retrying.head(&self.key(file)?)).map(|object| file_info(&object))
+        let key = self.key(file)?;
+        self.send("read", file, || self.client.bucket.head(&key)).map(|object| file_info(&object))
     }
+}
+
+fn first_entry() -> PaginatedListOptions {
+    PaginatedListOptions { max_keys: Some(1), ..PaginatedListOptions::default() }
+}
+
+/// Azure quotes it in a header, and not in a listing.
+fn unquoted(tag: &str) -> String {
+    tag.trim_matches('"').into()
 }
 
 fn file_info(object: &ObjectMeta) -> FileInfo {
@@ -124,8 +166,7 @@ fn file_info(object: &ObjectMeta) -> FileInfo {
         size: object.size,
         modified: object.last_modified.timestamp_millis(),
         is_directory: false,
-        // Azure quotes it in a header, and not in a listing.
-        tag: object.e_tag.as_deref().unwrap_or_default().trim_matches('"').into(),
+        tag: unquoted(object.e_tag.as_deref().unwrap_or_default()),
     }
 }
 
@@ -144,7 +185,7 @@ impl Storage for CloudStorage {
         loop {
             self.environment.check_interrupt()?;
             let page =
-                self.send("list", directory, self.client.retrying.list_paginated(Some(&prefix), options.clone()))?;
+                self.send("list", directory, || self.client.bucket.list_paginated(Some(&prefix), options.clone()))?;
             // Hadoop marks a directory with an empty object of the directory's name.
             entries.extend(page.result.objects.iter().filter(|object| object.location != own_key).map(file_info));
             entries.extend(page.result.common_prefixes.iter().filter_map(Path::filename).map(directory_info));
@@ -162,14 +203,14 @@ impl Storage for CloudStorage {
         {
             return Ok(found);
         }
-        let options = PaginatedListOptions { max_keys: Some(1), ..PaginatedListOptions::default() };
-        let below = self.send("list", file, self.client.retrying.list_paginated(Some(&self.prefix(file)?), options))?;
+        let prefix = self.prefix(file)?;
+        let below = self.send("list", file, || self.client.bucket.list_paginated(Some(&prefix), first_entry()))?;
         if below.result.objects.is_empty() { Err(Error::missing(file)) } else { Ok(directory_info(file.name())) }
     }
 
     fn read(&self, file: &Location) -> Result<Bytes> {
         let key = self.key(file)?;
-        self.send("read", file, async { self.client.retrying.get(&key).await?.bytes().await })
+        self.send("read", file, || async { self.client.bucket.get(&key).await?.bytes().await })
     }
 
     fn read_range(&self, file: &Location, range: Range<u64>) -> Result<Bytes> {
@@ -178,7 +219,8 @@ impl Storage for CloudStorage {
         }
         let cut_short = || Error::corrupt(file, "it is cut short");
         let length = range.end.checked_sub(range.start).ok_or_else(cut_short)?;
-        match self.send("read", file, self.client.retrying.get_range(&self.key(file)?, range.clone())) {
+        let key = self.key(file)?;
+        match self.send("read", file, || self.client.bucket.get_range(&key, range.clone())) {
             Ok(bytes) if bytes.len() as u64 != length => Err(cut_short()),
             // A range that starts past the end has no error of its own.
             Err(error) if error.kind == ErrorKind::Storage && self.head(file).is_ok_and(|it| it.size < range.end) => {
@@ -188,20 +230,23 @@ impl Storage for CloudStorage {
         }
     }
 
-    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<bool> {
-        let key = self.key(file)?;
-        let request = self.client.once.put_opts(&key, content.into(), PutMode::Create.into());
-        let failure = |cause| Error::storage("create", file, self.describe(&cause));
-        match self.wait(request).map_err(Error::with_unknown_outcome)? {
-            Ok(_) => Ok(true),
-            Err(StoreError::AlreadyExists { .. } | StoreError::Precondition { .. }) => Ok(false),
-            Err(
-                refusal @ (StoreError::PermissionDenied { .. }
-                | StoreError::Unauthenticated { .. }
-                | StoreError::NotFound { .. }),
-            ) => Err(failure(refusal)),
-            Err(cause) => Err(failure(cause).with_unknown_outcome()),
-        }
+    fn create_if_absent(&self, file: &Location, content: Bytes) -> Result<Option<Created>> {
+        let (key, may_have_acted) = (self.key(file)?, AtomicBool::new(false));
+        let put = || self.client.bucket.put_opts(&key, content.clone().into(), PutMode::Create.into());
+        // Azure says so with a conflict. S3's conflicts tell of a race that is still open, and have been retried.
+        let is_taken = |failure: &StoreError| match cause::<Refusal>(failure) {
+            Some(refusal) => {
+                refusal.status == StatusCode::CONFLICT && Diagnosis::of(failure).outlook == Outlook::Lasting
+            }
+            None => matches!(failure, StoreError::AlreadyExists { .. } | StoreError::Precondition { .. }),
+        };
+        let error = match self.wait(self.client.retrying_noting_doubt(&may_have_acted, put)) {
+            Ok(Ok(put)) => return Ok(Some(Created { tag: put.e_tag.as_deref().map(unquoted) })),
+            Ok(Err(failure)) if is_taken(&failure) => return Ok(None),
+            Ok(Err(failure)) => Error::storage("create", file, self.client.describe(&failure)),
+            Err(interruption) => interruption,
+        };
+        Err(if may_have_acted.into_inner() { error.with_unknown_outcome() } else { error })
     }
 
     /// An object only ever appears whole.
@@ -211,8 +256,15 @@ impl Storage for CloudStorage {
 
     /// S3 does not say whether there was anything to delete, so that is asked first.
     fn delete(&self, file: &Location) -> Result<bool> {
-        let delete = |_| self.send("delete", file, self.client.retrying.delete(&self.key(file)?));
+        let delete = |_| self.delete_all(std::slice::from_ref(file));
         optional(self.head(file).and_then(delete)).map(|deleted| deleted.is_some())
+    }
+
+    fn delete_all(&self, files: &[Location]) -> Result<()> {
+        let Some(first) = files.first() else { return Ok(()) };
+        let keys = files.iter().map(|file| self.key(file)).collect::<Result<Vec<_>>>()?;
+        let action = if files.len() == 1 { "delete" } else { "delete files such as" };
+        self.finish(action, first, deletion::delete_all(&self.client, &keys))
     }
 
     /// Some stores that speak S3 accept the condition on a put, and ignore it.
@@ -223,7 +275,7 @@ impl Storage for CloudStorage {
         }
     }
 
-    fn threads_for_small_reads(&self, _count: usize) -> usize {
-        SMALL_REQUESTS_AT_ONCE
+    fn is_distant(&self) -> bool {
+        true
     }
 }

@@ -2,11 +2,14 @@
 
 use std::net::Ipv4Addr;
 
-use super::settings::{ClientOptions, HadoopSettings, Reason, Unused, check_file_system, untranslatable};
+use super::settings::{
+    ClientOptions, HadoopSettings, Reason, Translation, Unused, check_file_system, check_no_credential_store,
+    untranslatable,
+};
 use crate::protocol::Location;
 
 /// These change how fast Hadoop's client works or how long it tries, not what is stored or by whom.
-const TUNING: [&str; 34] = [
+const TUNING: [&str; 33] = [
     "analytics.accelerator.",
     "attempts.maximum",
     "block.size",
@@ -30,7 +33,6 @@ const TUNING: [&str; 34] = [
     "impl",
     "input.",
     "max.total.tasks",
-    "multiobjectdelete.enable",
     "multipart.size",
     "multipart.threshold",
     "paging.maximum",
@@ -43,6 +45,12 @@ const TUNING: [&str; 34] = [
     "vectored.",
 ];
 
+/// These are read by whatever provides the credentials.
+const OF_PROVIDERS: [&str; 4] =
+    ["assumed.role.", "aws.credentials.provider.mapping", "security.credential.provider.path", "auth.profile."];
+
+pub(super) const NO_REGION_ON_AWS: &str = "fs.s3a.endpoint.region is not set, and AWS has not told the bucket's region";
+
 const WITH_TOKEN: &str = "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider";
 const WITH_KEYS: &str = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider";
 const ANONYMOUS: &str = "org.apache.hadoop.fs.s3a.AnonymousAWSCredentialsProvider";
@@ -50,7 +58,7 @@ const ANONYMOUS: &str = "org.apache.hadoop.fs.s3a.AnonymousAWSCredentialsProvide
 /// What Hadoop signs with when nothing names a region.
 const FALLBACK_REGION: &str = "us-east-2";
 
-pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<ClientOptions, Reason> {
+pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<Translation, Reason> {
     check_file_system(location, hadoop, &["org.apache.hadoop.fs.s3a.S3AFileSystem"])?;
     let bucket = location.authority();
     let is_plain = bucket.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c));
@@ -63,15 +71,36 @@ pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<
     let mut options = vec![
         ("bucket", bucket.into()),
         ("request_payer", settings.take_flag("requester.pays.enabled", false).to_string()),
-        // Files are deleted one at a time, and not every store has the bulk request.
-        ("disable_bulk_delete", "true".into()),
+        ("disable_bulk_delete", (!settings.take_flag("multiobjectdelete.enable", true)).to_string()),
     ];
     if !settings.take_flag("create.conditional.enabled", true) {
         return Err(untranslatable("fs.s3a.create.conditional.enabled"));
     }
-    options.extend(credentials(&mut settings)?);
-    options.extend(address(bucket, &mut settings)?);
-    settings.finish(&TUNING).map(|()| options)
+    let credentials = credentials(&mut settings).and_then(|found| check_no_credential_store(hadoop).map(|()| found));
+    options.extend(encryption(&mut settings).ok_or_else(|| untranslatable("fs.s3a.encryption.algorithm"))?);
+    // Last, since a missing region is only looked for if nothing else is in the way.
+    let address = address(bucket, &mut settings);
+    settings.finish(&[&TUNING[..], &OF_PROVIDERS].concat())?;
+    Ok(([options, address?].concat(), credentials))
+}
+
+/// `None` for encryption by the client, and for settings that contradict each other.
+fn encryption(settings: &mut Unused<'_>) -> Option<ClientOptions> {
+    let mut take = |name, old_name| match (settings.take(name), settings.take(old_name)) {
+        (Some(value), Some(old)) if value != old => None,
+        (value, old) => Some(value.or(old)),
+    };
+    let algorithm = take("encryption.algorithm", "server-side-encryption-algorithm")?;
+    let key = take("encryption.key", "server-side-encryption.key")?;
+    let (kind, key_option) = match (algorithm.map(str::to_ascii_uppercase).as_deref(), key) {
+        (None, _) => return Some(Vec::new()),
+        (Some("AES256"), None) => ("AES256", ""),
+        (Some("SSE-KMS"), _) => ("aws:kms", "sse_kms_key_id"),
+        (Some("DSSE-KMS"), _) => ("aws:kms:dsse", "sse_kms_key_id"),
+        (Some("SSE-C"), Some(_)) => ("sse-c", "sse_customer_key_base64"),
+        _ => return None,
+    };
+    Some([("server_side_encryption", kind.into())].into_iter().chain(key.map(|key| (key_option, key.into()))).collect())
 }
 
 /// Those of the first provider that has any, as long as it is one that only reads the settings.
@@ -98,13 +127,14 @@ fn address(bucket: &str, settings: &mut Unused<'_>) -> Result<ClientOptions, Rea
     let no_region = || "fs.s3a.endpoint.region is not set".to_string();
     let default_protocol = if settings.take_flag("connection.ssl.enabled", true) { "https" } else { "http" };
     let region = settings.take("endpoint.region");
+    let wants_path = settings.take_flag("path.style.access", false);
     let given = settings.take("endpoint").unwrap_or("s3.amazonaws.com").trim_end_matches('/');
     let (protocol, host) = given.split_once("://").unwrap_or((default_protocol, given));
     if host.contains(['/', '@']) {
         return Err(untranslatable("fs.s3a.endpoint"));
     }
     let host = match host {
-        "s3.amazonaws.com" => format!("s3.{}.amazonaws.com", region.ok_or_else(no_region)?),
+        "s3.amazonaws.com" => format!("s3.{}.amazonaws.com", region.ok_or(NO_REGION_ON_AWS)?),
         other => other.into(),
     };
     let in_host = host.strip_prefix("s3.").and_then(|rest| rest.strip_suffix(".amazonaws.com"));
@@ -113,7 +143,7 @@ fn address(bucket: &str, settings: &mut Unused<'_>) -> Result<ClientOptions, Rea
     let region = region.or(in_host.filter(|name| !name.contains('.'))).or(fallback).ok_or_else(no_region)?;
     let is_numeric = host.starts_with('[') || host.split(':').next().is_some_and(|ip| ip.parse::<Ipv4Addr>().is_ok());
     // No certificate covers a bucket with a dot in its name.
-    let in_path = settings.take_flag("path.style.access", false) || is_numeric || bucket.contains('.');
+    let in_path = wants_path || is_numeric || bucket.contains('.');
     Ok(vec![
         ("region", region.into()),
         ("endpoint", if in_path { format!("{protocol}://{host}") } else { format!("{protocol}://{bucket}.{host}") }),

@@ -1,7 +1,7 @@
 //! Translates the Hadoop settings of a cloud store into those of a native client, or says why not.
 //!
 //! Every setting for the store is either used, known to tune only Hadoop's own client, or a reason
-//! to leave the store to Hadoop. So are credentials that the settings do not hold themselves.
+//! to leave the store to Hadoop. Credentials that the settings do not hold are asked of the caller.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,7 @@ pub type HadoopSettings = BTreeMap<String, String>;
 pub(crate) type Reason = String;
 
 /// Whatever the store, only the JVM's clients know what to do with these.
-const JVM_ONLY: [&str; 8] = [
-    "hadoop.security.credential.provider.path",
+const JVM_ONLY: [&str; 7] = [
     "http.proxyHost",
     "https.proxyHost",
     "socksProxyHost",
@@ -49,6 +48,8 @@ impl Service {
 pub(super) struct ClientSettings {
     pub service: Service,
     pub options: BTreeMap<&'static str, String>,
+    /// Why the options hold none, if they do not. The client would look for its own unless it is given a source.
+    pub lacks_credentials: Option<Reason>,
 }
 
 impl ClientSettings {
@@ -57,17 +58,31 @@ impl ClientSettings {
         if let Some(name) = JVM_ONLY.iter().find(|name| hadoop.get(**name).is_some_and(|value| !value.is_empty())) {
             return Err(untranslatable(name));
         }
-        let options = match service {
+        let (mut options, credentials) = match service {
             Service::S3 => s3::translate(location, hadoop),
             Service::Azure => azure::translate(location, hadoop),
             Service::Gcs => gcs::translate(location, hadoop),
-        };
-        Ok(Self { service, options: options?.into_iter().collect() })
+        }?;
+        let lacks_credentials = credentials.map(|found| options.extend(found)).err();
+        Ok(Self { service, options: options.into_iter().collect(), lacks_credentials })
+    }
+
+    /// Empty if it is not set.
+    pub fn option(&self, name: &str) -> &str {
+        self.options.get(name).map_or("", String::as_str)
     }
 
     /// Stores quote the request in some errors, and with it parts of the credentials.
     pub fn redact(&self, message: String) -> String {
-        let secrets = ["access_key_id", "secret_access_key", "session_token", "access_key", "client_secret"];
+        let secrets = [
+            "access_key_id",
+            "secret_access_key",
+            "session_token",
+            "access_key",
+            "client_secret",
+            "sse_customer_key_base64",
+            "encryption_key",
+        ];
         let signature = self.options.get("sas_token").and_then(|token| token.split("sig=").nth(1)?.split('&').next());
         let values = secrets.iter().filter_map(|name| self.options.get(name)).map(String::as_str).chain(signature);
         values.filter(|secret| !secret.is_empty()).fold(message, |message, secret| message.replace(secret, "***"))
@@ -75,6 +90,16 @@ impl ClientSettings {
 }
 
 pub(super) type ClientOptions = Vec<(&'static str, String)>;
+
+/// The options of a client, and those for its credentials or else why a provider has to be asked.
+pub(super) type Translation = (ClientOptions, Result<ClientOptions, Reason>);
+
+/// What Hadoop finds in a credential store wins over the settings.
+pub(super) fn check_no_credential_store(hadoop: &HadoopSettings) -> Result<(), Reason> {
+    let store =
+        hadoop.iter().find(|(name, path)| name.ends_with(".security.credential.provider.path") && !path.is_empty());
+    store.map_or(Ok(()), |(name, _)| Err(untranslatable(name)))
+}
 
 pub(super) fn untranslatable(name: &str) -> Reason {
     format!("the native client has no equivalent of {name}")
@@ -123,9 +148,14 @@ mod tests {
     const KEYS: &str = "fs.s3a.access.key=id fs.s3a.secret.key=hush fs.s3a.endpoint.region=eu-west-1";
     const AZURE: &str = "abfss://box@acme.dfs.core.windows.net/t";
 
-    fn client(location: &str, settings: &str) -> Result<ClientSettings, Reason> {
+    fn translated(location: &str, settings: &str) -> Result<ClientSettings, Reason> {
         let pairs = settings.split_whitespace().filter_map(|pair| pair.split_once('='));
         ClientSettings::translate(&Location::new(location), &pairs.map(|(k, v)| (k.into(), v.into())).collect())
+    }
+
+    /// As for a caller that has no source of credentials.
+    fn client(location: &str, settings: &str) -> Result<ClientSettings, Reason> {
+        translated(location, settings).and_then(|found| found.lacks_credentials.clone().map_or(Ok(found), Err))
     }
 
     /// The value of one option, or the reason that there are none.
@@ -135,10 +165,10 @@ mod tests {
 
     #[test]
     fn a_buckets_own_settings_win_and_those_of_others_do_not_count() {
-        let own = format!("{KEYS} fs.s3a.bucket.a.b.access.key=own fs.s3a.bucket.other.encryption.algorithm=SSE-C");
+        let own = format!("{KEYS} fs.s3a.bucket.a.b.access.key=own fs.s3a.bucket.other.encryption.algorithm=CSE-KMS");
         assert_eq!(option("s3a://a.b/t", &own, "access_key_id"), "own");
         assert_eq!(option("s3://third/t", &own, "access_key_id"), "id");
-        assert_eq!(option("s3a://other/t", &own, ""), untranslatable("fs.s3a.bucket.other.encryption.algorithm"));
+        assert_eq!(option("s3a://other/t", &own, ""), untranslatable("fs.s3a.encryption.algorithm"));
     }
 
     #[test]
@@ -170,6 +200,50 @@ mod tests {
         assert_eq!(option("s3a://b/t", &providers(""), "session_token"), "t");
         let anonymous = providers("org.apache.hadoop.fs.s3a.AnonymousAWSCredentialsProvider");
         assert_eq!(option("s3a://b/t", &anonymous, "skip_signature"), "true");
+    }
+
+    #[test]
+    fn a_provider_is_asked_where_hadoop_would_ask_one() {
+        let azure = "fs.azure.account.auth.type=OAuth fs.azure.account.oauth.provider.type=my.Identity \
+                     fs.azure.account.oauth2.msi.tenant=t";
+        for (location, settings) in [
+            ("s3a://b/t", "fs.s3a.endpoint.region=eu-west-1".to_string()),
+            ("s3a://b/t", format!("{KEYS} fs.s3a.aws.credentials.provider=my.Own fs.s3a.assumed.role.arn=r")),
+            ("s3a://b/t", format!("{KEYS} fs.s3a.security.credential.provider.path=jceks://file/k")),
+            (AZURE, azure.into()),
+        ] {
+            let found = translated(location, &settings).unwrap();
+            assert!(found.lacks_credentials.is_some() && found.option("access_key_id").is_empty(), "{settings}");
+        }
+    }
+
+    #[test]
+    fn encryption_settings_carry_over_under_either_name() {
+        let of = |more: &str, name| option("s3a://b/t", &format!("{KEYS} {more}"), name);
+        let kms = "fs.s3a.encryption.algorithm=SSE-KMS fs.s3a.server-side-encryption.key=arn";
+        assert_eq!([of(kms, "server_side_encryption"), of(kms, "sse_kms_key_id")], ["aws:kms", "arn"]);
+        assert_eq!(of("fs.s3a.server-side-encryption-algorithm=AES256", "server_side_encryption"), "AES256");
+        assert_eq!(of("fs.s3a.encryption.algorithm=SSE-C fs.s3a.encryption.key=k", "sse_customer_key_base64"), "k");
+        // Hadoop refuses the first two, and has rules of its own for the third.
+        for unclear in [
+            "fs.s3a.encryption.algorithm=SSE-C",
+            "fs.s3a.encryption.algorithm=AES256 fs.s3a.encryption.key=k",
+            "fs.s3a.encryption.algorithm=AES256 fs.s3a.bucket.b.server-side-encryption-algorithm=SSE-KMS",
+        ] {
+            assert_eq!(of(unclear, ""), untranslatable("fs.s3a.encryption.algorithm"));
+        }
+    }
+
+    #[test]
+    fn an_oauth_token_never_goes_without_tls() {
+        let (plain, no_tls) =
+            (AZURE.replace("abfss", "abfs"), "fs.azure.always.use.https=false fs.azure.account.key=k");
+        assert_eq!(option(&plain, no_tls, "endpoint"), "http://acme.blob.core.windows.net");
+        let oauth = translated(&plain, &format!("{no_tls} fs.azure.account.auth.type=OAuth")).unwrap();
+        assert_eq!(
+            [oauth.option("endpoint"), oauth.option("allow_http")],
+            ["https://acme.blob.core.windows.net", "false"]
+        );
     }
 
     #[test]

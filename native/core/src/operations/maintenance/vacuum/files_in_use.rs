@@ -1,5 +1,6 @@
 //! A set of a table's files, as its log spells them, to hold a listing against.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use crate::Result;
@@ -25,7 +26,7 @@ impl<'a> InUse<'a> {
         for files in &mut scan {
             files?.iter().try_for_each(|file| in_use.keep(&file.add.path, file.add.deletion_vector.as_deref()))?;
         }
-        if let Some(listed) = listed.map(HashSet::<&str>::from_iter) {
+        if let Some(listed) = listed.map(|listed| listed.map(without_trailing_dots).collect::<HashSet<_>>()) {
             let unseen = in_use.below_root.iter().filter(|path| !listed.contains(path.as_str()));
             in_use.names.extend(unseen.map(|path| last_name(path).to_string()));
         }
@@ -41,7 +42,7 @@ impl<'a> InUse<'a> {
         let vector = vector.map(|vector| deletion_vector::location(vector, self.root)).transpose()?.flatten();
         for file in vector.into_iter().chain([self.root.resolve(path)]) {
             match file.relative_to(self.root) {
-                Some(relative) => self.below_root.insert(relative.into()),
+                Some(relative) => self.below_root.insert(without_trailing_dots(relative).into()),
                 None => self.names.insert(file.name().into()),
             };
         }
@@ -53,7 +54,15 @@ impl<'a> InUse<'a> {
     }
 
     pub fn holds(&self, relative: &str) -> bool {
-        self.below_root.contains(relative) || self.names.contains(last_name(relative))
+        self.below_root.contains(&*without_trailing_dots(relative)) || self.names.contains(last_name(relative))
+    }
+}
+
+/// Azure stores `p=Inc./file` as `p=Inc/file`, and serves it under both names.
+fn without_trailing_dots(path: &str) -> Cow<'_, str> {
+    match path.contains("./") || path.ends_with('.') {
+        true => path.split('/').map(|name| name.trim_end_matches('.')).collect::<Vec<_>>().join("/").into(),
+        false => path.into(),
     }
 }
 

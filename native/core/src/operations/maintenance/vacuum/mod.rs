@@ -12,7 +12,7 @@ use self::files_in_use::InUse;
 use self::search::{Candidate, Found, find_candidates, record_progress};
 pub use self::unnamed_files::unnamed_files;
 use crate::client::Client;
-use crate::jobs::files::{Delete, List};
+use crate::jobs::files::{DeleteDirectory, List};
 use crate::protocol::actions::Action;
 use crate::protocol::{Location, properties as property};
 use crate::snapshot::Snapshot;
@@ -87,10 +87,7 @@ pub fn vacuum(client: &Client, request: &VacuumRequest) -> Result<Vacuumed> {
             doomed = unused(client, &client.table.latest()?, &found, horizon, looks_further)?.unwrap_or_default();
         }
     }
-    let steps = doomed.iter().map(|file| Delete(client.table.root.join(&file.path))).collect();
-    let deleted = client.jobs().run("VACUUM: deleting files", &client.jobs().context(), steps).map(|were_there| {
-        doomed.into_iter().zip(were_there).filter_map(|(file, was_there)| was_there.then_some(file)).collect()
-    });
+    let deleted = delete(client, doomed);
     let logged = if is_logged { log_end(client, deleted.as_ref().ok().map(Vec::len), &found) } else { Ok(()) };
     let deleted: Vec<&Candidate> = deleted?;
     logged?;
@@ -148,8 +145,8 @@ fn unused<'a>(
         if expired.is_none() && history.versions().next() != Some(0) {
             return Ok(None);
         }
-        for version in history.versions().filter(|version| Some(*version) > expired) {
-            for action in client.table.log.read_commit(version)? {
+        for actions in client.table.log.read_commits(history.versions().filter(|version| Some(*version) > expired)) {
+            for action in actions? {
                 if let Action::Remove(remove) = action {
                     in_use.keep_removed(&remove)?;
                 }
@@ -158,6 +155,18 @@ fn unused<'a>(
     }
     let can_go = |file: &&Candidate| file.is_directory || (file.modified < horizon && !in_use.holds(&file.path));
     Ok(Some(found.candidates.iter().filter(can_go).collect()))
+}
+
+/// Leaves out of its answer a directory that has got a file meanwhile.
+fn delete<'a>(client: &Client, mut doomed: Vec<&'a Candidate>) -> Result<Vec<&'a Candidate>> {
+    let (jobs, root) = (client.jobs(), &client.table.root);
+    let locations =
+        |directories| doomed.iter().filter(move |it| it.is_directory == directories).map(|it| root.join(&it.path));
+    jobs.delete("VACUUM: deleting files", locations(false))?;
+    let steps = locations(true).map(DeleteDirectory).collect();
+    let mut were_empty = jobs.run("VACUUM: deleting directories", &jobs.context(), steps)?.into_iter();
+    doomed.retain(|candidate| !candidate.is_directory || were_empty.next() == Some(true));
+    Ok(doomed)
 }
 
 /// A directory's name holds partition values, so it goes with its last file.
@@ -181,7 +190,7 @@ fn delete_emptied_directories(client: &Client, deleted: &[&Candidate], found: &F
         client.jobs().run(
             "VACUUM: deleting directories",
             &context,
-            empty.map(|(directory, _)| Delete(directory)).collect(),
+            empty.map(|(directory, _)| DeleteDirectory(directory)).collect(),
         )?;
     }
     Ok(())

@@ -106,8 +106,8 @@ fn released_in_doubtful_directories(client: &Client, snapshot: &Snapshot) -> Res
             files.extend(files_of(client, &remove)?.filter(is_wanted));
         }
     }
-    for version in snapshot.history()?.versions() {
-        files.extend(optional(released_by(client, version))?.into_iter().flatten().filter(is_wanted));
+    for actions in client.table.log.read_commits(snapshot.history()?.versions()) {
+        files.extend(released_by(client, optional(actions)?.unwrap_or_default())?.into_iter().filter(is_wanted));
     }
     Ok(files)
 }
@@ -164,16 +164,18 @@ fn removed_before(client: &Client, snapshot: &Snapshot, horizon: i64) -> Result<
         return Err(Error::unsupported(ErrorClass::DELTA_CANNOT_VACUUM_LITE, message));
     }
     let mut files = Vec::new();
-    for version in first..=history.last_not_after(horizon.saturating_sub(1))?.unwrap_or(-1) {
-        files.extend(released_by(client, version)?);
+    for actions in
+        client.table.log.read_commits(first..=history.last_not_after(horizon.saturating_sub(1))?.unwrap_or(-1))
+    {
+        files.extend(released_by(client, actions?)?);
     }
     Ok(files)
 }
 
 /// The files that a commit removed, and its change files, which no version holds.
-fn released_by(client: &Client, version: i64) -> Result<Vec<Location>> {
+fn released_by(client: &Client, actions: Vec<Action>) -> Result<Vec<Location>> {
     let mut files = Vec::new();
-    for action in client.table.log.read_commit(version)? {
+    for action in actions {
         match action {
             Action::Cdc(file) => files.push(client.table.root.resolve(&file.path)),
             Action::Remove(remove) => files.extend(files_of(client, &remove)?),

@@ -19,8 +19,8 @@ pub fn unnamed_files(client: &Client) -> Result<Vec<Location>> {
     let mut unnamed: Vec<&str> = listed.filter(is_data).filter(|path| !named.holds(path)).collect();
     if !unnamed.is_empty() {
         // Checkpoints forget old tombstones.
-        for version in snapshot.history()?.versions() {
-            for action in optional(client.table.log.read_commit(version))?.unwrap_or_default() {
+        for actions in client.table.log.read_commits(snapshot.history()?.versions()) {
+            for action in optional(actions)?.unwrap_or_default() {
                 match action {
                     Action::Add(add) => named.keep(&add.path, None)?,
                     Action::Remove(remove) => named.keep(&remove.path, None)?,

@@ -13,12 +13,15 @@ abstract class Callback extends Upcall with wire.Service {
   final override def call(method: Int, request: Array[Byte]): Array[Byte] =
     try dispatch(method, request).toByteArray
     catch {
-      case described: NativeException => throw described
-      case failure: Throwable =>
-        val kind =
-          if (failure.isInstanceOf[InterruptedException]) Kind.Interrupted else Kind.Storage
-        throw Callback.failure(kind, ErrorClass.OCHRE_ENGINE_FAILURE, failure.toString, failure)
+      case known: NativeException => throw known
+      case failure: Throwable => throw described(failure)
     }
+
+  /** What the core is told of a method's failure. */
+  protected def described(failure: Throwable): Throwable = {
+    val kind = if (failure.isInstanceOf[InterruptedException]) Kind.Interrupted else Kind.Storage
+    Callback.failure(kind, ErrorClass.OCHRE_ENGINE_FAILURE, failure.toString, failure)
+  }
 
   def lent(implicit lender: Lender): wire.Upcall = lender.lend(this)
 }

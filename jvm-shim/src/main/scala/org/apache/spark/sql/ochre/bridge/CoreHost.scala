@@ -2,11 +2,12 @@ package org.apache.spark.sql.ochre.bridge
 
 import dev.ochre.wire
 
-import org.apache.spark.TaskContext
+import org.apache.spark.{SparkEnv, TaskContext}
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.catalyst.util.DateTimeUtils
+import org.apache.spark.util.Utils
 
-/** What the core needs of the JVM whatever the table: its log, its time zones, its interrupts. */
+/** What the core needs of the JVM whatever the table: its log, its time zones, its disk, its interrupts. */
 private object CoreHost extends Callback with wire.Host with Logging {
   override def isInterrupted: Boolean =
     Thread.currentThread().isInterrupted || Option(TaskContext.get()).exists(_.isInterrupted())
@@ -21,6 +22,10 @@ private object CoreHost extends Callback with wire.Host with Logging {
     logInfo(where.value)
     Wire.Done
   }
+
+  override def findScratchDirectory(request: wire.Empty): wire.Text =
+    wire.Text(Option(SparkEnv.get).fold(sys.props("java.io.tmpdir"))(spark =>
+      Utils.getLocalDir(spark.conf)))
 
   override def placeInZone(time: wire.WallClock): wire.Number = {
     val zoned =

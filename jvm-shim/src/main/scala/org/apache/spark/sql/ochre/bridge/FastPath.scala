@@ -34,6 +34,8 @@ object FastPath {
   val MergeKeys = new FastPath("mergeKeys")
   val WholeFiles = new FastPath("wholeFiles")
   val DriverRows = new FastPath("driverRows")
+  val DriverPositions = new FastPath("driverPositions")
+  val ReadAhead = new FastPath("readAhead")
 
   private[bridge] val all =
     Seq(
@@ -44,7 +46,9 @@ object FastPath {
       RuntimeFilters,
       MergeKeys,
       WholeFiles,
-      DriverRows)
+      DriverRows,
+      DriverPositions,
+      ReadAhead)
 
   /** The core chooses and counts these two, file by file. */
   final val NativeRead = "nativeRead"

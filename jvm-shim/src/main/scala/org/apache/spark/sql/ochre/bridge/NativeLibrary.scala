@@ -12,7 +12,7 @@ import dev.ochre.wire
 import dev.ochre.jni.Native
 import dev.ochre.wire.ErrorClass
 
-import org.apache.spark.{SPARK_VERSION, SparkEnv}
+import org.apache.spark.{SPARK_VERSION, SparkContext, SparkEnv}
 import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.ochre.bridge.Settings.{NativeBytes, NativeDirectory, NativeLibraryPath}
 import org.apache.spark.util.Utils
@@ -81,7 +81,10 @@ object NativeLibrary {
     setting(NativeLibraryPath).fold(unpackAndLoad())(load)
     checkSchema()
     Native.start(CoreHost)
-    new wire.Process(Core.Loaded).setMemoryLimit(wire.ByteCount(memoryLimit))
+    val process = new wire.Process(Core.Loaded)
+    process.setMemoryLimit(wire.ByteCount(memoryLimit))
+    if (Option(SparkEnv.get).exists(_.executorId != SparkContext.DRIVER_IDENTIFIER))
+      process.keepNoFreedMemory(wire.Empty())
   }
 
   private def checkSchema(): Unit = {

@@ -18,6 +18,7 @@ object Settings {
   final val BackgroundCheckpoints = "spark.ochre.checkpoint.background"
   final val MaxReruns = "spark.ochre.conflicts.maxReruns"
   final val BroadcastBytes = "spark.ochre.merge.broadcastBytes"
+  final val TaskBytes = "spark.ochre.task.maxBytes"
   final val NativeBytes = "spark.ochre.native.maxBytes"
   final val NativeDirectory = "spark.ochre.native.directory"
   final val NativeLibraryPath = "spark.ochre.native.library"
@@ -29,6 +30,7 @@ object Settings {
     BackgroundCheckpoints,
     MaxReruns,
     BroadcastBytes,
+    TaskBytes,
     NativeBytes,
     NativeDirectory,
     NativeLibraryPath,

@@ -16,7 +16,7 @@ import org.apache.spark.sql.ochre.commands.{Alterations, Destination, StagedOchr
 import org.apache.spark.sql.ochre.compat.{SessionCatalog, SparkSession, TableDescription}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.table.{Checkpoints, Snapshot}
+import org.apache.spark.sql.ochre.table.{Background, Snapshot}
 
 /** The session catalog, with Delta tables by name and by path. Other tables pass through. */
 class OchreCatalog extends SessionCatalog with TableCatalog {
@@ -118,7 +118,7 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
     case _ => super.alterTable(name, changes: _*)
   }
 
-  // Each of these may move or delete a directory that a checkpoint is being written into.
+  // Each of these may move or delete a directory that is still being written into.
 
   override def dropTable(name: Identifier): Boolean =
     // A table given by its path has no entry to drop, and its files are not the catalog's.
@@ -130,14 +130,14 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
     inMetastore(from)(super.renameTable(from, to))
 
   override def dropNamespace(namespace: Array[String], cascade: Boolean): Boolean = {
-    Checkpoints.awaitAll()
+    Background.await()
     super.dropNamespace(namespace, cascade)
   }
 
   private def inMetastore[T](name: Identifier)(change: => T): T = {
     if (Destination.pathOf(name).isDefined)
       throw Errors.notAllowed("Purging or renaming a table given by its path")
-    Checkpoints.awaitAll()
+    Background.await()
     change
   }
 }

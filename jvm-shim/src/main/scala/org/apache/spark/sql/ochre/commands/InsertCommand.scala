@@ -38,7 +38,8 @@ object InsertCommand {
         case table: OchreTable =>
           table.checkIsLatest()
           InsertCommand(
-            write(command, table.store, relation).copy(tableName = Some(table.name)),
+            write(command, table.store, relation)
+              .copy(tableName = Some(table.name), justListed = table.planned.ifJustListed),
             None)
         case staged: StagedOchreTable =>
           InsertCommand(write(command, staged.store, relation), Some(staged))

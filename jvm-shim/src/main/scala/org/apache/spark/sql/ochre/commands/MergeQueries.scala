@@ -5,12 +5,13 @@ import dev.ochre.wire
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.{Inner, LeftOuter}
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
-import org.apache.spark.sql.ochre.bridge.Wire
+import org.apache.spark.sql.ochre.bridge.{FastPath, Wire}
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.write.{
   Assignments,
   ColumnValue,
   DmlTarget,
+  Gathering,
   Jobs,
   JoiningStatement,
   RowBuilder,
@@ -28,21 +29,15 @@ private final class MergeQueries(
     extends JoiningStatement(spark, target.table.store) {
   private val changing = clauses.matched ++ clauses.bySource
 
-  /** The values of each INSERT clause, by its position, and what made them. */
-  private var inserts = Option.empty[(RowBuilder, Seq[(Int, Seq[ColumnValue])])]
-
   override protected def join: (DmlTarget, Expression) = (target, clauses.on)
 
   override def find(step: wire.FindStep): wire.Found = {
     val bound = boundTarget
     val changes = new RowChanges(attempt, step, bound)
     val (table, builder) = (changes.target.definition, new RowBuilder(spark, changes.target))
-    val assignments =
-      new Assignments(spark, changes.target, builder, evolves, acceptsOtherNames = target.isView)
-    // Worked out now, so that a wrong clause fails the statement even if no row needs it.
-    inserts = Some(builder -> clauses.notMatched.zipWithIndex.map { case (clause, at) =>
-      at -> assignments.inserted(clauses.assigned(clause, table), (at, clauses.notMatched.length))
-    })
+    val assignments = assignmentsFor(changes.target, builder)
+    // Worked out now too, so that a wrong clause fails the statement even if no row needs it.
+    inserted(changes.target, assignments)
     val joined =
       source.get.joinedTo(
         bound.plan,
@@ -71,21 +66,41 @@ private final class MergeQueries(
     val fate =
       if (fates.isEmpty) Literal(wire.Fate.Kept.value)
       else CaseWhen(fates, Literal(wire.Fate.Kept.value))
-    changes.find(changes.plan(rows, fate, number, newValues))
+    changes.find(rows, fate, number, newValues)
   }
 
   override def insert(step: wire.InsertStep): wire.Inserted = {
-    val ((builder, values), unmatched) =
-      (inserts.get, source.get.without(Wire.bitmap(step.matchedSources)))
+    val table = new Target(step.rows)
+    val builder = new RowBuilder(spark, table)
+    val unmatched =
+      FastPath.DriverPositions.attempt(spark.sessionState.conf)(step.matchedSources) match {
+        case Some(matched) => source.get.without(Wire.bitmap(matched))
+        case None => source.get.unmatchedBy(boundTarget.plan, clauses.on)
+      }
     val withAction = Project(
       unmatched.output :+ Alias(firstThatApplies(clauses.notMatched, 0), "__ochre_action")(),
       unmatched)
     val action = withAction.output.last
-    val rows = builder.build(
-      Filter(GreaterThanOrEqual(action, Literal(0)), withAction),
-      Assignments.choose(action, values))
-    Jobs.insert(attempt, new Target(step.rows), rows, builder)
+    val values = Assignments.choose(action, inserted(table, assignmentsFor(table, builder)))
+    val rows = Filter(GreaterThanOrEqual(action, Literal(0)), withAction)
+    val isOneTask = source.get.tasks == 1 && unmatched.children.isEmpty
+    val gathered =
+      if (table.gathersPartitions && !isOneTask)
+        Gathering.intoFiles(rows, builder.partitionKeys(values))
+      else rows
+    Jobs.insert(attempt, table, builder.build(gathered, values), builder)
   }
+
+  private def assignmentsFor(table: Target, builder: RowBuilder) =
+    new Assignments(spark, table, builder, evolves, acceptsOtherNames = target.isView)
+
+  /** The values of each INSERT clause, by its position. */
+  private def inserted(table: Target, assignments: Assignments): Seq[(Int, Seq[ColumnValue])] =
+    clauses.notMatched.zipWithIndex.map { case (clause, at) =>
+      at -> assignments.inserted(
+        clauses.assigned(clause, table.definition),
+        (at, clauses.notMatched.length))
+    }
 
   /** The position of the first clause whose condition holds, counted from `first`; or -1. */
   private def firstThatApplies(of: Seq[Clause], first: Int): Expression = {

@@ -22,7 +22,7 @@ trait RowCommand extends OchreCommand {
     target.table.checkIsLatest()
     Core.operations.changeRows { implicit lender =>
       wire.ChangeRowsRequest(
-        client = new SparkEngine(spark, target.table.store).client,
+        client = new SparkEngine(spark, target.table.store, justListed = target.justListed).client,
         statement = statement,
         queries = queries.lent)
     }.counts

@@ -38,8 +38,7 @@ final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condi
           acceptsOtherNames = target.isIndirect)
         val values = assignments.updated(assigned, bound)
         val rows = Filter(condition.fold[Expression](Literal.TrueLiteral)(_.expression), bound.plan)
-        changes.find(
-          changes.plan(rows, Literal(wire.Fate.Updated.value), newValues = Some(builder -> values)))
+        changes.find(rows, Literal(wire.Fate.Updated.value), newValues = Some(builder -> values))
       }
     }
     changeRows(spark, wire.Update(condition.map(_.expression.toString)), queries)

@@ -47,7 +47,7 @@ final class FileBatch(
         split.length,
         modificationTime = file.modificationTime,
         fileSize = file.size,
-        otherConstantMetadataColumnValues = Map(ReaderFactory.FileKey -> file))
+        otherConstantMetadataColumnValues = Map(ReadAhead.FileKey -> file))
     }
     val sorted = splits.sortBy(-_.length)
     val packed = FilePartition.getFilePartitions(spark, sorted, maxBytes)
@@ -85,6 +85,7 @@ final class FileBatch(
         isColumnar),
       columns.outputs,
       columns.positionOrdinal,
+      FastPath.ReadAhead.isTaken(conf)(store.isDistant),
       tolerance.ignoreMissingFiles,
       tolerance.ignoreCorruptFiles)
   }

@@ -5,6 +5,7 @@ import java.util.Locale
 import scala.jdk.CollectionConverters._
 
 import com.google.common.cache.CacheBuilder
+import dev.ochre.wire.ErrorClass
 import org.apache.parquet.hadoop.ParquetInputFormat
 
 import org.apache.spark.TaskContext
@@ -12,8 +13,9 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.execution.datasources.{FileFormat, PartitionedFile}
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
 import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.compat.SparkSession
-import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.storage.{FetchedFileSystem, Store}
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.StructType
 
@@ -45,6 +47,12 @@ object ParquetReader {
 
   /** Making a reader copies and broadcasts Hadoop's configuration, which outweighs a small query. */
   private val made = CacheBuilder.newBuilder().maximumSize(64).build[AnyRef, ParquetReader]()
+
+  /** In place of a `StackOverflowError` in Parquet's reader, for which Spark would end the executor. */
+  def tooDeep(file: String): Throwable =
+    Errors.unsupported(
+      ErrorClass.OCHRE_LIMIT_EXCEEDED,
+      s"The schema of $file is nested too deeply to be read.")
 
   /** Those of a statement's options that Parquet's reader or writer looks at. */
   def parquetOptions(options: Map[String, String]): Map[String, String] = options.filter {
@@ -83,6 +91,7 @@ object ParquetReader {
       val hadoopConf = store.hadoopConf(spark, own)
       hadoopConf.setBoolean(SQLConf.PARQUET_FIELD_ID_READ_ENABLED.key, matchesById)
       hadoopConf.setIfUnset(ParquetInputFormat.PAGE_VERIFY_CHECKSUM_ENABLED, "true")
+      FetchedFileSystem.register(hadoopConf)
       val open = new ParquetFileFormat().buildReaderWithPartitionValues(
         spark,
         schema,

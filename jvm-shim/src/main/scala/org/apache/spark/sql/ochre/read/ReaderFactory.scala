@@ -4,9 +4,6 @@ import java.io.FileNotFoundException
 
 import scala.util.control.NonFatal
 
-import dev.ochre.wire
-import dev.ochre.wire.DataFile
-
 import org.apache.spark.TaskContext
 import org.apache.spark.rdd.InputFileBlockHolder
 import org.apache.spark.sql.catalyst.InternalRow
@@ -14,7 +11,6 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.connector.read.{InputPartition, PartitionReader, PartitionReaderFactory}
 import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
 import org.apache.spark.sql.execution.vectorized.{ColumnVectorUtils, ConstantColumnVector}
-import org.apache.spark.sql.ochre.bridge.{Core, Wire}
 import org.apache.spark.sql.ochre.compat.{FileFormats, FileScans}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
@@ -25,6 +21,7 @@ private final class ReaderFactory(
     parquet: ParquetReader,
     outputs: Seq[Expression],
     positionOrdinal: Option[Int],
+    fetchesFiles: Boolean,
     ignoresMissingFiles: Boolean,
     ignoresCorruptFiles: Boolean)
     extends PartitionReaderFactory {
@@ -37,8 +34,8 @@ private final class ReaderFactory(
         BoundReference(parquet.schema.length + at, dataType, nullable = true)
       }))
     val joined = new JoinedRow
-    new SplitsReader[InternalRow, InternalRow](partition)({ (split, values, rows) =>
-      val kept = selection(split).fold(rows) { isKept =>
+    new SplitsReader[InternalRow, InternalRow](partition)({ (selection, values, rows) =>
+      val kept = selection.fold(rows) { isKept =>
         rows.filter(row => isKept(row.getLong(positionOrdinal.get)))
       }
       kept.map(row => project(joined(row, values)))
@@ -46,12 +43,11 @@ private final class ReaderFactory(
   }
 
   override def createColumnarReader(partition: InputPartition): PartitionReader[ColumnarBatch] =
-    new SplitsReader[ColumnarBatch, ColumnarBatch](partition)({ (split, values, batches) =>
-      val isKept = selection(split)
+    new SplitsReader[ColumnarBatch, ColumnarBatch](partition)({ (selection, values, batches) =>
       batches
         .map { batch =>
           val vectors = outputs.map(vector(_, batch, values)).toArray
-          isKept.fold(new ColumnarBatch(vectors, batch.numRows)) { isKept =>
+          selection.fold(new ColumnarBatch(vectors, batch.numRows)) { isKept =>
             val positions = batch.column(positionOrdinal.get)
             val rows = new Array[Int](batch.numRows)
             var (row, kept) = (0, 0)
@@ -87,29 +83,20 @@ private final class ReaderFactory(
     }
   }
 
-  /** Which positions of a file are read, unless all are. */
-  private def selection(file: DataFile): Option[Long => Boolean] =
-    Option.when(file.without.isDefined || file.only.isDefined) {
-      val reply = Core.tasks.readPositions { implicit lender =>
-        wire.ReadPositionsRequest(store = store.encoded, without = file.without, only = file.only)
-      }
-      val positions = Wire.bitmap(reply.value)
-      val listsKeptRows = file.only.isDefined
-      position => positions.contains(position) == listsKeptRows
-    }
-
   /** Goes through a partition's splits, with one open at a time. */
   private final class SplitsReader[In, Out](partition: InputPartition)(
-      complete: (DataFile, InternalRow, Iterator[In]) => Iterator[Out])
+      complete: (Option[Long => Boolean], InternalRow, Iterator[In]) => Iterator[Out])
       extends PartitionReader[Out] {
-    private val splits = partition.asInstanceOf[FilePartition].files.iterator
+    private val splits =
+      new ReadAhead(store, partition.asInstanceOf[FilePartition].files, fetchesFiles)
     private var split: PartitionedFile = _
+    private var prepared = Option.empty[Prepared]
     private var raw: Iterator[InternalRow] = Iterator.empty
     private var remaining: Iterator[Out] = Iterator.empty
     private var current: Out = _
 
     override def next(): Boolean = {
-      while (!guarded(remaining.hasNext) && splits.hasNext) open(splits.next())
+      while (!guarded(remaining.hasNext) && splits.hasNext) openNext()
       remaining.hasNext && guarded { current = remaining.next(); true }
     }
 
@@ -120,19 +107,20 @@ private final class ReaderFactory(
       InputFileBlockHolder.unset()
     }
 
-    private def open(next: PartitionedFile): Unit = {
+    private def openNext(): Unit = {
       closeSplit()
-      split = next
       TaskContext.get().killTaskIfInterrupted()
+      val next = splits.next()
+      prepared = Some(next)
+      split = next.split
       InputFileBlockHolder.set(split.urlEncodedPath, split.start, split.length)
-      val file = split.otherConstantMetadataColumnValues(ReaderFactory.FileKey)
-      guarded { raw = parquet.read(split.copy(partitionValues = InternalRow.empty)); true }
-      remaining =
-        complete(file.asInstanceOf[DataFile], split.partitionValues, raw.asInstanceOf[Iterator[In]])
+      guarded { raw = parquet.read(next.readable.copy(partitionValues = InternalRow.empty)); true }
+      remaining = complete(next.isKept, split.partitionValues, raw.asInstanceOf[Iterator[In]])
     }
 
     private def closeSplit(): Unit = {
       Some(raw).collect { case closeable: AutoCloseable => closeable.close() }
+      prepared.foreach(_.close())
       raw = Iterator.empty
       remaining = Iterator.empty
     }
@@ -140,6 +128,7 @@ private final class ReaderFactory(
     private def guarded(step: => Boolean): Boolean =
       try step
       catch {
+        case _: StackOverflowError => throw ParquetReader.tooDeep(split.urlEncodedPath)
         case NonFatal(cause) if isIgnored(cause) =>
           closeSplit()
           false
@@ -151,10 +140,4 @@ private final class ReaderFactory(
       case _ => ignoresCorruptFiles && FileFormats.isCorruption(cause)
     }
   }
-}
-
-private object ReaderFactory {
-
-  /** Under this key a `PartitionedFile` carries its `DataFile`. */
-  val FileKey = "ochre"
 }

@@ -1,15 +1,18 @@
 package org.apache.spark.sql.ochre.storage
 
 import java.io.IOException
-import java.nio.channels.FileChannel
-import java.nio.file.Files
+import java.nio.file.AccessDeniedException
 import java.util.UUID
 
 import scala.annotation.tailrec
 import scala.util.{Try, Using}
 
+import dev.ochre.wire
+import org.apache.commons.codec.digest.DigestUtils
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs._
+import org.apache.hadoop.fs.permission.FsPermission
+import org.apache.hadoop.security.AccessControlException
 
 import org.apache.spark.sql.ochre.bridge.Settings.AtomicRenameSchemes
 import org.apache.spark.util.ThreadUtils
@@ -17,8 +20,8 @@ import org.apache.spark.util.ThreadUtils
 /** A way to create a file whole, and only if its name is free. Hadoop has none for all stores. */
 private sealed trait AtomicCreate {
 
-  /** False if the name was taken. Throws `InDoubt` if the file may exist or appear later. */
-  def apply(fs: FileSystem, path: Path, content: Array[Byte]): Boolean
+  /** Throws `InDoubt` if the file may exist or appear later. */
+  def apply(fs: FileSystem, path: Path, content: Array[Byte]): wire.Creation
 }
 
 private object AtomicCreate {
@@ -28,33 +31,33 @@ private object AtomicCreate {
 
   private val Conditional = "fs.option.create.conditional.overwrite"
 
-  /** Their servers rename in one step, and never over an existing file. */
-  private val RenamingSchemes = Set("hdfs", "webhdfs", "swebhdfs", "adl")
+  /**
+   * Their servers never rename over an existing file. Where Azure has to copy instead, Hadoop makes
+   * that conditional.
+   */
+  private val RenamingSchemes =
+    Set("hdfs", "webhdfs", "swebhdfs", "adl", "abfs", "abfss", "wasb", "wasbs", "ofs", "o3fs")
 
-  /** A mount table is looked through, to the store that holds the directory. */
+  /** `fs` is no mount table. Any class can serve any scheme, so a class that we know counts first. */
   def of(fs: FileSystem, directory: Path, conf: Configuration): AtomicCreate = {
-    val scheme = directory.toUri.getScheme
-    def has(capability: String) = fs.hasPathCapability(directory, capability)
+    val (scheme, raw) = (directory.toUri.getScheme, unwrapped(fs))
+    def is(name: String) = classNames(raw).contains(name)
     def refuse(why: String) = throw new Unavailable(
       s"$why, so one writer could overwrite another's commit. " +
         "Ochre can read this table, and will not write to it.")
-    (unwrapped(fs), scheme) match {
-      case (local: RawLocalFileSystem, _) => new ByLink(local)
-      case (mounts: viewfs.ViewFileSystem, _) if isOnHdfs(mounts, directory) => ByRename
-      case (_, "s3" | "s3a" | "s3n") =>
-        if (has(Conditional)) ByConditionalPut
+    raw match {
+      case local: RawLocalFileSystem => new ByTheCore(local, FsPermission.getUMask(conf).toShort)
+      case _ if is("S3AFileSystem") || Set("s3", "s3a", "s3n")(scheme) =>
+        if (fs.hasPathCapability(directory, Conditional)) ByConditionalPut
         else {
           refuse(
-            s"${fs.getClass.getName} makes no conditional puts: it takes S3A with " +
+            s"${fs.getClass.getName} makes no conditional puts: it takes the native route, or S3A with " +
               "fs.s3a.create.conditional.enabled=true")
         }
-      case (_, "gs") => ByGeneration
-      // Only accounts with a hierarchical namespace have ACLs, and only they rename atomically.
-      case (_, "abfs" | "abfss") =>
-        if (has(CommonPathCapabilities.FS_ACLS)) ByRename
-        else refuse("Hadoop renames by copying in an account without a hierarchical namespace")
+      case _ if is("GoogleHadoopFileSystem") || scheme == "gs" => ByGeneration
       case _ if RenamingSchemes(scheme) => ByRename
       case _ if conf.getTrimmedStrings(AtomicRenameSchemes).contains(scheme) => ByRename
+      case _ if conf.get(s"fs.AbstractFileSystem.$scheme.impl") != null => ByFileContext
       case _ =>
         refuse(
           s"$scheme: is not known to rename atomically (if it does, list it in $AtomicRenameSchemes)")
@@ -66,57 +69,78 @@ private object AtomicCreate {
     case other => other
   }
 
-  private def isOnHdfs(mounts: FileSystem, directory: Path): Boolean = {
-    val existing = Iterator.iterate(directory)(_.getParent).takeWhile(_ != null).find(mounts.exists)
-    existing.exists(path => RenamingSchemes(mounts.resolvePath(path).toUri.getScheme))
-  }
+  /** Those of its class and superclasses, since Hadoop's clients for cloud stores are not always there. */
+  private def classNames(value: AnyRef): Iterator[String] =
+    Iterator
+      .iterate[Class[_]](value.getClass)(_.getSuperclass)
+      .takeWhile(_ != null)
+      .map(_.getSimpleName)
 
   def temporarySibling(path: Path): Path =
     new Path(path.getParent, new Path(null, null, s".${path.getName}.${UUID.randomUUID()}.tmp"))
 
-  private def publishing(step: => Boolean): Boolean =
+  /** Whether the step that gives a file its name succeeded. */
+  def publishing(fs: FileSystem, path: Path)(step: => Boolean): Boolean =
     try step
     catch {
       case _: FileAlreadyExistsException | _: java.nio.file.FileAlreadyExistsException => false
-      // Hadoop resends requests, so even a refusal may follow a send that got through.
+      case failure: Throwable if classNames(failure).contains("RemoteFileChangedException") => false
+      // Hadoop resends requests, so a refusal may follow a send that got through.
+      case failure: Throwable if isRefusal(failure) && Try(!fs.exists(path)).getOrElse(false) =>
+        throw failure
       case failure: Throwable => throw new InDoubt(failure)
     }
 
-  /** Writes the content under a hidden name, which `publish` then gives the real one. */
+  private def isRefusal(failure: Throwable) = failure match {
+    case _: AccessDeniedException | _: AccessControlException |
+        _: ClusterStorageCapacityExceededException =>
+      true
+    case _ =>
+      classNames(failure).exists(Set("AWSBadRequestException", "AWSServiceThrottledException"))
+  }
+
+  private def outcome(isCreated: Boolean, tag: Option[String] = None): wire.Creation =
+    if (isCreated) wire.Created(tag) else wire.NameTaken()
+
+  /** Writes the content under a hidden name, which `rename` then replaces with the real one. */
   private def staged(fs: FileSystem, path: Path, content: Array[Byte])(
-      publish: Path => Boolean): Boolean = {
+      rename: Path => Boolean): wire.Creation = {
     val temporary = temporarySibling(path)
+    var isRenamed = false
     try {
       Using.resource(fs.create(temporary, false))(_.write(content))
-      publishing(publish(temporary))
-    } finally Try(fs.delete(temporary, false))
+      isRenamed = publishing(fs, path)(rename(temporary))
+      outcome(isRenamed)
+    } finally if (!isRenamed) Try(fs.delete(temporary, false))
   }
 
   private object ByRename extends AtomicCreate {
-    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): Boolean =
+    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): wire.Creation =
       staged(fs, path, content)(fs.rename(_, path))
   }
 
-  /** A local rename overwrites, where a link fails. */
-  private final class ByLink(local: RawLocalFileSystem) extends AtomicCreate {
-    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): Boolean =
-      staged(fs, path, content) { temporary =>
-        val (from, to) = (local.pathToFile(temporary).toPath, local.pathToFile(path).toPath)
-        sync(from)
-        Files.createLink(to, from)
-        sync(to.getParent)
-        true
-      }
+  /**
+   * The rename of this API must fail if its target exists. Some file systems only look before they
+   * rename, so at least the writers of this process take turns.
+   */
+  private object ByFileContext extends AtomicCreate {
+    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): wire.Creation = {
+      val context = FileContext.getFileContext(path.toUri, fs.getConf)
+      staged(fs, path, content)(temporary => synchronized { context.rename(temporary, path); true })
+    }
+  }
 
-    private def sync(file: java.nio.file.Path): Unit =
-      Using.resource(FileChannel.open(file))(_.force(true))
+  /** Hadoop's local rename overwrites. */
+  private final class ByTheCore(local: RawLocalFileSystem, umask: Short) extends AtomicCreate {
+    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): wire.Creation =
+      wire.OnLocalDisk(
+        path = new Path("file", null, local.pathToFile(path).getAbsolutePath).toString,
+        umask = umask.toInt)
   }
 
   object ByConditionalPut extends AtomicCreate {
-    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): Boolean = {
-      val builder: FSDataOutputStreamBuilder[_, _] = fs.createFile(path)
-      builder.must(Conditional, true)
-      val stream = builder.build().asInstanceOf[FSDataOutputStream]
+    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): wire.Creation = {
+      val stream = HadoopUpload.createOnS3(fs, path)(_.must(Conditional, true))
       try stream.write(content)
       catch {
         // Closing would publish what has been written so far.
@@ -124,13 +148,9 @@ private object AtomicCreate {
           Try(stream.abort())
           throw failure
       }
-      try publishing { stream.close(); true }
-      catch { case doubt: InDoubt if isTaken(doubt.getCause) => false }
+      // Most objects have the digest of their content as their tag.
+      outcome(publishing(fs, path) { stream.close(); true }, Some(DigestUtils.md5Hex(content)))
     }
-
-    /** By name, since hadoop-aws is not always there. */
-    private def isTaken(failure: Throwable) =
-      failure.getClass.getSimpleName == "RemoteFileChangedException"
   }
 
   /**
@@ -138,13 +158,14 @@ private object AtomicCreate {
    * upload can end early and still succeed, so it gets a thread that nothing interrupts.
    */
   private object ByGeneration extends AtomicCreate {
-    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): Boolean = publishing {
-      ThreadUtils.runInNewThread("ochre-commit") {
-        val stream = fs.create(path, false)
-        stream.write(content)
-        stream.close()
-        true
-      }
-    }
+    override def apply(fs: FileSystem, path: Path, content: Array[Byte]): wire.Creation = outcome(
+      publishing(fs, path) {
+        ThreadUtils.runInNewThread("ochre-commit") {
+          val stream = fs.create(path, false)
+          stream.write(content)
+          stream.close()
+          true
+        }
+      })
   }
 }

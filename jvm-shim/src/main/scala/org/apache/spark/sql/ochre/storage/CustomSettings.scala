@@ -8,7 +8,13 @@ import org.apache.hadoop.conf.Configuration
 
 /** What somebody has set, out of all that bears on how a store is reached. */
 private object CustomSettings {
-  private val HadoopPrefixes = Seq("fs.", "dfs.", "google.cloud.", "hadoop.security.credential.")
+  private val HadoopPrefixes = Seq(
+    "fs.",
+    "dfs.",
+    "google.cloud.",
+    "hadoop.security.credential.",
+    "io.delta.storage.",
+    "spark.io.delta.storage.")
   private val JvmPrefixes = Seq("http.", "https.", "socks", "javax.net.ssl.")
 
   private lazy val defaults = {

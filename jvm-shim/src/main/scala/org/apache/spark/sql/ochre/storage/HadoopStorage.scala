@@ -1,28 +1,22 @@
 package org.apache.spark.sql.ochre.storage
 
-import java.io.{EOFException, FileNotFoundException, InterruptedIOException, IOException}
-import java.nio.channels.ClosedByInterruptException
-import java.security.PrivilegedAction
+import java.io.{EOFException, FileNotFoundException, IOException}
 import java.util.concurrent.ConcurrentHashMap
 import java.util.concurrent.atomic.AtomicLong
 
+import scala.jdk.CollectionConverters._
 import scala.util.Using
 
 import dev.ochre.wire
-import dev.ochre.wire.ErrorClass
-import dev.ochre.wire.Failure.Kind
-import org.apache.hadoop.fs.{ChecksumException, EtagSource, FileStatus, FileSystem, Path}
-import org.apache.hadoop.security.UserGroupInformation
+import org.apache.hadoop.fs.{FileSystem, Path}
 import org.apache.hadoop.util.functional.FutureIO
 
-import org.apache.spark.sql.ochre.bridge.{Callback, Wire}
+import org.apache.spark.sql.ochre.bridge.Wire
 
-/** The core's storage calls, served by Hadoop's `FileSystem` as the thread that made this would. */
-private final class HadoopStorage(fileSystems: FileSystems) extends Callback with wire.HadoopFiles {
-  private val caller = Thread.currentThread()
-  private val classLoader = caller.getContextClassLoader
-  private val user = UserGroupInformation.getCurrentUser
-
+/** The core's storage calls, served by Hadoop's `FileSystem`. */
+private final class HadoopStorage(fileSystems: FileSystems)
+    extends CallersCallback
+    with wire.HadoopFiles {
   private val uploads = new ConcurrentHashMap[Long, HadoopUpload]
   private val lastUploadId = new AtomicLong
 
@@ -52,17 +46,37 @@ private final class HadoopStorage(fileSystems: FileSystems) extends Callback wit
       Wire.content(bytesBetween(fs, path, range.start, range.end))
   }
 
-  override def createIfAbsent(file: wire.NewFile): wire.Flag = on(file.path) { (fs, path) =>
-    wire.Flag(
-      AtomicCreate.of(fs, path.getParent, fileSystems.conf)(fs, path, file.content.toByteArray))
+  override def createIfAbsent(file: wire.NewFile): wire.Creation = on(file.path) { (fs, path) =>
+    val (target, directory) = Mounts.behind(fs, path.getParent, fileSystems)
+    val name = new Path(null, null, path.getName)
+    AtomicCreate.of(target, directory, fileSystems.conf)(
+      target,
+      new Path(directory, name),
+      file.content.toByteArray)
   }
 
   override def remove(file: wire.FileRef): wire.Flag =
     on(file.path)((fs, path) => wire.Flag(delete(fs, path)))
 
+  override def removeInBulk(files: wire.Texts): wire.Texts =
+    wire.Texts(files.values.groupBy(file => FileSystems.root(new Path(file))).toSeq.flatMap {
+      case (root, own) =>
+        on(own.head) { (fs, _) =>
+          Using.resource(fs.createBulkDelete(new Path(root))) { bulk =>
+            if (bulk.pageSize == 1) own
+            else
+              own.grouped(bulk.pageSize).toSeq.flatMap { page =>
+                bulk.bulkDelete(page.map(new Path(_)).asJava).asScala.map(_.getKey.toString)
+              }
+          }
+        }
+    })
+
   override def checkCanCommit(root: wire.FileRef): wire.OptionalText = on(root.path) { (fs, path) =>
-    val isByPut = AtomicCreate.of(fs, path, fileSystems.conf) == AtomicCreate.ByConditionalPut
-    wire.OptionalText(Option.when(isByPut)(fs.getConf.get("fs.s3a.endpoint", "")))
+    val (target, directory) = Mounts.behind(fs, path, fileSystems)
+    val isByPut =
+      AtomicCreate.of(target, directory, fileSystems.conf) == AtomicCreate.ByConditionalPut
+    wire.OptionalText(Option.when(isByPut)(target.getConf.get("fs.s3a.endpoint", "")))
   }
 
   override def startUpload(request: wire.StartUploadRequest): wire.Number = on(request.path) {
@@ -91,40 +105,20 @@ private final class HadoopStorage(fileSystems: FileSystems) extends Callback wit
   }
 
   private def on[T](location: String, isRead: Boolean = false)(step: (FileSystem, Path) => T): T =
-    try
-      asCaller {
-        val path = new Path(location)
-        step(fileSystems(path), path)
-      }
-    catch { case failure: Throwable => throw classified(failure, location, isRead) }
-
-  private def asCaller[T](work: => T): T = {
-    val thread = Thread.currentThread()
-    if (thread eq caller) work
-    else {
-      val before = thread.getContextClassLoader
-      thread.setContextClassLoader(classLoader)
-      try user.doAs((() => work): PrivilegedAction[T])
-      finally thread.setContextClassLoader(before)
+    using(location, isRead) {
+      val path = new Path(location)
+      step(fileSystems(path), path)
     }
-  }
-
-  private def info(status: FileStatus) = wire.FileInfo(
-    name = status.getPath.getName,
-    size = status.getLen,
-    modified = status.getModificationTime,
-    isDirectory = status.isDirectory,
-    tag = status match {
-      case tagged: EtagSource if tagged.getEtag != null => tagged.getEtag.replace("\"", "")
-      case _ => status.getModificationTime.toString
-    })
 
   private def bytesBetween(fs: FileSystem, path: Path, start: Long, end: Long): Array[Byte] = {
-    val status = fs.getFileStatus(path)
-    // Checked first, so that a damaged length never sizes a buffer.
-    if (start > end || end > status.getLen) throw new EOFException("The file is cut short.")
-    val bytes = new Array[Byte](Math.toIntExact(end - start))
-    val opening = fs.openFile(path).withFileStatus(status)
+    // Asking costs a request, so it is only done where a damaged length would size a large buffer.
+    if (start > end || (end - start > HadoopStorage.MaxUncheckedBytes && end > fs
+        .getFileStatus(path)
+        .getLen)) {
+      throw new EOFException("The file is cut short.")
+    }
+    val (bytes, opening) = (new Array[Byte](Math.toIntExact(end - start)), fs.openFile(path))
+    opening.opt("fs.option.openfile.length", end.toString)
     opening.opt("fs.option.openfile.read.policy", "random")
     Using.resource(FutureIO.awaitFuture(opening.build()))(_.readFully(start, bytes))
     bytes
@@ -137,29 +131,8 @@ private final class HadoopStorage(fileSystems: FileSystems) extends Callback wit
       case _: IOException if fs.getFileStatus(path).isDirectory && fs.listStatus(path).nonEmpty =>
         false
     }
+}
 
-  private def classified(failure: Throwable, location: String, isRead: Boolean): Throwable = {
-    val interrupted = (Kind.Interrupted, ErrorClass.OCHRE_INTERRUPTED)
-    val (kind, errorClass) = failure match {
-      case _: AtomicCreate.InDoubt => (Kind.UnknownOutcome, ErrorClass.OCHRE_COMMIT_OUTCOME_UNKNOWN)
-      case _: AtomicCreate.Unavailable => (Kind.Unsupported, ErrorClass.OCHRE_UNSAFE_COMMIT)
-      case _: FileNotFoundException => (Kind.Missing, ErrorClass.DELTA_FILE_NOT_FOUND)
-      case _: EOFException | _: ChecksumException if isRead =>
-        (Kind.Corrupt, ErrorClass.OCHRE_CORRUPT_FILE)
-      // Timeouts are subclasses of InterruptedIOException.
-      case _ if failure.getClass == classOf[InterruptedIOException] => interrupted
-      case _: InterruptedException | _: ClosedByInterruptException => interrupted
-      case _: UnsupportedOperationException => (Kind.Unsupported, ErrorClass.OCHRE_UNSUPPORTED)
-      case _ => (Kind.Storage, ErrorClass.OCHRE_STORAGE_FAILURE)
-    }
-    val cause = failure match {
-      case _: AtomicCreate.InDoubt | _: AtomicCreate.Unavailable => failure.getMessage
-      case _ => failure.toString
-    }
-    Callback.failure(
-      kind,
-      errorClass,
-      Store.withoutPassword(s"Cannot use $location: $cause"),
-      failure)
-  }
+private object HadoopStorage {
+  private val MaxUncheckedBytes = 16 << 20
 }

@@ -4,8 +4,7 @@ import java.util.Locale
 import java.util.concurrent.ConcurrentHashMap
 
 import dev.ochre.wire
-import dev.ochre.wire.ErrorClass
-import org.apache.hadoop.conf.Configuration
+import dev.ochre.wire.{ErrorClass, Lender}
 import org.apache.hadoop.fs.Path
 
 import org.apache.spark.internal.Logging
@@ -14,33 +13,39 @@ import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
 import org.apache.spark.sql.ochre.bridge.Settings.StorageRoute
 
 /** Whose client the core uses for a store. */
-sealed abstract class Route extends Serializable {
-  def encoded: wire.Route
+private sealed abstract class Route extends Serializable {
+  def encoded(path: Path, hadoop: FileSystems)(implicit lender: Lender): wire.Route
 }
 
-object Route extends Logging {
+private object Route extends Logging {
   final case class Local(umask: Int) extends Route {
-    override def encoded: wire.Route = wire.LocalRoute(umask)
+    override def encoded(path: Path, hadoop: FileSystems)(implicit lender: Lender): wire.Route =
+      wire.LocalRoute(umask)
   }
 
   case object Hadoop extends Route {
-    override def encoded: wire.Route = wire.HadoopRoute()
+    override def encoded(path: Path, hadoop: FileSystems)(implicit lender: Lender): wire.Route =
+      wire.HadoopRoute(FileSystems.isDistant(path))
   }
 
   /** No case class, since the settings hold credentials that must not be printed. */
-  final class Cloud private[Route] (settings: Map[String, String]) extends Route {
-    override def encoded: wire.Route = wire.CloudRoute(Wire.entries(settings))
+  private final class Cloud(settings: Map[String, String]) extends Route {
+    override def encoded(path: Path, hadoop: FileSystems)(implicit
+        lender: Lender): wire.CloudRoute =
+      wire.CloudRoute(
+        settings = Wire.entries(settings),
+        credentials = Credentials.of(path, hadoop).map(_.encoded))
 
     override def toString: String = "Cloud"
   }
 
-  private[storage] val ForceHadoop = "hadoop"
+  val ForceHadoop = "hadoop"
   private val ForceNative = "native"
   private val Automatic = "auto"
 
   private val explained = ConcurrentHashMap.newKeySet[String]()
 
-  private[storage] def choice(conf: SQLConf): String =
+  def choice(conf: SQLConf): String =
     conf.getConfString(StorageRoute, Automatic).trim.toLowerCase(Locale.ROOT) match {
       case known @ (Automatic | ForceNative | ForceHadoop) => known
       case other =>
@@ -49,18 +54,24 @@ object Route extends Logging {
           s"$StorageRoute is '$other', and must be $Automatic, $ForceNative or $ForceHadoop.")
     }
 
-  private[storage] def choose(choice: String, location: String, conf: Configuration): Route = {
+  def choose(choice: String, location: String, hadoop: FileSystems): Route = {
     val path = new Path(location)
     if (choice == ForceHadoop || (choice == Automatic && !FileSystems.isCloud(path))) Hadoop
     else {
-      val settings = CustomSettings.ofHadoop(conf) ++ CustomSettings.ofProcess
-      val request = wire.FindObstacleRequest(
-        location = location,
-        settings = Wire.entries(settings),
-        isForced = choice == ForceNative)
+      val hasCredentialStore =
+        hadoop.settings.keys.exists(_.endsWith(".security.credential.provider.path"))
+      val stored =
+        if (hasCredentialStore) Credentials.of(path, hadoop).map(_.storedSettings) else None
+      val settings = hadoop.settings ++ stored.getOrElse(Map.empty) ++ CustomSettings.ofProcess
+      val chosen = Core.process.chooseRoute { implicit lender =>
+        wire.ChooseRouteRequest(
+          location = location,
+          native = new Cloud(settings).encoded(path, hadoop),
+          isForced = choice == ForceNative)
+      }
       val bucket = Store.withoutPassword(FileSystems.root(path).toString)
-      Core.process.findObstacle(request).value match {
-        case None => new Cloud(settings)
+      chosen.obstacle match {
+        case None => new Cloud(settings ++ Wire.map(chosen.foundSettings))
         case Some(reason) if choice == ForceNative =>
           throw Errors.unsupported(
             ErrorClass.OCHRE_NO_NATIVE_ROUTE,

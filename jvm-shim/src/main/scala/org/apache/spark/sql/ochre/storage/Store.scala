@@ -13,7 +13,7 @@ import org.apache.hadoop.fs.permission.FsPermission
 
 import org.apache.spark.{SparkContext, SparkEnv}
 import org.apache.spark.deploy.SparkHadoopUtil
-import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.bridge.{Core, Errors, Settings}
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.util.SerializableConfiguration
 
@@ -24,18 +24,24 @@ import org.apache.spark.util.SerializableConfiguration
  *   absolute, with a scheme, and with nothing escaped
  * @param options
  *   the Hadoop settings that came with one read or write
+ * @param logStore
+ *   the class that commits go through
  */
 final class Store private (
     val location: String,
     val options: Map[String, String],
-    val route: Route,
-    hadoop: FileSystems)
+    route: Route,
+    hadoop: FileSystems,
+    logStore: Option[String])
     extends Serializable {
 
-  def path: Path = new Path(location)
+  @transient lazy val path: Path = new Path(location)
 
   /** Another directory of the same store. */
-  def at(otherLocation: String): Store = new Store(otherLocation, options, route, hadoop)
+  def at(otherLocation: String): Store = new Store(otherLocation, options, route, hadoop, logStore)
+
+  /** Whether a statement's time is its round trips in a row. */
+  def isDistant: Boolean = FileSystems.isDistant(path)
 
   def needsAsciiNames: Boolean = !Store.JvmSpellsNames && location.startsWith("file:")
 
@@ -44,7 +50,11 @@ final class Store private (
     spark.sessionState.newHadoopConfWithOptions(options ++ more)
 
   def encoded(implicit lender: Lender): wire.Store =
-    wire.Store(location = location, route = route.encoded, hadoop = new HadoopStorage(hadoop).lent)
+    wire.Store(
+      location = location,
+      route = route.encoded(path, hadoop),
+      hadoop = new HadoopStorage(hadoop).lent,
+      logStore = logStore.map(new NamedLogStore(_, hadoop).lent))
 
   override def equals(other: Any): Boolean = other match {
     case store: Store => store.location == location
@@ -70,16 +80,22 @@ object Store {
         session.getConfString(key, spark.sparkContext.hadoopConfiguration.get(key)))
     def defaultStore = hadoopSetting("fs.defaultFS")
     val isLocal = Option(path.toUri.getScheme).fold(defaultStore.startsWith("file:"))(_ == "file")
-    if (isLocal && choice != Route.ForceHadoop) {
+    val logStores = NamedLogStore.settings(session)
+    def localStore(hadoop: FileSystems, logStore: Option[String]) = {
       val file = new File(path.toUri.getPath).getAbsolutePath
-      val hadoop = new FileSystems(onDemand(forHadoop(session.getAllConfs) ++ own), own.nonEmpty)
       if (!JvmSpellsNames && file.exists(_ > 127)) {
         val message =
           s"This JVM cannot open $file, whose name is not ASCII. Start it in a UTF-8 locale."
         throw Errors.unsupported(ErrorClass.OCHRE_UNSUPPORTED, message)
       }
       val route = Route.Local(umask(hadoopSetting(FsPermission.UMASK_LABEL)))
-      new Store(new Path("file", null, file).toString, own, route, hadoop)
+      new Store(new Path("file", null, file).toString, own, route, hadoop, logStore)
+    }
+    val isDirect = isLocal && choice != Route.ForceHadoop
+    if (isDirect && logStores.isEmpty) {
+      localStore(
+        new FileSystems(onDemand(forHadoop(session.getAllConfs) ++ own), own.nonEmpty),
+        None)
     } else {
       val conf = spark.sessionState.newHadoopConfWithOptions(own)
       val added = fileSystemForPlainS3(path, conf)
@@ -88,9 +104,28 @@ object Store {
       val hadoop = new FileSystems(() => shipped.value, own.nonEmpty)
       // Starting Hadoop's client for a bucket takes seconds, and a write may never need it.
       val isComplete = FileSystems.isCloud(path) && path.toUri.getAuthority != null
-      val location = (if (isComplete) path else hadoop(path).makeQualified(path)).toString
-      new Store(location, own ++ added, Route.choose(choice, location, conf), hadoop)
+      val location = if (isComplete) path else hadoop(path).makeQualified(path)
+      val logStore = if (logStores.isEmpty) None else chooseLogStore(location, logStores, conf)
+      if (isDirect) localStore(hadoop, logStore)
+      else
+        new Store(
+          location.toString,
+          own ++ added,
+          Route.choose(choice, location.toString, hadoop),
+          hadoop,
+          logStore)
     }
+  }
+
+  /** The class to commit through. The core refuses to write if it needs one that is not there. */
+  private def chooseLogStore(
+      location: Path,
+      settings: Seq[wire.Entry],
+      conf: Configuration): Option[String] = {
+    val chosen = Core.process.chooseLogStore(
+      wire.ChooseLogStoreRequest(location = location.toString, settings = settings))
+    if (chosen.trustsRenames) conf.set(Settings.AtomicRenameSchemes, location.toUri.getScheme)
+    chosen.neededClass.filter(NamedLogStore.isOnClassPath(_, conf))
   }
 
   /** The core spells the names of local files in UTF-8, and the JVM in its locale's encoding. */

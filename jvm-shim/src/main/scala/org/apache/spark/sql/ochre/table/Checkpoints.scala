@@ -13,7 +13,7 @@ import org.apache.spark.util.{ShutdownHookManager, ThreadUtils}
 
 /**
  * Takes the checkpoints of large tables off the writer's path: they take seconds, so a daemon writes them,
- * which an orderly exit waits for. That of a small table is done before a write returns, since test suites
+ * which `Background` waits for. That of a small table is done before a write returns, since test suites
  * delete the table next.
  */
 object Checkpoints {
@@ -22,11 +22,7 @@ object Checkpoints {
   /** By table. One that has not started when the next falls due is superseded by it. */
   private val pending = new ConcurrentHashMap[String, Runnable]
 
-  private lazy val executor = {
-    // Spark's hooks run before Hadoop closes its file systems.
-    ShutdownHookManager.addShutdownHook(() => awaitAll())
-    ThreadUtils.newDaemonSingleThreadExecutor("ochre-checkpoints")
-  }
+  private lazy val executor = ThreadUtils.newDaemonSingleThreadExecutor("ochre-checkpoints")
 
   @volatile private var wasUsed = false
 
@@ -45,7 +41,7 @@ object Checkpoints {
   }
 
   /** Returns when all that was requested so far is written. */
-  def awaitAll(): Unit = if (wasUsed) executor.submit((() => ()): Runnable).get()
+  private[table] def awaitAll(): Unit = if (wasUsed) executor.submit((() => ()): Runnable).get()
 
   private def asThisCaller(work: => Unit): Runnable = {
     val (user, classLoader) =

@@ -9,7 +9,7 @@ import org.apache.spark.internal.config.ConfigEntry
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.{FastPath, Settings, Wire}
 import org.apache.spark.sql.ochre.compat.SparkSession
-import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.storage.{NamedLogStore, Store}
 
 /** What the core is told of a session. */
 object CoreSettings {
@@ -29,13 +29,11 @@ object CoreSettings {
           all.filter(_._1.startsWith("parquet."))),
       reading = reading(conf),
       writing = writing(conf, store),
-      logStores = Wire.entries(all.collect {
-        case (s"spark.delta.logStore.$name", value) => name -> value
-        case (s"delta.logStore.$name", value) => name -> value
-      }),
+      logStores = NamedLogStore.settings(conf),
       engine = s"Apache-Spark/$SPARK_VERSION",
       timeZone = conf.sessionLocalTimeZone,
-      maxReruns = Settings.count(conf, Settings.MaxReruns))
+      maxReruns = Settings.count(conf, Settings.MaxReruns),
+      setsPositionsAside = !FastPath.DriverPositions.isOn(conf))
   }
 
   private def doubts(conf: SQLConf, mode: ConfigEntry[_]): Boolean =

@@ -6,6 +6,7 @@ import scala.util.Using
 import dev.ochre.wire
 import dev.ochre.wire.{DataFile, Lender}
 
+import org.apache.spark.sql.catalyst.QueryPlanningTracker
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.{Callback, Core, Handle, Settings, Wire}
 import org.apache.spark.sql.ochre.storage.Store
@@ -22,9 +23,26 @@ object FileFilter {
   val All: FileFilter = FileFilter(Seq(wire.Unknown()), None)
 }
 
+/** One run of the analyzer. A tracker may serve several, but each ends in a new summary. */
+private final case class Analysis(
+    tracker: QueryPlanningTracker,
+    earlier: Option[QueryPlanningTracker.PhaseSummary])
+
+private object Analysis {
+  def current: Option[Analysis] =
+    QueryPlanningTracker.get.map(tracker =>
+      Analysis(tracker, tracker.phases.get(QueryPlanningTracker.ANALYSIS)))
+}
+
 /** A table at one version. It holds nothing native, so it needs no closing. */
 final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
   val definition: Definition = Definition(info.definition)
+
+  @transient @volatile private var listedBy = Option.empty[Analysis]
+
+  /** This, if it was the latest when the analysis that is under way on this thread looked it up. */
+  def ifJustListed: Option[Snapshot] =
+    Option.when(listedBy.isDefined && listedBy == Analysis.current)(this)
 
   def version: Long = info.version
 
@@ -60,7 +78,9 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
 object Snapshot {
   def latest(store: Store): Snapshot = {
     Settings.takeEffect()
-    Snapshot(store, Core.reads.latest(store.encoded(_)))
+    val latest = Snapshot(store, Core.reads.latest(store.encoded(_)))
+    latest.listedBy = Analysis.current
+    latest
   }
 
   def tryLatest(store: Store): Option[Snapshot] = {

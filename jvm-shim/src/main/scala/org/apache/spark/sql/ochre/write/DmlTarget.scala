@@ -11,7 +11,7 @@ import org.apache.spark.sql.catalyst.util.CharVarcharUtils
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.read.{ExtraColumns, OchreTable}
-import org.apache.spark.sql.ochre.table.{Attempt, Plans}
+import org.apache.spark.sql.ochre.table.{Attempt, Plans, Snapshot}
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
 /** A target that is a DataFrame or a temporary view. Spark leaves the assignments to it alone. */
@@ -23,10 +23,14 @@ final case class IndirectTarget(child: LogicalPlan) extends UnaryNode with Named
 }
 
 /** What a statement changes: a table, perhaps under aliases and views that only pass columns on. */
-final case class DmlTarget(plan: LogicalPlan, table: OchreTable, isIndirect: Boolean = false) {
+final case class DmlTarget(
+    plan: LogicalPlan,
+    table: OchreTable,
+    isIndirect: Boolean = false,
+    justListed: Option[Snapshot] = None) {
   def isView: Boolean = plan.exists(_.isInstanceOf[View])
 
-  /** Fails for a permanent view, whose users may have no right to the table behind it. */
+  /** As the target of the statement being analyzed. Fails for a permanent view, whose users may have no right to the table behind it. */
   def changeable(operation: String): DmlTarget = {
     plan.collectFirst { case view: View if !view.isTempView => view.desc.qualifiedName }.foreach {
       view =>
@@ -36,7 +40,7 @@ final case class DmlTarget(plan: LogicalPlan, table: OchreTable, isIndirect: Boo
           operation,
           view)
     }
-    this
+    copy(justListed = table.planned.ifJustListed)
   }
 
   /** The table's column that an attribute of `plan` is. */

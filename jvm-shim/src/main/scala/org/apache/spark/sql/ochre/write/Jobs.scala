@@ -35,6 +35,17 @@ object Jobs {
     }
   }
 
+  /** The same, but one more task makes one result of those of many, so that they never meet on the driver. */
+  def runMerging[R](execution: QueryExecution)(task: Iterator[UnsafeRow] => R)(
+      merge: Iterator[R] => R): Seq[R] = {
+    val schema = execution.analyzed.schema
+    Errors.unwrapping(SQLExecution.withNewExecutionId(execution, Some("ochre")) {
+      val results =
+        execution.toRdd.mapPartitionsInternal(rows => Iterator(pack(task(asUnsafe(rows, schema)))))
+      onEachPartition(results.repartition(1))(packed => merge(packed.map(unpack[R])))
+    })
+  }
+
   /** A query's rows, if the optimizer has already worked them out and they are few. */
   def onDriver(execution: QueryExecution, maxRows: Int): Option[Seq[InternalRow]] =
     FastPath.DriverRows.attempt(execution.sparkSession.sessionState.conf) {

@@ -29,6 +29,13 @@ private object KeyPruning {
   /** Past this, the source's hashes would take the driver more than 16 MB. */
   private val MaxHashedRows = 4 << 20
 
+  /** Past both of these, the tasks' summaries are merged before they reach the driver. */
+  private val MaxSummaries = 8
+  private val MaxUnmergedRows = 32 << 10
+
+  /** The core's summary of some keys, and perhaps their hashes. */
+  private type Summary = (Option[ByteString], Array[Int])
+
   /** A column of the target, and the value from the source that it must equal. */
   private final case class Key(
       path: Seq[String],
@@ -58,19 +65,20 @@ private object KeyPruning {
       val guards = conditions.filter(part =>
         part.deterministic && part.references.subsetOf(source.plan.outputSet))
       val candidates = guards.reduceOption(And).fold(source.plan)(Filter(_, source.plan))
-      val (summaries, bits) = summarize(attempt, keys, candidates, hashes).unzip
+      val merges = source.tasks > MaxSummaries && source.rows > MaxUnmergedRows
+      val (summaries, bits) = summarize(attempt, keys, candidates, hashes, merges).unzip
       val mayMatch =
         Option.when(hashes)(KeyFilter(new XxHash64(keys.map(_.column)), new KeyBits(bits)))
       new KeyPruning(summaries.flatten, mayMatch)
     }
   }
 
-  /** For each task, the core's summary of its keys, and perhaps their hashes. */
   private def summarize(
       attempt: Attempt,
       keys: Seq[Key],
       source: LogicalPlan,
-      keepsHashes: Boolean): Seq[(Option[ByteString], Array[Int])] = {
+      keepsHashes: Boolean,
+      merges: Boolean): Seq[Summary] = {
     val values = CreateNamedStruct(keys.flatMap(key => Seq(Literal("key"), key.value)))
     val hash = new XxHash64(keys.map(_.value))
     val query = Project(Seq(Alias(values, "keys")(), Alias(hash, "hash")()), source)
@@ -79,10 +87,10 @@ private object KeyPruning {
     }).json
     val columns =
       keys.map(key => wire.OpenKeysRequest.Key(column = key.path, nullMatches = key.nullMatches))
-    Jobs.run(QueryScope.plan(attempt, query)) { rows =>
+    val request = wire.OpenKeysRequest(schema = schema, keys = columns)
+    val ofTask = (rows: Iterator[UnsafeRow]) => {
       val (hashes, width) = (new ArrayBuilder.ofInt, columns.length)
-      val open = () => Core.tasks.openKeys(wire.OpenKeysRequest(schema = schema, keys = columns))
-      Using.resource(new RowSink(open)) { sink =>
+      Using.resource(new RowSink(() => Core.tasks.openKeys(request))) { sink =>
         rows.foreach { row =>
           sink.write(row.getStruct(0, width))
           if (keepsHashes) hashes.addOne(row.getLong(1).toInt)
@@ -90,6 +98,19 @@ private object KeyPruning {
         (sink.finish(), hashes.result())
       }
     }
+    val execution = QueryScope.plan(attempt, query)
+    if (merges) Jobs.runMerging(execution)(ofTask)(merged(request, _))
+    else Jobs.run(execution)(ofTask)
+  }
+
+  private def merged(keys: wire.OpenKeysRequest, parts: Iterator[Summary]): Summary = {
+    val hashes = new ArrayBuilder.ofInt
+    val summaries = parts.tapEach(part => hashes.addAll(part._2)).flatMap(_._1)
+    val all = summaries.grouped(MaxSummaries).foldLeft(Option.empty[ByteString]) { (before, more) =>
+      Some(
+        Core.tasks.mergeKeys(wire.MergeKeysRequest(keys = keys, summaries = more ++ before)).value)
+    }
+    (all, hashes.result())
   }
 
   private def key(

@@ -16,6 +16,7 @@ import org.apache.spark.sql.execution.datasources.parquet.{
 }
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.read.ParquetReader
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.types.{DataType, StringType, TimestampType}
 import org.apache.spark.util.{SerializableConfiguration, ThreadUtils}
@@ -34,9 +35,15 @@ private object ParquetDirectory {
       .onEachPartition(shares) { share =>
         val converter = new ParquetToSparkSchemaConverter(SQLConf.get)
         val own = share.next().map(new Path(_))
-        val footers =
-          ThreadUtils.parmap(own, "ochre-footers", ThreadsPerTask)(footer(_, hadoopConf))
-        footers.map(ParquetFileFormat.readSchemaFromFooter(_, converter).json).distinct
+        def shallow[T](path: Path)(step: => T) =
+          try step
+          catch { case _: StackOverflowError => throw ParquetReader.tooDeep(path.toString) }
+        val footers = ThreadUtils.parmap(own, "ochre-footers", ThreadsPerTask)(path =>
+          shallow(path)(footer(path, hadoopConf)))
+        footers
+          .map(it =>
+            shallow(it.getFile)(ParquetFileFormat.readSchemaFromFooter(it, converter).json))
+          .distinct
       }
       .flatten
       .distinct

@@ -23,7 +23,11 @@ private final class RowBuffer {
 
   def isFull: Boolean = used >= RowBuffer.BatchBytes
 
-  def toArray: Array[Byte] = Arrays.copyOf(buffer, used)
+  /** The next batch of some rows, which is empty at their end. */
+  def filledFrom(rows: Iterator[UnsafeRow]): Array[Byte] = {
+    while (!isFull && rows.hasNext) add(rows.next())
+    Arrays.copyOf(buffer, used)
+  }
 
   /** Passes on the bytes and how many of them count, unless there are none. */
   def drain(take: (Array[Byte], Int) => Unit): Unit = if (used > 0) {

@@ -81,6 +81,25 @@ final class RowBuilder(spark: SparkSession, target: Target) {
     Plans.resolve(spark, value.toSeq).headOption.getOrElse(Literal(null, field.dataType.asNullable))
   }
 
+  /** What `build` will give the partition columns, leaving out any that could come out otherwise if computed again. */
+  def partitionKeys(values: Seq[ColumnValue]): Seq[Expression] = {
+    def valueOf(name: String) = Casts.position(schema, name).map(values)
+    val keys = target.definition.partitionColumns.map { name =>
+      val column = valueOf(name).get
+      target.fill(name).flatMap(_.generated).fold(column.value) { sql =>
+        val formula = parser.parseExpression(sql).transformUp {
+          case named @ UnresolvedAttribute(first +: fields) =>
+            valueOf(first).fold[Expression](named)(whole =>
+              fields.foldLeft(whole.value)((struct, field) =>
+                UnresolvedExtractValue(struct, Literal(field))))
+        }
+        If(column.isGiven, column.value, Cast(formula, schema(name).dataType.asNullable))
+      }
+    }
+    keys.filterNot(_.exists(part =>
+      part.isInstanceOf[PlanExpression[_]] || (part.resolved && !part.deterministic)))
+  }
+
   /**
    * A plan with the table's columns in order, followed by `carried`.
    *

@@ -21,6 +21,8 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
   private val spark = attempt.spark
 
   /**
+   * Finds `rows`, which are some of the target's.
+   *
    * @param fate
    *   the number of a `wire.Fate` for each row of `rows`
    * @param source
@@ -28,11 +30,41 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
    * @param newValues
    *   for updated rows
    */
-  def plan(
+  def find(
       rows: LogicalPlan,
       fate: Expression,
-      source: Expression = Literal(null, LongType),
-      newValues: Option[(RowBuilder, Seq[ColumnValue])] = None): QueryExecution = {
+      source: Expression = RowChanges.NoSource,
+      newValues: Option[(RowBuilder, Seq[ColumnValue])] = None): wire.Found = {
+    val partitions = newValues.filter(_ => target.gathersPartitions).map { case (builder, values) =>
+      val isUpdated = EqualTo(fate, Literal(wire.Fate.Updated.value))
+      builder.partitionKeys(values).map(key => CaseWhen(Seq(isUpdated -> key)))
+    }
+    val plain = plan(rows, fate, source, newValues)
+    run(gathered(rows, plain, partitions).fold(plain)(plan(_, fate, source, newValues)))
+  }
+
+  /**
+   * Each task reports on each file whose rows it got, and writes a file for each partition. This keeps those counts from
+   * being multiplied by the tasks. None if `plain` does that already.
+   */
+  private def gathered(
+      rows: LogicalPlan,
+      plain: QueryExecution,
+      partitions: Option[Seq[Expression]]): Option[LogicalPlan] = {
+    val tasks = Gathering.tasksOfSearch(plain.sparkPlan)
+    // The files of a partition are numbered in a row, so these groups divide few partitions.
+    val group = ShiftRight(bound.file, Literal(RowChanges.GroupBits))
+    partitions match {
+      case Some(keys) => Option.when(tasks.forall(_ > 1))(Gathering.intoFiles(rows, keys :+ group))
+      case None => Option.when(tasks.isEmpty)(Gathering.by(rows, Seq(bound.file)))
+    }
+  }
+
+  private def plan(
+      rows: LogicalPlan,
+      fate: Expression,
+      source: Expression,
+      newValues: Option[(RowBuilder, Seq[ColumnValue])]): QueryExecution = {
     val facts = Seq(
       Alias(fate, "__ochre_fate")(),
       bound.file,
@@ -55,24 +87,24 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
     QueryScope.plan(attempt, query)
   }
 
-  /** Runs a query that `plan` made. */
-  def find(query: QueryExecution): wire.Found = {
+  private def run(query: QueryExecution): wire.Found = {
     val (forTasks, empty) = (target.forTasks(attempt), step.marks)
     val (width, updated) =
       (target.definition.schema.length + bound.rowId.size, wire.Fate.Updated.value)
     val (marks, written) = Jobs
       .run(query) { rows =>
-        Using.resources(new MarkSink(empty), new FileSink(forTasks)) { (marks, files) =>
-          rows.foreach { row =>
-            val fate = row.getInt(0)
-            marks.mark(
-              row.getLong(1),
-              row.getLong(2),
-              fate,
-              if (row.isNullAt(3)) -1 else row.getLong(3))
-            if (fate == updated) files.write(row.getStruct(4, width))
-          }
-          (marks.finish(), files.finish())
+        Using.resources(new MarkSink(forTasks.place.store, empty), new FileSink(forTasks)) {
+          (marks, files) =>
+            rows.foreach { row =>
+              val fate = row.getInt(0)
+              marks.mark(
+                row.getLong(1),
+                row.getLong(2),
+                fate,
+                if (row.isNullAt(3)) -1 else row.getLong(3))
+              if (fate == updated) files.write(row.getStruct(4, width))
+            }
+            (marks.finish(), files.finish())
         }
       }
       .unzip
@@ -81,10 +113,12 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
 
   /** Finds the rows of a query over the target, to delete them. Where those are whole files, it reads no data. */
   def delete(rows: LogicalPlan): wire.Found = {
-    val query = plan(rows, Literal(wire.Fate.Deleted.value))
+    def deleting(rows: LogicalPlan) =
+      plan(rows, Literal(wire.Fate.Deleted.value), RowChanges.NoSource, None)
+    val query = deleting(rows)
     FastPath.WholeFiles.attempt(spark.sessionState.conf)(wholeFiles(query.optimizedPlan)) match {
       case Some(filter) => wire.WholeFiles(Core.reads.keepFilter(filter.encoded(_)))
-      case None => find(query)
+      case None => run(gathered(rows, query, None).fold(query)(deleting))
     }
   }
 
@@ -96,4 +130,9 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
       Some(relation.scan).collect { case scan: OchreScan => scan.wholeFileFilter }.flatten
     case _ => None
   }
+}
+
+private object RowChanges {
+  private val NoSource = Literal(null, LongType)
+  private val GroupBits = 10
 }

@@ -11,7 +11,14 @@ import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.ochre.bridge.{Callback, Core, Errors, ProcessMetrics, Settings, Wire}
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.table.{Checkpoints, CoreSettings, Definition, Plans}
+import org.apache.spark.sql.ochre.table.{
+  Background,
+  Checkpoints,
+  CoreSettings,
+  Definition,
+  Plans,
+  Snapshot
+}
 import org.apache.spark.util.ThreadUtils
 
 /**
@@ -21,12 +28,15 @@ import org.apache.spark.util.ThreadUtils
  *   those of the write, if it is one
  * @param source
  *   where a clone's files come from
+ * @param justListed
+ *   the latest version, if it was looked up since the statement began
  */
 final class SparkEngine(
     spark: SparkSession,
     store: Store,
     options: Map[String, String] = Map.empty,
-    source: Option[Store] = None)
+    source: Option[Store] = None,
+    justListed: Option[Snapshot] = None)
     extends Callback
     with wire.Engine {
   private val files = new SparkFiles(spark, store, options)
@@ -43,10 +53,11 @@ final class SparkEngine(
       settings = CoreSettings(spark, store),
       engine = lent,
       files = files.lent,
-      parallelism = spark.sparkContext.defaultParallelism)
+      parallelism = spark.sparkContext.defaultParallelism,
+      justListed = justListed.map(_.encoded))
   }
 
-  override def runJob(job: wire.Job): wire.Texts = described(job.description) {
+  override def runJob(job: wire.Job): wire.Texts = underDescription(job.description) {
     job.needs.foreach { needs =>
       files.prepareReader(needs.reads)
       if (needs.writes) files.prepareWriter()
@@ -66,7 +77,7 @@ final class SparkEngine(
   override def readSchemas(paths: wire.Texts): wire.Texts = {
     val from = source.getOrElse(store)
     wire.Texts(
-      described(s"Reading Parquet schemas ($from)")(
+      underDescription(s"Reading Parquet schemas ($from)")(
         ParquetDirectory.schemas(spark, from, paths.values)))
   }
 
@@ -82,6 +93,7 @@ final class SparkEngine(
 
   override def committed(commit: wire.Commit): wire.Empty = {
     versions :+= commit.version
+    Background.noteCommit(spark.sparkContext)
     ProcessMetrics.commits.inc()
     ProcessMetrics.commitRetries.inc(commit.retries)
     spark.sessionState.conf
@@ -98,7 +110,7 @@ final class SparkEngine(
     Wire.Done
   }
 
-  private def described[T](description: String)(job: => T): T = {
+  private def underDescription[T](description: String)(job: => T): T = {
     val context = spark.sparkContext
     val before = context.getLocalProperty(SparkContext.SPARK_JOB_DESCRIPTION)
     context.setJobDescription(description)

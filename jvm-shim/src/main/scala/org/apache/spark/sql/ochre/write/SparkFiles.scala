@@ -97,16 +97,13 @@ final class SparkFiles(
     private val rows = Jobs.asUnsafe(raw, reader.schema)
 
     /** Empty at the end. */
-    def next(): Array[Byte] = naming {
-      val batch = new RowBuffer
-      while (!batch.isFull && rows.hasNext) batch.add(rows.next())
-      batch.toArray
-    }
+    def next(): Array[Byte] = naming(new RowBuffer().filledFrom(rows))
 
     /** A query fails with the same error. */
     private def naming[T](step: => T): T =
       try step
       catch {
+        case _: StackOverflowError => throw ParquetReader.tooDeep(path.urlEncoded)
         case NonFatal(cause) => throw FileScans.failure(path.urlEncoded, cause)
       }
 

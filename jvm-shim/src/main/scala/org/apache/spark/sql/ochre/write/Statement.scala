@@ -2,8 +2,12 @@ package org.apache.spark.sql.ochre.write
 
 import java.time.Instant
 
+import scala.jdk.CollectionConverters._
+
+import com.google.common.base.Throwables
 import dev.ochre.wire
 import dev.ochre.wire.ErrorClass
+import dev.ochre.wire.Failure.Kind
 
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.catalyst.expressions.Expression
@@ -29,7 +33,7 @@ class Statement(spark: SparkSession, store: Store, options: Map[String, String] 
 
   override def begin(begun: wire.Attempt): wire.Empty = {
     if (current.isDefined) {
-      logInfo(s"Running a statement on $store again after a conflict.")
+      logInfo(s"Running a statement on $store again after a conflict, or the loss of its source.")
       ProcessMetrics.statementReruns.inc()
     }
     current = Some(new Attempt(spark, store, clock, options, begun))
@@ -81,8 +85,18 @@ abstract class JoiningStatement(
   protected def boundTarget: BoundTarget =
     keys.foldLeft(join._1.bind(attempt))((bound, keys) => keys.narrow(bound))
 
+  override protected def described(failure: Throwable): Throwable =
+    Throwables
+      .getCausalChain(failure)
+      .asScala
+      .collectFirst { case lost: HeldRows.Lost =>
+        Callback.failure(Kind.Storage, ErrorClass.OCHRE_SOURCE_LOST, lost.getMessage, failure)
+      }
+      .getOrElse(super.described(failure))
+
   override def holdSource(request: wire.Empty): wire.Number = {
-    held = Some(new MaterializedSource(attempt, sourceQuery))
+    close()
+    held = Some(new MaterializedSource(attempt, sourceQuery, wasLost = held.isDefined))
     wire.Number(held.get.rows)
   }
 

@@ -46,12 +46,13 @@ final case class TableWrite(
     replaceWhere: Option[Expression] = None,
     batch: Option[(String, Long)] = None,
     hasRead: Option[Snapshot] = None,
-    tableName: Option[String] = None) {
+    tableName: Option[String] = None,
+    justListed: Option[Snapshot] = None) {
 
   def run(spark: SparkSession): Unit = withQueries(spark) { write =>
     Core.operations.write { implicit lender =>
       wire.WriteRequest(
-        client = new SparkEngine(spark, store, options).client,
+        client = new SparkEngine(spark, store, options, justListed = justListed).client,
         write = write(lender),
         hasRead = hasRead.map(_.encoded))
     }

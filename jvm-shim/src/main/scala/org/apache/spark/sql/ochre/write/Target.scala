@@ -12,6 +12,8 @@ import org.apache.spark.sql.ochre.table.{Attempt, Definition}
 final class Target(rows: wire.NewRows) {
   val definition: Definition = Definition(rows.definition)
 
+  def gathersPartitions: Boolean = rows.gathersPartitions
+
   def checks: Seq[wire.Check] = rows.checks
 
   def fill(column: String): Option[wire.Fill] = rows.fills.find(_.column == column)
@@ -26,7 +28,11 @@ final class Target(rows: wire.NewRows) {
 /** What a task needs to read and write a table's files. */
 final case class TaskPlace(store: Store, files: SparkFiles) {
   def encoded(implicit lender: Lender): wire.TaskPlace =
-    wire.TaskPlace(store = store.encoded, files = files.lent, number = TaskContext.getPartitionId())
+    wire.TaskPlace(
+      store = store.encoded,
+      files = files.lent,
+      number = TaskContext.getPartitionId(),
+      memory = TaskMemory.grant())
 }
 
 /** What a task needs to write new rows. */

@@ -3,14 +3,13 @@ package org.apache.spark.sql.ochre.write
 import dev.ochre.wire
 import dev.ochre.wire.ErrorClass
 
-import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions.{Alias, And, Cast, EqualTo, Expression}
 import org.apache.spark.sql.catalyst.plans.LeftSemi
-import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, RebalancePartitions}
-import org.apache.spark.sql.ochre.bridge.{Errors, Settings, Wire}
+import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project}
+import org.apache.spark.sql.ochre.bridge.{Errors, Wire}
 import org.apache.spark.sql.ochre.compat.SparkSession
-import org.apache.spark.sql.ochre.table.{Definition, Plans, Snapshot}
+import org.apache.spark.sql.ochre.table.{Plans, Snapshot}
 
 /** The steps of a write. `condition` is its `replaceWhere`. */
 private final class WriteQueries(
@@ -99,12 +98,10 @@ private final class WriteQueries(
         .map(at => casts.to(columns(at), field.dataType, field.name))
       builder.inserted(field, value)
     }
-    val complete = builder.build(rows, values, overwriteCheck)
-    Jobs.insert(
-      attempt,
-      target,
-      if (step.optimizesLayout) rebalanced(complete, target.definition) else complete,
-      builder)
+    val gathered =
+      if (target.gathersPartitions) Gathering.intoFiles(rows, builder.partitionKeys(values))
+      else rows
+    Jobs.insert(attempt, target, builder.build(gathered, values, overwriteCheck), builder)
   }
 
   private def overwriteCheck: Option[OverwriteCheck] = selection.collect {
@@ -113,17 +110,5 @@ private final class WriteQueries(
       val refusal =
         RowCheck.Refusal(ErrorClass.DELTA_REPLACE_WHERE_MISMATCH, description)(_ => Seq(sql))
       OverwriteCheck(RowCheck(condition.get, refusal), alias)
-  }
-
-  private def rebalanced(rows: LogicalPlan, table: Definition): LogicalPlan = {
-    val analyzed = Plans.analyze(spark, rows)
-    val keys = table.partitionColumns.map(name => analyzed.output(table.schema.fieldIndex(name)))
-    val size =
-      spark.sessionState.conf.getConfString(s"${Settings.DeltaPrefix}optimizeWrite.binSize", "512")
-    RebalancePartitions(
-      keys,
-      analyzed,
-      None,
-      Some((JavaUtils.byteStringAsMb(size) << 20).max(1 << 20)))
   }
 }

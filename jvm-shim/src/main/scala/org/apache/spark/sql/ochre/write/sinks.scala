@@ -8,6 +8,7 @@ import dev.ochre.wire
 import org.apache.spark.TaskContext
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.sql.ochre.bridge.{Core, Handle}
+import org.apache.spark.sql.ochre.storage.Store
 
 /** Hands rows to the core in batches. The native object is only made once there is a row. */
 abstract class NativeSink(open: () => wire.Handle) extends AutoCloseable {
@@ -60,8 +61,12 @@ final class FileSink(target: TaskTarget)
 }
 
 /** Tells the core what becomes of each row that a statement finds. */
-final class MarkSink(marks: ByteString)
-    extends NativeSink(() => Core.tasks.openMarks(wire.Content(marks))) {
+final class MarkSink(store: Store, marks: ByteString)
+    extends NativeSink(() =>
+      Core.tasks.openMarks { implicit lender =>
+        val tasks = Option(TaskContext.get()).fold(1)(_.numPartitions())
+        wire.OpenMarksRequest(store = store.encoded, marks = marks, tasks = tasks)
+      }) {
   private val buffer = ByteBuffer.allocate(64 << 10).order(ByteOrder.LITTLE_ENDIAN)
 
   /** `fate` is the number of a `wire.Fate`, and `source` is -1 if no source row matched. */

@@ -1,0 +1,26 @@
+package org.apache.spark.sql.ochre.storage
+
+import java.lang.reflect.InvocationTargetException
+
+import org.apache.commons.lang3.reflect.{ConstructorUtils, MethodUtils}
+
+/** Calls classes that the user puts on the class path, and that the jar therefore cannot depend on. */
+private object Reflection {
+  def make(owner: Class[_], arguments: AnyRef*): AnyRef =
+    unwrapping(ConstructorUtils.invokeConstructor(owner.asInstanceOf[Class[AnyRef]], arguments: _*))
+
+  def invoke[T](target: AnyRef, name: String, arguments: AnyRef*): T =
+    unwrapping(MethodUtils.invokeMethod(target, name, arguments: _*)).asInstanceOf[T]
+
+  /** Also one that is not public. */
+  def invokeStatic[T](owner: Class[_], name: String, arguments: AnyRef*): T = {
+    val method = MethodUtils.getMatchingMethod(owner, name, arguments.map(_.getClass): _*)
+    if (method == null) throw new NoSuchMethodException(s"${owner.getName}.$name")
+    method.setAccessible(true)
+    unwrapping(method.invoke(null, arguments: _*)).asInstanceOf[T]
+  }
+
+  private def unwrapping(call: => AnyRef): AnyRef =
+    try call
+    catch { case wrapper: InvocationTargetException => throw wrapper.getCause }
+}

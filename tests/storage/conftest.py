@@ -1,0 +1,47 @@
+"""A session whose S3 is a real server behind a relay."""
+
+import uuid
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from support import servers
+from support.launch import build_application
+from support.peer import Peer
+from support.relay import Relay
+from support.sessions import FIXTURES, OCHRE, conf
+
+
+@pytest.fixture(scope="session")
+def relay(s3_port):
+    with closing(Relay(s3_port)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cloud(relay, tmp_path_factory):
+    """Ochre with Hadoop's cloud clients and our own providers, whose S3 is the relay."""
+    settings = servers.s3_settings(relay.port, "spark.hadoop.fs.s3a.")
+    clients = servers.class_path(servers.S3_CLIENT + servers.AZURE_CLIENT)
+    own = build_application(FIXTURES / "Providers.java", tmp_path_factory.mktemp("jar"), clients)
+    settings["spark.driver.extraClassPath"] = f"{clients}:{own}"
+    with closing(Peer(OCHRE, settings)) as process:
+        yield process
+
+
+@pytest.fixture
+def run(cloud, relay):
+    """Calls a function in that session, under some settings."""
+
+    def under(spark, settings, function, *args):
+        with conf(spark, settings):
+            return function(spark, *args)
+
+    relay.reset()
+    return partial(cloud.run, under)
+
+
+@pytest.fixture
+def table():
+    return f"s3a://lake/{uuid.uuid4()}/a b%20+é"
