@@ -140,6 +140,14 @@ def test_files_that_were_fetched_ahead_read_as_any_other(run, relay, table):
     assert run({"spark.sql.files.ignoreMissingFiles": "true"}, described_rows, table) == ahead[8:]
 
 
+def test_files_that_may_be_encrypted_are_read_at_their_own_paths(run, relay, table):
+    run({}, append_ids, table, 0, 3)
+    relay.reset()
+    factory = "org.apache.parquet.crypto.keytools.PropertiesDrivenCryptoFactory"
+    assert run({"parquet.crypto.factory.class": factory}, table_ids, table) == [0, 1, 2]
+    assert {it.is_native for it in relay.requests if it.path.endswith(".parquet")} == {False}
+
+
 ONE_FILE = [
     f"CREATE TABLE {{t}} USING delta {QUIET} AS SELECT id, 0 v FROM range(0, 1000, 1, 1)",
     "INSERT INTO {t} VALUES (-1, 0)",

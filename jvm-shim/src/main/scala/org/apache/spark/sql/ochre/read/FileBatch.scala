@@ -73,8 +73,7 @@ final class FileBatch(
     val tolerance = new FileSourceOptions(options)
     val pushed =
       filters.flatMap(filter => FastPath.ParquetFilters.attempt(conf)(forParquet(filter)))
-    new ReaderFactory(
-      store,
+    val parquet =
       ParquetReader(
         spark,
         store,
@@ -82,10 +81,14 @@ final class FileBatch(
         table.told.mapsById,
         options,
         pushed,
-        isColumnar),
+        isColumnar)
+    new ReaderFactory(
+      store,
+      parquet,
       columns.outputs,
       columns.positionOrdinal,
-      FastPath.ReadAhead.isTaken(conf)(store.isDistant),
+      // A file's keys may be found by its path, and a fetched copy has another.
+      FastPath.ReadAhead.isTaken(conf)(store.isDistant && !parquet.decrypts),
       tolerance.ignoreMissingFiles,
       tolerance.ignoreCorruptFiles)
   }

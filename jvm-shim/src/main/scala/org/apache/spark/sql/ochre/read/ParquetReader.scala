@@ -24,6 +24,7 @@ final class ParquetReader private (
     open: PartitionedFile => Iterator[InternalRow],
     val schema: StructType,
     val isColumnar: Boolean,
+    val decrypts: Boolean,
     matchesById: Boolean)
     extends Serializable {
 
@@ -100,7 +101,8 @@ object ParquetReader {
         filters,
         own + (FileFormat.OPTION_RETURNING_BATCH -> isColumnar.toString),
         hadoopConf)
-      val reader = new ParquetReader(open, schema, isColumnar, matchesById)
+      val decrypts = hadoopConf.get("parquet.crypto.factory.class") != null
+      val reader = new ParquetReader(open, schema, isColumnar, decrypts, matchesById)
       made.put(key, reader)
       reader
     }
