@@ -118,7 +118,6 @@ def commit_rows(spark, window):
         assert found == (total, total), f"{found} of {total} rows are there"
         files = spark.sql(f"DESCRIBE DETAIL {table}").first().numFiles
         assert files <= 50, f"{files} files were left without compaction"
-        spark._jvm.org.apache.spark.sql.ochre.table.Checkpoints.awaitAll()
         return rows
 
 

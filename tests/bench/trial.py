@@ -68,5 +68,8 @@ class Trial:
         if self.engine == DELTA_SPARK:
             # It would keep the file lists of deleted tables in the heap that the next run needs.
             self.spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
+        else:
+            # A checkpoint may still be on its way into a table that is about to be deleted.
+            getattr(self.spark._jvm.org.apache.spark.sql.ochre.table.Background, "await")()
         for table in self._scratch.iterdir():
             shutil.rmtree(table)

@@ -36,7 +36,9 @@ def stages_of(spark, statement):
     context._jsc.sc().listenerBus().waitUntilEmpty()
     tracker, store = context.statusTracker(), context._jsc.sc().statusStore()
     jobs = [tracker.getJobInfo(job) for job in tracker.getJobIdsForGroup(group)]
-    return [store.lastStageAttempt(stage) for stage in {id for job in jobs for id in job.stageIds}]
+    stages = {id for job in jobs for id in job.stageIds}
+    # Once a session has run a thousand stages, Spark forgets a skipped one at once.
+    return [store.lastStageAttempt(stage) for stage in stages if tracker.getStageInfo(stage)]
 
 
 def sent_to_the_driver(spark, statement):
