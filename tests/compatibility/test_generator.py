@@ -10,7 +10,7 @@ from support.sessions import PROFILE
 def test_fast_paths_change_no_outcome(spark):
     before = references.fast_path_counts(spark)
     # From this seed on, three cases have each kind of table and meet each fast path.
-    report = compare(spark, references.without_fast_paths(spark), statements=100, first_seed=3)
+    report = compare(spark, references.without_fast_paths(spark), statements=135, first_seed=3)
     counts = references.fast_path_counts(spark, since=before)
     print(report, references.as_table(counts), sep="\n")
     assert not report.differences, "\n\n".join(report.differences)

@@ -19,6 +19,10 @@ CLOSING = [
     queries.joined,
     queries.joined_by_key,
     queries.joined_without_statistics,
+    *[queries.leading] * 3,
+    queries.leading_by_formula,
+    *[queries.by_subquery] * 2,
+    queries.joined_to_table,
     merge_without_key,
     delete_partitions,
 ]

@@ -2,8 +2,8 @@
 
 from pyspark.sql import types as t
 
-from .conditions import comparison, condition, subject, testable
-from .draws import Step, query
+from .conditions import COMPARISONS, comparison, condition, subject, testable
+from .draws import Step, command, query
 from .values import is_ordered, value
 
 JOINS = ("JOIN", "JOIN", "LEFT SEMI JOIN", "RIGHT JOIN", "LEFT ANTI JOIN")
@@ -65,6 +65,40 @@ def limited_with_tolerance(draw):
     """Where a missing file is no error, the log's row counts cannot say which files suffice."""
     frame = "spark.read.option('ignoreMissingFiles', 'true').format('delta').load('$dir/t')"
     yield query(f"{frame}.selectExpr('1').limit({draw.choice([1, 8])})", python=True)
+
+
+def leading(draw):
+    """The first rows by a column. Rows that tie show the same values."""
+    field = ordered_field(draw)
+    zero = " + 0" if isinstance(field.dataType, (t.FloatType, t.DoubleType)) else ""
+    order = f"{field.name} {draw.choice(['ASC', 'DESC'])} NULLS {draw.choice(['FIRST', 'LAST'])}"
+    first = f"SELECT id, {field.name} AS key FROM t{maybe_where(draw, 0.4)} ORDER BY {order}, id"
+    yield query(f"SELECT id, key{zero} FROM ({first} LIMIT {draw.choice([1, 3, 8])})")
+
+
+def leading_by_formula(draw):
+    yield query(f"SELECT id FROM t ORDER BY id % 7, id LIMIT {draw.choice([1, 8])}")
+
+
+def by_subquery(draw):
+    field = draw.schema["p"] if draw.has("p") and draw.chance(0.5) else ordered_field(draw)
+    bound = f"SELECT {draw.choice(['min', 'max'])}({field.name}) FROM t WHERE id % 3 = 1"
+    yield query(f"SELECT id FROM t WHERE {field.name} {draw.choice(COMPARISONS)} ({bound})")
+
+
+def joined_to_table(draw):
+    """Joins that are not broadcast, with a smaller table that is partitioned alike."""
+    keys = list(dict.fromkeys(["id", ordered_field(draw).name, *["p"] * draw.has("p")]))
+    columns = ", ".join(f"{key} AS k{at}" for at, key in enumerate(keys))
+    layout = f"PARTITIONED BY (k{keys.index('p')})" if draw.has("p") else ""
+    rows = f"SELECT id % 5 AS n, {columns} FROM t WHERE id % 2 = 0 AND id < 1020"
+    yield command(f"CREATE TABLE u USING delta {layout} AS {rows}")
+    yield command("SET spark.sql.autoBroadcastJoinThreshold = -1")
+    for least in (500000, 0):
+        yield command(f"SET spark.ochre.scan.joinKeys.minRows = {least}")
+        for at, key in enumerate(keys):
+            kind = draw.choice(JOINS) if at else "JOIN"
+            yield query(f"SELECT t.id FROM t {kind} u ON t.{key} = u.k{at} AND u.n < 3")
 
 
 def joined(draw):

@@ -23,6 +23,12 @@ FAST_PATHS = [
     "driverRows",
     "driverPositions",
     "readAhead",
+    "nativeScan",
+    "filterFirst",
+    "topRows",
+    "joinKeys",
+    "partitionJoins",
+    "cometScan",
 ]
 # Drawn tables are small and on local disk. tests/storage and tests/clusters compare these.
 BEYOND_DRAWN_TABLES = {("readAhead", "taken"), ("driverPositions", "declined")}
@@ -42,6 +48,7 @@ PEER_SETTINGS = {
 
 def without_fast_paths(spark):
     settings = {f"spark.ochre.fastPath.{name}": "false" for name in FAST_PATHS}
+    settings["spark.comet.enabled"] = "false"
     return lambda seed: explore(spark, seed, settings)
 
 
@@ -77,12 +84,14 @@ def fast_path_counts(spark, since=None):
     }
 
 
-def never_seen(counts):
+def never_seen(counts, has_comet=False):
+    """Comet has a path of its own, and its joins take no keys from Ochre."""
+    absent = "joinKeys" if has_comet else "cometScan"
     return [
         f"{name} was never {kind}"
         for name, it in counts.items()
         for kind in it
-        if not it[kind] and (name, kind) not in BEYOND_DRAWN_TABLES
+        if not it[kind] and name != absent and (name, kind) not in BEYOND_DRAWN_TABLES
     ]
 
 

@@ -161,7 +161,7 @@ def test_file_metadata(spark, grid):
 def test_aggregates_are_answered_from_the_log(spark, grid, query, expected):
     result = spark.sql("SELECT " + query.format(f"delta.`{grid}`"))
     assert rows(result) == expected
-    assert "BatchScan" not in plan(result)
+    assert "OchreScan" not in plan(result)
 
 
 def test_deleted_rows_count_for_no_aggregate(spark, path):

@@ -8,7 +8,7 @@ import pytest
 from support.checks import needs_spark, rows
 from support.logs import edit_commit
 from support.sessions import SPARK_LINE, conf
-from support.tables import append_ids, data_files, read, reopened
+from support.tables import append_ids, data_files, fast_path, read, reopened
 from support.upkeep import VECTORS, Table
 
 SHORTCUTS = ["logAggregates", "fileSkipping", "limit", "parquetFilters"]
@@ -16,8 +16,7 @@ PLAIN = {f"spark.ochre.fastPath.{name}": "false" for name in SHORTCUTS}
 
 
 def taken(spark, name):
-    report = spark._jvm.org.apache.spark.sql.ochre.bridge.FastPath.report()
-    return json.loads(report)[name]["taken"]
+    return fast_path(spark, name)["taken"]
 
 
 @pytest.fixture(scope="module")

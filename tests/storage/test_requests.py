@@ -135,8 +135,13 @@ def test_files_that_were_fetched_ahead_read_as_any_other(run, relay, table):
     run({}, write_with_vectors, table)
     relay.reset()
     ahead = run({}, described_rows, table)
+    by_spark, one_by_one = (
+        {f"spark.ochre.fastPath.{it}": "false"} for it in ("nativeScan", "readAhead")
+    )
+    for settings in (by_spark, one_by_one):
+        assert run(settings, described_rows, table) == ahead
     assert all(request.is_native for request in relay.requests) and len(ahead) == 342
-    assert run({"spark.ochre.fastPath.readAhead": "false"}, described_rows, table) == ahead
+    assert run(by_spark | one_by_one, described_rows, table) == ahead
     assert not all(request.is_native for request in relay.requests)
     # A file that is gone is for Spark's reader to report, or to ignore.
     name = ahead[0]._metadata.file_name

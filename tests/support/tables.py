@@ -74,15 +74,30 @@ def changes(spark, path, start=0, **options):
     return rows(feed.drop("_commit_timestamp"))
 
 
-def scan_metrics(frame, *names):
-    """Runs a query of one table and returns these metrics of its scan."""
+def plan_nodes(frame):
+    """Runs a query, and returns the nodes of its final plan without those of subqueries."""
+
+    def below(node):
+        if node.nodeName().startswith("AdaptiveSparkPlan"):
+            return below(node.executedPlan())
+        if "QueryStage" in node.nodeName():
+            return below(node.plan())
+        children = node.children()
+        return [node, *(it for at in range(children.size()) for it in below(children.apply(at)))]
+
     frame.collect()
-    plan = frame._jdf.queryExecution().executedPlan()
-    while plan.nodeName().startswith("AdaptiveSparkPlan") or "QueryStage" in plan.nodeName():
-        inner = plan.executedPlan() if plan.nodeName().startswith("Adaptive") else plan.plan()
-        plan = inner.collectLeaves().head()
-    scan = plan.collectLeaves().head()
+    return below(frame._jdf.queryExecution().executedPlan())
+
+
+def scan_metrics(frame, *names):
+    """Runs a query and returns these metrics of its first scan."""
+    scan = next(node for node in plan_nodes(frame) if node.children().isEmpty())
     return {name: scan.longMetric(name).value() for name in names}
+
+
+def fast_path(spark, name):
+    """How often this JVM has taken it, and how often declined."""
+    return json.loads(spark._jvm.org.apache.spark.sql.ochre.bridge.FastPath.report())[name]
 
 
 def files_read(frame):

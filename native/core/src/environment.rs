@@ -119,6 +119,8 @@ pub struct Environment {
     pub(crate) cache: Cache,
     /// Of data files that were read for a rewrite.
     pub reads: Choices,
+    /// Of the splits of data files that queries read.
+    pub scans: Choices,
     /// Of data files that were written.
     pub writes: Choices,
     warnings: Mutex<VecDeque<Warning>>,
@@ -136,6 +138,7 @@ impl Environment {
             host,
             cache: Cache::new(Self::DEFAULT_CACHE_BYTES),
             reads: Choices::default(),
+            scans: Choices::default(),
             writes: Choices::default(),
             warnings: Mutex::default(),
             background_threads: Mutex::default(),

@@ -7,6 +7,7 @@ use ochre_core::data::{EngineNeeds, FileColumns};
 use ochre_core::operations::describe::{self, Detail, HistoryEntry};
 use ochre_core::operations::maintenance::{Amount, FileSizes, Optimized};
 use ochre_core::protocol::actions::{Add, Properties};
+use ochre_core::protocol::bloom_filter::BloomFilter;
 use ochre_core::protocol::column_mapping::Mode;
 use ochre_core::protocol::features::Feature;
 use ochre_core::protocol::row_rules::RowRules;
@@ -93,12 +94,12 @@ fn data_file(add: &Add, root: &Location, table: &Definition) -> wire::DataFile {
         default_commit_version: add.default_row_commit_version,
         number: None,
         change: None,
+        reach: None,
     }
 }
 
-pub fn scan_file(file: &ScanFile, number: Option<usize>, snapshot: &Snapshot) -> wire::DataFile {
-    let (rows, number) = (file.live_rows(), number.map(|number| number as i64));
-    wire::DataFile { rows, number, ..data_file(&file.add, &snapshot.table.root, snapshot.definition()) }
+pub fn scan_file(file: &ScanFile, snapshot: &Snapshot) -> wire::DataFile {
+    wire::DataFile { rows: file.live_rows(), ..data_file(&file.add, &snapshot.table.root, snapshot.definition()) }
 }
 
 pub fn file_reads(reads: &[FileRead], root: &Location, table: &Definition) -> wire::DataFiles {
@@ -112,6 +113,10 @@ pub fn file_reads(reads: &[FileRead], root: &Location, table: &Definition) -> wi
 
 pub fn file_columns(columns: &FileColumns) -> wire::FileColumns {
     wire::FileColumns { schema: columns.schema.to_json(), maps_by_id: columns.maps_by_id }
+}
+
+pub fn bloom_filter(BloomFilter { column, false_positives, values }: BloomFilter) -> wire::BloomFilter {
+    wire::BloomFilter { column, false_positives, values }
 }
 
 pub fn needs(needs: &EngineNeeds) -> wire::EngineNeeds {

@@ -12,6 +12,9 @@ use crate::protocol::evolution::is_widening;
 use crate::protocol::schema::{DataType, Field, StructType};
 use crate::storage::ParquetFile;
 
+/// The core holds a bit for each row of a row group.
+const MAX_GROUP_ROWS: i64 = 1 << 28;
+
 /// The error is why the core must not read the file.
 pub(super) type Agreement = Result<(), &'static str>;
 
@@ -20,11 +23,23 @@ fn require(holds: bool, otherwise: &'static str) -> Agreement {
 }
 
 pub(super) fn check(file: &ParquetFile, columns: &FileColumns, reading: &Reading) -> Agreement {
+    compare(file, columns, reading, false)
+}
+
+/// The same for any reader that knows Parquet and nothing of Spark's past: the file has every column, in its type.
+pub(super) fn check_is_plain(file: &ParquetFile, columns: &FileColumns, reading: &Reading) -> Agreement {
+    require(!file.is_unportable(), "some readers refuse it")?;
+    compare(file, columns, reading, true)
+}
+
+fn compare(file: &ParquetFile, columns: &FileColumns, reading: &Reading, is_strict: bool) -> Agreement {
     // Before it left lz4 to the engine, Ochre wrote pages that only the core can read.
     let is_rescue = file.has_own_lz4_pages();
     require(!reading.by_engine || is_rescue, "the core's reader is switched off")?;
     let metadata = file.metadata();
-    let rows: i64 = metadata.row_groups().iter().map(|group| group.num_rows()).sum();
+    let counts = || metadata.row_groups().iter().map(|group| group.num_rows());
+    require(counts().all(|rows| (0..=MAX_GROUP_ROWS).contains(&rows)), "of the size of a row group")?;
+    let rows: i64 = counts().sum();
     require(rows == metadata.file_metadata().num_rows(), "its footer gives two numbers of rows")?;
     let mut codecs = metadata.row_groups().iter().flat_map(|group| group.columns()).map(|chunk| chunk.compression());
     let is_foreign = |codec| matches!(codec, Compression::LZ4 | Compression::LZO | Compression::BROTLI(_));
@@ -33,12 +48,15 @@ pub(super) fn check(file: &ParquetFile, columns: &FileColumns, reading: &Reading
     let is_from_java = metadata.file_metadata().created_by().is_some_and(|name| name.starts_with("parquet-mr"));
     let comparison = Comparison {
         by_id: columns.maps_by_id,
+        is_strict,
         times_agree: !has_legacy_times(file).unwrap_or(reading.doubts_calendar),
         int96_agrees: !is_legacy(file, "3.1.0", "org.apache.spark.legacyINT96")
             .unwrap_or(reading.doubts_int96_calendar)
             && (is_from_java || !reading.shifts_int96),
     };
-    comparison.fields(file.declared_schema().root_schema().get_fields(), &columns.schema)
+    let is_any_present = comparison.fields(file.declared_schema().root_schema().get_fields(), &columns.schema)?;
+    // Spark refuses a file without ids, if it is to find columns by them.
+    require(is_any_present || !columns.maps_by_id || columns.schema.fields.is_empty(), "it has none of the columns")
 }
 
 /// Whether old dates and timestamps are in the hybrid Julian calendar, if the file says.
@@ -53,6 +71,7 @@ fn is_legacy(file: &ParquetFile, fixed_in: &str, marker: &str) -> Option<bool> {
 
 struct Comparison {
     by_id: bool,
+    is_strict: bool,
     times_agree: bool,
     int96_agrees: bool,
 }
@@ -67,7 +86,8 @@ fn is_plain_group(node: &Type) -> bool {
 }
 
 impl Comparison {
-    fn fields(&self, present: &[TypePtr], wanted: &StructType) -> Agreement {
+    /// Whether any of the wanted fields is present.
+    fn fields(&self, present: &[TypePtr], wanted: &StructType) -> Result<bool, &'static str> {
         let id =
             |node: &Type| Some(node.get_basic_info()).filter(|info| info.has_id()).map(|info| i64::from(info.id()));
         let (mut names, mut ids) = (foldhash::HashMap::default(), foldhash::HashMap::default());
@@ -82,12 +102,13 @@ impl Comparison {
                 Some(id) => ids.get(&id),
                 None => names.get(&field.name.to_lowercase()),
             };
+            require(node.is_some() || !self.is_strict, "it lacks a column")?;
             let Some(node) = node else { continue };
             require(self.id_of(field).is_some() || node.name() == field.name, "it spells a name in another case")?;
             self.node(node, &field.data_type)?;
             is_any_present = true;
         }
-        require(is_any_present, "it has none of the fields of a struct")
+        Ok(is_any_present)
     }
 
     fn id_of(&self, field: &Field) -> Option<i64> {
@@ -105,7 +126,9 @@ impl Comparison {
             _ => &[],
         };
         match wanted.stored() {
-            DataType::Struct(inner) if is_plain_group(node) => self.fields(node.get_fields(), inner),
+            DataType::Struct(inner) if is_plain_group(node) => {
+                require(self.fields(node.get_fields(), inner)?, "it has none of the fields of a struct")
+            }
             DataType::Array { element, .. } => match entry(ConvertedType::LIST) {
                 [only] => self.node(only, element),
                 _ => Err(LEGACY),
@@ -127,8 +150,11 @@ impl Comparison {
             wanted => {
                 let stored = node.is_primitive().then(|| self.primitive(node)).flatten();
                 let is_text = |data_type: &DataType| matches!(data_type, DataType::String | DataType::Binary);
-                let fits =
-                    |stored| stored == *wanted || is_widening(&stored, wanted) || (is_text(&stored) && is_text(wanted));
+                let fits = |stored| {
+                    stored == *wanted
+                        || (!self.is_strict && is_widening(&stored, wanted))
+                        || (is_text(&stored) && is_text(wanted))
+                };
                 require(stored.is_some_and(fits), "of the type or the calendar of a column")
             }
         }

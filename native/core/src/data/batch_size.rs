@@ -1,5 +1,7 @@
 //! How many rows of a row group to decode at a time. A few encoded bytes can stand for very many decoded ones.
 
+use std::ops::Range;
+
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageReader};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
@@ -8,39 +10,76 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use crate::Result;
-use crate::storage::{Chunks, ParquetFile};
+use crate::storage::{Chunks, ParquetReader};
 
-const MAX_BATCH_ROWS: u64 = 8192;
+pub(super) const MAX_BATCH_ROWS: usize = 8192;
 /// A value's slot or offset, and its levels.
 const BYTES_PER_VALUE: u64 = 16;
 /// A leaf that is smaller than this many batches, decoded, cannot do harm however its rows differ.
 const HARMLESS_BATCHES: u64 = 8;
 
+/// The rows of a row group that are going to be decoded.
+pub(super) struct Selected<'a> {
+    pub reader: &'a ParquetReader,
+    pub chunks: &'a Chunks,
+    pub group: usize,
+    pub runs: &'a [Range<usize>],
+}
+
+impl Selected<'_> {
+    /// The most that a selected row of a flat leaf takes, if each page's bytes are laid on its selected rows.
+    /// `None` unless the file gives the size of every page, and all are `harmless`.
+    fn width_by_pages(&self, leaf: usize, harmless: u64) -> Result<Option<u64>> {
+        let column = self.reader.file.chunk(self.group, leaf);
+        if column.column_descr().max_rep_level() > 0 || column.unencoded_byte_array_data_bytes().is_none() {
+            return Ok(None);
+        }
+        let map = self.reader.page_map(self.group, &[leaf])?;
+        let Some((index, sizes)) = map.get(&leaf).and_then(|it| Some((it, it.unencoded_byte_array_data_bytes()?)))
+        else {
+            return Ok(None);
+        };
+        let starts: Vec<usize> = index.page_locations().iter().map(|page| page.first_row_index as usize).collect();
+        let width = |(page, start): (usize, &usize)| {
+            let end = starts.get(page + 1).copied().unwrap_or(usize::MAX);
+            let from_start = &self.runs[self.runs.partition_point(|run| run.end <= *start)..];
+            let inside = from_start.iter().take_while(|run| run.start < end);
+            let rows: usize = inside.map(|run| run.end.min(end) - run.start.max(*start)).sum();
+            let bytes = u64::try_from(*sizes.get(page)?).ok().filter(|bytes| *bytes <= harmless)?;
+            Some(bytes.checked_div(rows as u64).unwrap_or(0))
+        };
+        Ok(starts.iter().enumerate().try_fold(0, |widest: u64, page| Some(widest.max(width(page)?))))
+    }
+}
+
 /// How many rows take about `batch_bytes`, once they have all `row_leaves` of their table.
 pub(super) fn batch_rows(
-    file: &ParquetFile,
-    chunks: &Chunks,
-    (group, leaves): (usize, &[usize]),
+    selected: &Selected<'_>,
+    leaves: &[usize],
     row_leaves: usize,
     batch_bytes: u64,
 ) -> Result<usize> {
-    let rows = file.rows_in(group).max(1) as u64;
+    let &Selected { reader: ParquetReader { file, .. }, chunks, group, .. } = selected;
+    let (rows, harmless) = (file.rows_in(group).max(1) as u64, HARMLESS_BATCHES * batch_bytes);
     let (mut average, mut measured) = (row_leaves as u64 * BYTES_PER_VALUE, Vec::new());
     for leaf in leaves {
-        let column = file.metadata().row_group(group).column(*leaf);
+        let column = file.chunk(group, *leaf);
         match decoded_bytes(column, || file.with_pages(chunks, (group, *leaf), longest_in_dictionary))? {
-            Some(bytes) if bytes <= HARMLESS_BATCHES * batch_bytes => average += bytes / rows,
-            _ => file.with_pages(chunks, (group, *leaf), |pages| measure(column, pages, &mut measured))?,
+            Some(bytes) if bytes <= harmless => average += bytes / rows,
+            _ => match selected.width_by_pages(*leaf, harmless / 2)? {
+                Some(width) => average += width,
+                None => file.with_pages(chunks, (group, *leaf), |pages| measure(column, pages, &mut measured))?,
+            },
         }
     }
     // Whichever rows are selected, no batch is larger than that of the widest.
-    let most = measured.len().min(MAX_BATCH_ROWS as usize);
+    let most = measured.len().min(MAX_BATCH_ROWS);
     if most < measured.len() {
         measured.select_nth_unstable_by(most, |a, b| b.cmp(a));
     }
     measured[..most].sort_unstable_by(|a, b| b.cmp(a));
     let widths = measured[..most].iter().map(|bytes| u64::from(*bytes)).chain(std::iter::repeat(0));
-    let totals = widths.take(MAX_BATCH_ROWS as usize).scan(0, |total, width| {
+    let totals = widths.take(MAX_BATCH_ROWS).scan(0, |total, width| {
         *total += width + average;
         Some(*total)
     });

@@ -6,6 +6,7 @@ use super::codec::Codec;
 use super::layout::stored_schema;
 use super::options::FileOptions;
 use crate::Result;
+use crate::protocol::bloom_filter::BloomFilter;
 use crate::protocol::column_mapping::{Mode, PARQUET_FIELD_ID};
 use crate::protocol::schema::{DataType, Field, StructType};
 use crate::protocol::{Definition, Location};
@@ -32,15 +33,17 @@ pub trait EngineWriter: Send {
 }
 
 /// What the table, and not only the session, has a say in.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct FileFormat {
     /// How its pages are compressed.
     pub codec: Codec,
     /// Its data pages are of Parquet's second format.
     pub version_2_pages: bool,
+    /// Those that each of its row groups has.
+    pub bloom_filters: Vec<BloomFilter>,
 }
 
-/// The columns that a rewrite takes from a table's files. Partition values come from the log.
+/// The columns that a query or a rewrite takes from a table's files. Partition values come from the log.
 #[derive(Clone, Debug)]
 pub struct FileColumns {
     /// Under physical names.

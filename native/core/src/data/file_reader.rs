@@ -10,22 +10,22 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use arrow_select::filter::filter_record_batch;
-use parquet::arrow::arrow_reader::RowSelection;
 use roaring::RoaringTreemap;
 
-use super::batch_size::batch_rows;
+use super::batch_size::MAX_BATCH_ROWS;
 use super::conform::Conformer;
 use super::engine_files::EngineRows;
+use super::group_reader::{GroupReader, Positions, Room, mask_of, miscounted};
 use super::layout::{FileKind, Layout, Target};
+use super::projection::Projection;
 use super::{agreement, deletion_vector};
 use crate::protocol::actions::Add;
 use crate::protocol::arrow::array_of;
 use crate::protocol::row_tracking::{Formula, RowTracking};
+use crate::protocol::schema::StructType;
 use crate::protocol::{Location, partition};
-use crate::storage::{ParquetFile, REQUESTS_AT_ONCE};
+use crate::storage::{ParquetReader, REQUESTS_AT_ONCE};
 use crate::{Error, ErrorKind, Result};
-
-const MAX_BATCH_BYTES: usize = 8 << 20;
 
 /// A data file whose footer has been read.
 pub struct FileReader {
@@ -33,7 +33,7 @@ pub struct FileReader {
     add: Add,
     location: Location,
     /// The error is why the engine has to read it.
-    file: Result<ParquetFile, &'static str>,
+    file: Result<ParquetReader, &'static str>,
     rows: u64,
     hidden: RoaringTreemap,
     /// The physical names of the top-level columns to decode, unless all are.
@@ -50,7 +50,7 @@ pub struct FileRows {
 }
 
 enum Source {
-    Core(Decoding),
+    Core(Box<Decoding>),
     /// The rows, and the position of the next one.
     Engine(EngineRows, u64),
     Done,
@@ -62,20 +62,20 @@ struct Decoding {
     /// The position of that group's first row.
     start: u64,
     /// The rest of the group before it, and the positions of those rows.
-    open: Option<(EngineRows, std::vec::IntoIter<u64>)>,
+    open: Option<(GroupReader, Positions)>,
 }
 
 /// What has to be asked of the store before a file's rows can be read. Any thread may do that.
 pub(crate) struct Fetched {
-    footer: Result<ParquetFile>,
+    footer: Result<ParquetReader>,
     hidden: RoaringTreemap,
 }
 
 impl Fetched {
     fn of(layout: &Layout, add: &Add) -> Result<Self> {
-        let Target { storage, root, .. } = &layout.target;
-        let footer = ParquetFile::open_for_rows(&**storage, &root.resolve(&add.path), add.size.max(0) as u64);
-        let footer = match footer {
+        let Target { environment, storage, root, .. } = &layout.target;
+        let (location, identity) = (root.resolve(&add.path), (add.size.max(0) as u64, add.modification_time));
+        let footer = match ParquetReader::open((environment, storage), &location, identity, Arc::default()) {
             Err(error) if error.kind != ErrorKind::Corrupt => return Err(error),
             read_or_damaged => read_or_damaged,
         };
@@ -88,7 +88,7 @@ impl Fetched {
         let count = if target.storage.is_distant() { REQUESTS_AT_ONCE } else { 1 };
         let has_room = |add: &&&Add| {
             let had_room = bytes < target.share_of_memory(8) as u64;
-            bytes += ParquetFile::first_fetch(&*target.storage, add.size.max(0) as u64);
+            bytes += ParquetReader::first_fetch(&*target.storage, add.size.max(0) as u64);
             had_room
         };
         let first = files.iter().take(count).take_while(has_room);
@@ -121,9 +121,9 @@ impl FileReader {
         let file = Err("the core cannot read its footer");
         let mut reader = Self { layout: layout.clone(), add: add.clone(), location, file, rows: 0, hidden, only: None };
         match footer {
-            Ok(file) => {
-                reader.rows = file.row_groups().map(|group| file.rows_in(group) as u64).sum();
-                reader.file = agreement::check(&file, &layout.read, &target.options.reading).map(|()| file);
+            Ok(opened) => {
+                reader.rows = opened.file.row_groups().map(|group| opened.file.rows_in(group) as u64).sum();
+                reader.file = agreement::check(&opened.file, &layout.read, &target.options.reading).map(|()| opened);
             }
             Err(error) if reader.may_ask_engine(&error) => {
                 let counts = reader.engine_rows()?.map(|batch| Ok(batch?.num_rows() as u64));
@@ -134,9 +134,14 @@ impl FileReader {
         Ok(reader)
     }
 
-    /// Lets it give nulls for all of the table's columns but those at these positions.
-    pub(crate) fn decoding_only(self, columns: &[usize]) -> Self {
-        Self { only: Some(columns.iter().map(|at| self.layout.rows.fields[*at].name.clone()).collect()), ..self }
+    /// Lets it give nulls for all of the table's top-level columns but those with these physical names.
+    pub(crate) fn decoding_only<'a>(self, columns: impl IntoIterator<Item = &'a String>) -> Self {
+        Self { only: Some(columns.into_iter().cloned().collect()), ..self }
+    }
+
+    /// False if the engine has to.
+    pub(crate) fn is_read_by_core(&self) -> bool {
+        self.file.is_ok()
     }
 
     /// How many rows the file holds, deleted ones included.
@@ -171,10 +176,10 @@ impl FileReader {
     pub(crate) fn read(self, wanted: RoaringTreemap) -> Result<FileRows> {
         self.layout.target.environment.reads.count(self.file.is_ok());
         if wanted.max().is_some_and(|last| last >= self.rows) {
-            return Err(self.miscounted());
+            return Err(miscounted(&self.location));
         }
         let source =
-            if self.file.is_ok() { Source::Core(Decoding::default()) } else { Source::Engine(self.engine_rows()?, 0) };
+            if self.file.is_ok() { Source::Core(Box::default()) } else { Source::Engine(self.engine_rows()?, 0) };
         Ok(FileRows { reader: self, wanted, next: 0, source })
     }
 
@@ -190,59 +195,36 @@ impl FileReader {
     }
 
     fn decode(&self, state: &mut Decoding, wanted: &RoaringTreemap) -> Result<Option<(RecordBatch, Vec<u64>)>> {
-        let file = self.file.as_ref().map_err(|reason| Error::misuse(*reason))?;
-        let (storage, conformer) = (&*self.layout.target.storage, Conformer { by_id: self.layout.read.maps_by_id });
-        if state.next_group == 0 {
-            storage.verify(&self.location)?;
-        }
+        let reader = self.file.as_ref().map_err(|reason| Error::misuse(*reason))?;
+        let (file, layout) = (&reader.file, &self.layout);
         loop {
-            if let Some((batches, unread)) = &mut state.open {
-                match batches.next().transpose()? {
-                    Some(batch) if batch.num_rows() <= unread.len() => {
-                        let positions: Vec<u64> = unread.take(batch.num_rows()).collect();
-                        return Ok(Some((self.complete(&conformer, &batch, &positions)?, positions)));
-                    }
-                    None if unread.len() == 0 => state.open = None,
-                    _ => return Err(self.miscounted()),
+            if let Some((rows, positions)) = &mut state.open {
+                if let Some(batch) = rows.next()? {
+                    let (conformer, positions) =
+                        (Conformer { by_id: layout.read.maps_by_id }, positions.take(batch.num_rows()));
+                    return Ok(Some((self.complete(&conformer, &batch, &positions)?, positions)));
                 }
+                state.open = None;
             }
             if state.next_group == file.metadata().num_row_groups() {
                 return Ok(None);
             }
-            let (group, start, rows) = (state.next_group, state.start, file.rows_in(state.next_group));
-            (state.next_group, state.start) = (group + 1, start + rows as u64);
-            let mut from_start = wanted.iter();
-            from_start.advance_to(start);
-            let positions: Vec<u64> = from_start.take_while(|position| *position < state.start).collect();
-            if !positions.is_empty() {
-                let offsets = positions
-                    .chunk_by(|a, b| a + 1 == *b)
-                    .map(|run| (run[0] - start) as usize..(run[0] - start) as usize + run.len());
-                let selection = (positions.len() < rows).then(|| RowSelection::from_consecutive_ranges(offsets, rows));
-                let (leaves, target) = (self.leaves_in_use(file, &conformer), &self.layout.target);
-                let chunks = file.chunks(&target.storage, group, &leaves, target.share_of_memory(2))?;
-                let batch_bytes = target.share_of_memory(16).min(MAX_BATCH_BYTES) as u64;
-                let batch_rows = batch_rows(file, &chunks, (group, &leaves), self.layout.leaves, batch_bytes)?;
-                let batches = file.decode(chunks, group, &leaves, selection, batch_rows)?;
-                state.open = Some((Box::new(batches), positions.into_iter()));
+            let (group, start) = (state.next_group, state.start);
+            (state.next_group, state.start) = (group + 1, start + file.rows_in(group) as u64);
+            let rows = mask_of(wanted, start..state.start);
+            if rows.count_set_bits() > 0 {
+                let bytes = layout.target.share_of_memory(1);
+                let room = Room { bytes, batch_rows: MAX_BATCH_ROWS, row_leaves: layout.leaves };
+                let opened = GroupReader::open(reader, (group, &self.projection().leaves(file)), &rows, room)?;
+                state.open = Some((opened, Positions { next: start, rows }));
             }
         }
     }
 
-    fn miscounted(&self) -> Error {
-        Error::corrupt(&self.location, "it does not hold the rows that its footer or the table's log speak of")
-    }
-
-    fn leaves_in_use(&self, file: &ParquetFile, conformer: &Conformer) -> Vec<usize> {
-        let (present, wanted) = (file.schema().fields(), &self.layout.read.schema);
-        let mut is_used = vec![false; present.len()];
-        for (field, position) in wanted.fields.iter().zip(conformer.positions(present, wanted)) {
-            if let Some(at) = position.filter(|_| self.only.as_ref().is_none_or(|only| only.contains(&field.name))) {
-                is_used[at] = true;
-            }
-        }
-        let schema = file.declared_schema();
-        (0..schema.num_columns()).filter(|leaf| is_used.get(schema.get_column_root_idx(*leaf)) == Some(&true)).collect()
+    fn projection(&self) -> Projection {
+        let fields = self.layout.read.schema.fields.iter();
+        let fields = fields.filter(|field| self.only.as_ref().is_none_or(|only| only.contains(&field.name)));
+        Projection::new(StructType { fields: fields.cloned().collect() }, self.layout.read.maps_by_id)
     }
 
     /// Adds what the log knows to what the file holds.
@@ -308,7 +290,7 @@ impl FileRows {
                 },
                 Source::Engine(batches, start) => {
                     let Some(batch) = batches.next().transpose()? else {
-                        return if *start == reader.rows { Ok(None) } else { Err(reader.miscounted()) };
+                        return if *start == reader.rows { Ok(None) } else { Err(miscounted(&reader.location)) };
                     };
                     let all = *start..*start + batch.num_rows() as u64;
                     *start = all.end;

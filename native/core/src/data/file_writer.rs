@@ -137,7 +137,7 @@ impl FileWriter {
                     writer: None,
                     is_whole: false,
                 };
-                file.writer = Some(engine.create(&location, stored, self.layout.format)?);
+                file.writer = Some(engine.create(&location, stored, self.layout.format.clone())?);
                 (ParquetWriter::new(None, location, schemas, settings, room)?, Some(file))
             }
         };
@@ -209,12 +209,7 @@ impl Drop for Closing {
 impl OpenFile {
     fn write(&mut self, layout: &Layout, batch: RecordBatch) -> Result<()> {
         self.rows += batch.num_rows() as u64;
-        let rows = StructArray::from(batch.clone());
-        for ((column, source), count) in layout.stats.iter().zip(&mut self.null_counts) {
-            if let StatsSource::Batches = source {
-                *count += null_count(&rows, &column.physical) as i64;
-            }
-        }
+        count_nulls(layout, &batch, &mut self.null_counts);
         let stored = layout.stored_columns(&batch)?;
         old_times::check(&stored, &layout.target.options.writing)?;
         self.by_engine.iter_mut().flat_map(|file| &mut file.writer).try_for_each(|writer| writer.write(&stored))?;
@@ -228,19 +223,7 @@ impl OpenFile {
             let info = layout.target.storage.persist(&file.location)?;
             (closed.size, closed.modified, file.is_whole) = (info.size, Some(info.modified), true);
         }
-        let columns = layout.stats.iter().zip(self.null_counts).map(|((column, source), null_count)| {
-            let stats = match source {
-                StatsSource::Leaf(leaf) => in_type(closed.leaves[*leaf].clone(), column.data_type()),
-                StatsSource::Batches => LeafStats { null_count: Some(null_count), ..LeafStats::default() },
-            };
-            (column, stats)
-        });
-        let stats = FileStats {
-            rows: self.rows as i64,
-            columns: columns.collect(),
-            prefix_length: layout.prefix_length,
-            states_tightness: layout.target.definition.supports(Feature::DeletionVectors),
-        };
+        let stats = file_stats(layout, self.rows, &closed.leaves, &self.null_counts);
         let is_doubted = |(column, stats): &(&Column, LeafStats)| {
             stats.min.iter().chain(&stats.max).any(|end| needs_exact_tag(column.data_type(), end))
         };
@@ -257,6 +240,38 @@ impl OpenFile {
             ..Add::default()
         };
         Ok(WrittenFile { add, rows: self.rows })
+    }
+}
+
+/// Adds to the count of each statistics column that has no leaf.
+pub(super) fn count_nulls(layout: &Layout, batch: &RecordBatch, counts: &mut [i64]) {
+    let rows = StructArray::from(batch.clone());
+    for ((column, source), count) in layout.stats.iter().zip(counts) {
+        if let StatsSource::Batches = source {
+            *count += null_count(&rows, &column.physical) as i64;
+        }
+    }
+}
+
+/// `leaves` are the encoder's figures, and `null_counts` those of [`count_nulls`].
+pub(super) fn file_stats<'a>(
+    layout: &'a Layout,
+    rows: u64,
+    leaves: &[LeafStats],
+    null_counts: &[i64],
+) -> FileStats<'a> {
+    let columns = layout.stats.iter().zip(null_counts).map(|((column, source), null_count)| {
+        let stats = match source {
+            StatsSource::Leaf(leaf) => in_type(leaves[*leaf].clone(), column.data_type()),
+            StatsSource::Batches => LeafStats { null_count: Some(*null_count), ..LeafStats::default() },
+        };
+        (column, stats)
+    });
+    FileStats {
+        rows: rows as i64,
+        columns: columns.collect(),
+        prefix: layout.prefix,
+        states_tightness: layout.target.definition.supports(Feature::DeletionVectors),
     }
 }
 

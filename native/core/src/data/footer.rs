@@ -17,7 +17,7 @@ use crate::protocol::column_mapping::Mode;
 use crate::protocol::evolution::is_widening;
 use crate::protocol::features::Feature;
 use crate::protocol::schema::{DataType, StructType};
-use crate::skipping::statistics::{FileStats, LeafStats};
+use crate::skipping::statistics::{FileStats, LeafStats, has_bounds};
 use crate::storage::ParquetFile;
 
 /// How a file's columns differ from the table's.
@@ -83,10 +83,26 @@ impl<'a> Footer<'a> {
         let stats = FileStats {
             rows: self.file.row_groups().map(|group| self.file.rows_in(group) as i64).sum(),
             columns: columns.collect(),
-            prefix_length: self.layout.prefix_length,
+            prefix: self.layout.prefix,
             states_tightness: self.layout.target.definition.supports(Feature::DeletionVectors),
         };
         stats.to_json()
+    }
+
+    /// The same, if that is all that reading the rows would tell.
+    pub fn whole_statistics(&self) -> Option<String> {
+        let Layout { read, target, stats, .. } = self.layout;
+        // The leaves are found by name here.
+        let is_understood = !read.maps_by_id && agreement::check(&self.file, read, &target.options.reading).is_ok();
+        let rows = self.file.metadata().file_metadata().num_rows();
+        let is_whole = |column: &Column| {
+            self.leaf_stats(column).is_some_and(|LeafStats { min, max, null_count }| {
+                let needs_no_bounds =
+                    !has_bounds(column.data_type()) || column.field.is_collated() || null_count == Some(rows);
+                null_count.is_some() && (needs_no_bounds || (min.is_some() && max.is_some()))
+            })
+        };
+        (is_understood && stats.iter().all(|(column, _)| is_whole(column))).then(|| self.statistics())
     }
 
     fn leaf_stats(&self, column: &Column) -> Option<LeafStats> {

@@ -16,10 +16,12 @@ use super::parquet_writer::WriterSettings;
 use crate::environment::Environment;
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::arrow::to_arrow_schema;
+use crate::protocol::bloom_filter::BloomFilter;
 use crate::protocol::column_mapping::Mode;
 use crate::protocol::features::Feature;
 use crate::protocol::schema::{DataType, Field, StructType};
 use crate::protocol::{Column, Definition, Location, partition, properties as property};
+use crate::skipping::statistics::Prefix;
 use crate::storage::Storage;
 use crate::{Error, ErrorClass, Result};
 
@@ -29,7 +31,7 @@ pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
 /// What [`Target::memory`] is unless an engine says otherwise. A task gains nothing from more.
 pub const DEFAULT_TASK_BYTES: usize = 256 << 20;
 /// A task gets this much whatever it was granted.
-const MIN_TASK_BYTES: usize = 4 << 20;
+pub(super) const MIN_TASK_BYTES: usize = 4 << 20;
 
 /// What a row of the change feed stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +118,7 @@ pub struct Layout {
     pub(super) stored: StructType,
     pub(super) stored_arrow: SchemaRef,
     pub(super) stats: Vec<(Column, StatsSource)>,
-    pub(super) prefix_length: usize,
+    pub(super) prefix: Prefix,
     pub(super) read: FileColumns,
     pub(super) format: FileFormat,
     /// Why the engine writes the files, if it does.
@@ -143,10 +145,14 @@ impl Layout {
         let stored = stored_schema(table, rows.clone())?;
         let has_stats = kind != FileKind::Changes && !target.options.skip_statistics;
         let stats = stats_sources(if has_stats { table.stats_columns() } else { Vec::new() }, &stored);
-        let prefix_length = table.properties().number(&property::STATS_PREFIX_LENGTH).min(1 << 20) as usize;
+        let prefix = Prefix {
+            length: table.properties().number(&property::STATS_PREFIX_LENGTH).min(1 << 20) as usize,
+            may_grow: table.properties().get(&property::STATS_PREFIX_LENGTH).is_none(),
+        };
         let (rows_arrow, stored_arrow) = (to_arrow_schema(&rows), to_arrow_schema(&stored));
         let version_2_pages = table.properties().text(&property::PARQUET_FORMAT_VERSION).starts_with('2');
-        let format = FileFormat { codec: target.options.codec(table)?, version_2_pages };
+        let bloom_filters = if kind == FileKind::Changes { Vec::new() } else { BloomFilter::all_of(table) };
+        let format = FileFormat { codec: target.options.codec(table)?, version_2_pages, bloom_filters };
         let write_obstacle = target.options.writing.obstacle(Some(format.codec), &stored).map(String::from);
         let read = FileColumns::of(table);
         Ok(Arc::new(Self {
@@ -159,7 +165,7 @@ impl Layout {
             stored,
             stored_arrow,
             stats,
-            prefix_length,
+            prefix,
             read,
             format,
             write_obstacle,
@@ -179,7 +185,8 @@ impl Layout {
             version_2_pages: self.format.version_2_pages,
             tuning: self.target.options.tuning,
             // A maximum is taken from up to twice the prefix, in characters of up to four bytes.
-            exact_bound_bytes: 8 * self.prefix_length + 16,
+            exact_bound_bytes: 8 * self.prefix.length + 16,
+            bloom_filters: self.format.bloom_filters.clone(),
         }
     }
 
@@ -242,7 +249,7 @@ fn drop_void_fields(schema: &mut StructType) -> Result<()> {
     schema.fields.iter_mut().try_for_each(|field| drop_inside(&mut field.data_type, &field.name))
 }
 
-fn leaves_of(schema: &StructType) -> usize {
+pub(super) fn leaves_of(schema: &StructType) -> usize {
     schema.fields.iter().map(|field| leaf_count(&field.data_type)).sum()
 }
 

@@ -1,4 +1,4 @@
-//! Data files: writing them with statistics, reading them back for a rewrite, and deletion vectors.
+//! Data files: writing them with statistics, reading them for a query or a rewrite, and deletion vectors.
 
 mod agreement;
 mod batch_size;
@@ -10,18 +10,23 @@ mod engine_files;
 mod file_reader;
 mod file_writer;
 mod footer;
+mod group_reader;
 mod layout;
+mod measuring;
+mod narrowing;
 pub(crate) mod not_null;
 mod old_times;
 mod options;
+mod ordered_writer;
 mod page_checksums;
 mod pages;
 mod parquet_schema;
 mod parquet_sink;
 mod parquet_writer;
 mod partitioned_writer;
-mod read_ahead;
+mod projection;
 mod row_writer;
+mod scan;
 mod scratch;
 mod waiting_rows;
 
@@ -34,10 +39,12 @@ pub use file_writer::WrittenFile;
 pub(crate) use file_writer::{Closing, FileWriter};
 pub(crate) use footer::{Drift, Footer};
 pub use layout::{CHANGE_TYPE_COLUMN, ChangeType, DEFAULT_TASK_BYTES, FileKind, Layout, Target};
+pub(crate) use measuring::measured;
 pub use options::{FileOptions, Reading, Writing};
+pub(crate) use ordered_writer::OrderedWriter;
 pub(crate) use pages::PageRoom;
 pub use parquet_writer::Tuning;
 pub(crate) use parquet_writer::{ParquetWriter, WriterSettings};
 pub(crate) use partitioned_writer::PartitionedWriter;
-pub use read_ahead::{Ahead, Upcoming, read_ahead};
 pub use row_writer::{RowOrigin, RowWriter, Written};
+pub use scan::{Declined, ScanCounts, ScanRequest, ScanStep, Split, SplitScan, are_plain};

@@ -24,6 +24,7 @@ use super::codec::Codec;
 use super::pages::{PageRoom, Pages};
 use super::parquet_schema::parquet_schema;
 use super::parquet_sink::Sink;
+use crate::protocol::bloom_filter::BloomFilter;
 use crate::protocol::schema::StructType;
 use crate::protocol::value::Value;
 use crate::protocol::{Location, Options};
@@ -33,6 +34,7 @@ use crate::{Error, Result, VERSION};
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 const ROW_GROUP_BYTES: usize = 128 << 20;
+const CLUSTERED_PAGE_ROWS: usize = 4096;
 /// How often the size of a row group is looked at, where the user has set a limit.
 const ROWS_PER_SIZE_CHECK: usize = 256;
 /// What the unfinished pages of all leaves may take together, and their dictionaries as much again.
@@ -54,6 +56,9 @@ pub struct Tuning {
     page_rows: Option<NonZeroUsize>,
     dictionary_bytes: Option<NonZeroUsize>,
     uses_dictionaries: Option<bool>,
+    /// The rows come in an order by which queries can skip pages, so short pages pay.
+    #[serde(skip)]
+    pub(crate) is_clustered: bool,
 }
 
 impl Tuning {
@@ -78,7 +83,8 @@ impl Tuning {
     fn properties(&self, leaves: &SchemaDescriptor) -> WriterPropertiesBuilder {
         let share = (OPEN_PAGES_BYTES / leaves.num_columns().max(1)).clamp(*PAGE_BYTES.start(), *PAGE_BYTES.end());
         let or = |chosen: Option<NonZeroUsize>, default| chosen.map_or(default, NonZeroUsize::get);
-        let page_rows = or(self.page_rows, DEFAULT_DATA_PAGE_ROW_COUNT_LIMIT.min(share / BYTES_PER_WAITING_VALUE));
+        let usual_rows = if self.is_clustered { CLUSTERED_PAGE_ROWS } else { DEFAULT_DATA_PAGE_ROW_COUNT_LIMIT };
+        let page_rows = or(self.page_rows, usual_rows.min(share / BYTES_PER_WAITING_VALUE));
         let properties = WriterProperties::builder()
             .set_dictionary_enabled(self.uses_dictionaries.unwrap_or(true))
             .set_data_page_size_limit(or(self.page_bytes, share))
@@ -102,6 +108,7 @@ pub(crate) struct WriterSettings {
     /// By leaf, whether to write it without a dictionary.
     pub plain_leaves: Vec<bool>,
     pub tuning: Tuning,
+    pub bloom_filters: Vec<BloomFilter>,
 }
 
 impl WriterSettings {
@@ -121,7 +128,14 @@ impl WriterSettings {
             .set_compression(self.codec.compression())
             .set_writer_version(version)
             .set_statistics_truncate_length(Some(self.bound_bytes()))
+            .set_column_index_truncate_length(Some(self.bound_bytes()))
             .set_key_value_metadata(Some(footer.map(|(key, value)| KeyValue::new(key.into(), value)).into()));
+        let properties = self.bloom_filters.iter().fold(properties, |so_far, filter| {
+            let path = || filter.column.clone().into();
+            so_far
+                .set_column_bloom_filter_fpp(path(), filter.false_positives)
+                .set_column_bloom_filter_max_ndv(path(), filter.values)
+        });
         let plain = leaves.columns().iter().zip(&self.plain_leaves);
         plain
             .filter(|(_, is_plain)| **is_plain && self.tuning.uses_dictionaries.is_none())
@@ -243,7 +257,8 @@ impl ParquetWriter {
         (self.file.bytes_written() + self.encoded_bytes()) as u64
     }
 
-    fn encoded_bytes(&self) -> usize {
+    /// About how long the unfinished row group is.
+    pub fn encoded_bytes(&self) -> usize {
         self.columns.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
     }
 
@@ -308,11 +323,13 @@ pub(super) fn observe(seen: &mut LeafStats, chunk: &ColumnChunkMetaData) {
     }
 }
 
+/// From its unscaled digits in two's complement, highest byte first.
+pub(super) fn decimal_from(bytes: &[u8]) -> Value {
+    let sign = if bytes.first().is_some_and(|first| *first >= 0x80) { -1 } else { 0 };
+    Value::Decimal(bytes.iter().fold(sign, |number: i128, byte| number << 8 | i128::from(*byte)))
+}
+
 pub(super) fn ends(stats: &Statistics) -> [Option<Value>; 2] {
-    let decimal = |bytes: &[u8]| {
-        let sign = if bytes.first().is_some_and(|first| *first >= 0x80) { -1 } else { 0 };
-        Value::Decimal(bytes.iter().fold(sign, |number: i128, byte| number << 8 | i128::from(*byte)))
-    };
     match stats {
         Statistics::Int32(ends) => [ends.min_opt(), ends.max_opt()].map(|end| Some(Value::Int((*end?).into()))),
         Statistics::Int64(ends) => [ends.min_opt(), ends.max_opt()].map(|end| Some(Value::Int(*end?))),
@@ -321,7 +338,9 @@ pub(super) fn ends(stats: &Statistics) -> [Option<Value>; 2] {
         Statistics::ByteArray(ends) => {
             [ends.min_opt(), ends.max_opt()].map(|end| Some(Value::Bytes(end?.data().into())))
         }
-        Statistics::FixedLenByteArray(ends) => [ends.min_opt(), ends.max_opt()].map(|end| Some(decimal(end?.data()))),
+        Statistics::FixedLenByteArray(ends) => {
+            [ends.min_opt(), ends.max_opt()].map(|end| Some(decimal_from(end?.data())))
+        }
         Statistics::Boolean(_) | Statistics::Int96(_) => [None, None],
     }
 }

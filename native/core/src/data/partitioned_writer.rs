@@ -53,7 +53,7 @@ impl PartitionedWriter {
     pub fn new(layout: Arc<Layout>) -> Self {
         let (partitions, by_raw_key, by_values, opened) = Default::default();
         Self {
-            waiting: WaitingRows::new(layout.target.environment.clone()),
+            waiting: WaitingRows::new(layout.target.environment.clone(), layout.target.share_of_memory(2)),
             layout,
             partitions,
             by_raw_key,

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
 use arrow_ipc::MetadataVersion;
-use arrow_ipc::reader::StreamReader;
+use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
 use arrow_select::concat::concat_batches;
 use arrow_select::interleave::interleave_record_batch;
@@ -18,6 +19,7 @@ const MAX_BATCH_ROWS: usize = 8192;
 /// Reading back holds one piece of each run, so they are small.
 const PIECE_BYTES: usize = 512 << 10;
 const GATHERED_BYTES: usize = 2 << 20;
+const MIN_RUNS_PER_LEVEL: usize = 16;
 
 /// A batch and a row in it.
 type Place = (usize, usize);
@@ -31,6 +33,8 @@ pub(super) struct WaitingRows {
     places: Vec<Vec<Place>>,
     scratch: Option<Scratch>,
     runs: Vec<Run>,
+    /// How many runs are read back together, at most, for each level.
+    runs_per_level: usize,
 }
 
 /// What is still unread of the rows that went to disk together.
@@ -38,13 +42,18 @@ struct Run {
     /// Each output that has rows, in rising order, with their number.
     outputs: VecDeque<(usize, usize)>,
     pieces: VecDeque<Piece>,
-    current: Option<RecordBatch>,
+    /// What is left of the piece that is being read, and how many bytes each of its rows takes.
+    current: Option<(RecordBatch, usize)>,
+    /// How often its rows have been merged.
+    level: usize,
 }
 
 impl WaitingRows {
-    pub fn new(environment: Arc<Environment>) -> Self {
+    /// Reading back takes about `memory` bytes.
+    pub fn new(environment: Arc<Environment>, memory: usize) -> Self {
         let (batches, places, runs) = Default::default();
-        Self { environment, batches, bytes: 0, rows: 0, places, scratch: None, runs }
+        let runs_per_level = (memory / PIECE_BYTES).max(MIN_RUNS_PER_LEVEL);
+        Self { environment, batches, bytes: 0, rows: 0, places, scratch: None, runs, runs_per_level }
     }
 
     /// Adds the rows that `routes` name, each with its output.
@@ -82,10 +91,38 @@ impl WaitingRows {
             self.gather(&mut by_output.concat(), PIECE_BYTES, |batch| {
                 scratch.put(encode(batch)?).map(|piece| pieces.push_back(piece))
             })?;
-            self.runs.push(Run { outputs, pieces, current: None });
+            self.runs.push(Run { outputs, pieces, current: None, level: 0 });
             self.scratch = slot;
         }
         (self.batches, self.bytes, self.rows) = Default::default();
+        while let Some(first) = self.runs.len().checked_sub(self.runs_per_level)
+            && self.runs[first..].iter().all(|run| run.level == self.runs[first].level)
+        {
+            self.merge_from(first)?;
+        }
+        Ok(())
+    }
+
+    /// Makes one run of the last ones, so that their number grows with the logarithm of the rows.
+    fn merge_from(&mut self, first: usize) -> Result<()> {
+        let mut runs = self.runs.split_off(first);
+        let scratch = Scratch::in_slot(&mut self.scratch, &self.environment)?;
+        let mut merged =
+            Run { outputs: VecDeque::new(), pieces: VecDeque::new(), current: None, level: runs[0].level + 1 };
+        let mut joiner = Joiner::new(PIECE_BYTES);
+        while let Some(output) = runs.iter().filter_map(|run| Some(run.outputs.front()?.0)).min() {
+            self.environment.check_interrupt()?;
+            let mut rows = 0;
+            for run in &mut runs {
+                while let Some(slice) = run.next_of(output, scratch)? {
+                    rows += slice.0.num_rows();
+                    merged.pieces.extend(joiner.push(slice)?.map(|rows| scratch.put(encode(&rows)?)).transpose()?);
+                }
+            }
+            merged.outputs.push_back((output, rows));
+        }
+        merged.pieces.extend(joiner.flush()?.map(|rows| scratch.put(encode(&rows)?)).transpose()?);
+        self.runs.push(merged);
         Ok(())
     }
 
@@ -93,29 +130,13 @@ impl WaitingRows {
     /// rising order.
     pub fn take_from_disk(&mut self, output: usize, mut write: impl FnMut(&RecordBatch) -> Result<()>) -> Result<()> {
         let Some(scratch) = &self.scratch else { return Ok(()) };
-        // An encoder pays for each batch and column, so short slices are joined first.
-        let (mut slices, mut share) = (Vec::<RecordBatch>::new(), 0);
-        let mut flush = |slices: &mut Vec<RecordBatch>| match &std::mem::take(slices)[..] {
-            [] => Ok(()),
-            all @ [first, ..] => write(&concat_batches(first.schema_ref(), all)?),
-        };
+        let mut joiner = Joiner::new(GATHERED_BYTES);
         for run in &mut self.runs {
-            let mut wanted = run.outputs.pop_front_if(|(next, _)| *next == output).map_or(0, |(_, rows)| rows);
-            while wanted > 0 {
-                let piece = run.current.take().map_or_else(|| decode(scratch, run.pieces.pop_front()), Ok)?;
-                let count = wanted.min(piece.num_rows());
-                run.current = (count < piece.num_rows()).then(|| piece.slice(count, piece.num_rows() - count));
-                slices.push(piece.slice(0, count));
-                wanted -= count;
-                // A slice keeps its whole piece in memory, which costs nothing more while the run still needs it.
-                share += if run.current.is_none() { PIECE_BYTES } else { 0 };
-                if share >= GATHERED_BYTES || slices.iter().map(RecordBatch::num_rows).sum::<usize>() >= MAX_BATCH_ROWS
-                {
-                    share = flush(&mut slices).map(|()| 0)?;
-                }
+            while let Some(slice) = run.next_of(output, scratch)? {
+                joiner.push(slice)?.iter().try_for_each(&mut write)?;
             }
         }
-        flush(&mut slices)
+        joiner.flush()?.iter().try_for_each(write)
     }
 
     /// Copies these rows into batches of about `bytes`.
@@ -144,6 +165,45 @@ impl WaitingRows {
     }
 }
 
+impl Run {
+    /// Some more of an output's rows, with their share of their piece's bytes. `None` unless that output is next.
+    fn next_of(&mut self, output: usize, scratch: &Scratch) -> Result<Option<(RecordBatch, usize)>> {
+        let Some((_, wanted)) = self.outputs.front_mut().filter(|(next, _)| *next == output) else { return Ok(None) };
+        let (piece, row_bytes) = self.current.take().map_or_else(|| decode(scratch, self.pieces.pop_front()), Ok)?;
+        let (count, rows) = (piece.num_rows().min(*wanted), piece.num_rows());
+        self.current = (count < rows).then(|| (piece.slice(count, rows - count), row_bytes));
+        *wanted -= count;
+        self.outputs.pop_front_if(|(_, left)| *left == 0);
+        Ok(Some((piece.slice(0, count), count * row_bytes)))
+    }
+}
+
+/// Joins short slices, since an encoder pays for each batch and column.
+struct Joiner {
+    slices: Vec<RecordBatch>,
+    rows: usize,
+    bytes: usize,
+    max_bytes: usize,
+}
+
+impl Joiner {
+    fn new(max_bytes: usize) -> Self {
+        Self { slices: Vec::new(), rows: 0, bytes: 0, max_bytes }
+    }
+
+    /// Gives a batch once it has enough for one.
+    fn push(&mut self, (slice, bytes): (RecordBatch, usize)) -> Result<Option<RecordBatch>> {
+        (self.rows, self.bytes) = (self.rows + slice.num_rows(), self.bytes + bytes);
+        self.slices.push(slice);
+        if self.rows >= MAX_BATCH_ROWS || self.bytes >= self.max_bytes { self.flush() } else { Ok(None) }
+    }
+
+    fn flush(&mut self) -> Result<Option<RecordBatch>> {
+        let slices = std::mem::replace(self, Self::new(self.max_bytes)).slices;
+        Ok(slices.first().map(|first| concat_batches(first.schema_ref(), &slices)).transpose()?)
+    }
+}
+
 fn encode(batch: &RecordBatch) -> Result<Vec<u8>> {
     let options = IpcWriteOptions::try_new(16, false, MetadataVersion::V5)?;
     let mut writer = StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options)?;
@@ -151,8 +211,12 @@ fn encode(batch: &RecordBatch) -> Result<Vec<u8>> {
     Ok(writer.into_inner()?)
 }
 
-fn decode(scratch: &Scratch, piece: Option<Piece>) -> Result<RecordBatch> {
+/// With about how many bytes each row takes.
+fn decode(scratch: &Scratch, piece: Option<Piece>) -> Result<(RecordBatch, usize)> {
     let lost = || Error::misuse("Rows that waited on disk are missing.");
-    let bytes = scratch.get(piece.ok_or_else(lost)?)?;
-    Ok(StreamReader::try_new(&bytes[..], None)?.next().ok_or_else(lost)??)
+    let mut bytes = Buffer::from(scratch.get(piece.ok_or_else(lost)?)?);
+    let length = bytes.len();
+    let rows = StreamDecoder::new().decode(&mut bytes)?.ok_or_else(lost)?;
+    let row_bytes = length.div_ceil(rows.num_rows().max(1));
+    Ok((rows, row_bytes))
 }

@@ -14,7 +14,7 @@ use crate::protocol::arrow::descend;
 use crate::{Error, Result};
 
 /// Statistics keep less of a string than this.
-const MAX_KEY_BYTES: usize = 160;
+const MAX_KEY_BYTES: usize = 320;
 const MAX_LEVELS: usize = 60;
 
 /// A row's value in each column, as bytes that compare as the values do.
@@ -84,17 +84,48 @@ impl Cells {
         }
     }
 
-    fn find(&self, keys: &[Rows], row: usize) -> usize {
-        let (mut cells, mut position) = (self, 0);
-        while let Self::Split { column, cut, count_below, below, rest } = cells {
-            (cells, position) = if keys[*column].row(row).data() < &cut[..] {
-                (below, position)
-            } else {
-                (rest, position + count_below)
-            };
-        }
-        position
+    /// Divides each cell further, into cells of about `per_cell` of the sample's rows. How many each
+    /// has become is appended to `counts`.
+    pub fn refined(self, sample: &mut [Key], first_column: usize, per_cell: usize, counts: &mut Vec<usize>) -> Self {
+        let Self::Split { column, cut, below, rest, .. } = self else {
+            let cells = Self::of(sample, sample.len().div_ceil(per_cell), first_column, 0);
+            counts.push(cells.count());
+            return cells;
+        };
+        sample.sort_unstable_by_key(|key| key[column] >= cut);
+        let (low, high) = sample.split_at_mut(sample.partition_point(|key| key[column] < cut));
+        let below = below.refined(low, column + 1, per_cell, counts);
+        Self::split(column, cut, below, rest.refined(high, column + 1, per_cell, counts))
     }
+
+    /// Appends its cuts to `nodes`, and returns the way into them. `next_cell` numbers its cells.
+    fn flatten<'a>(&'a self, nodes: &mut Vec<Node<'a>>, next_cell: &mut usize) -> usize {
+        let Self::Split { column, cut, below, rest, .. } = self else {
+            *next_cell += 1;
+            return IS_CELL | (*next_cell - 1);
+        };
+        let next = [below.flatten(nodes, next_cell), rest.flatten(nodes, next_cell)];
+        nodes.push(Node { column: *column, start: start_of(cut), cut, next });
+        nodes.len() - 1
+    }
+}
+
+/// Marks the number of a cell, as opposed to the position of a [`Node`].
+const IS_CELL: usize = 1 << (usize::BITS - 1);
+
+struct Node<'a> {
+    column: usize,
+    start: u128,
+    cut: &'a [u8],
+    /// For the rows below the cut, and for the rest.
+    next: [usize; 2],
+}
+
+/// The first bytes of a key as a number, which settles most comparisons.
+fn start_of(key: &[u8]) -> u128 {
+    let (mut start, length) = ([0; 16], key.len().min(16));
+    start[..length].copy_from_slice(&key[..length]);
+    u128::from_be_bytes(start)
 }
 
 /// `columns` are physical paths.
@@ -119,9 +150,29 @@ impl Router {
         self.cells.count()
     }
 
-    pub fn route(&self, batch: &RecordBatch) -> Result<Vec<usize>> {
-        let keys = keys(batch, &self.columns)?;
-        Ok((0..batch.num_rows()).map(|row| self.cells.find(&keys, row)).collect())
+    /// A function that gives the cell of each row of a batch.
+    pub fn finder(&self) -> impl Fn(&RecordBatch) -> Result<Vec<usize>> {
+        let mut nodes = Vec::new();
+        let root = self.cells.flatten(&mut nodes, &mut 0);
+        move |batch| {
+            let keys = keys(batch, &self.columns)?;
+            let starts: Vec<Vec<u128>> =
+                keys.iter().map(|column| column.iter().map(|key| start_of(key.data())).collect()).collect();
+            // All rows take one step at a time, since a row's own steps have to wait for each other.
+            let (mut places, mut is_done) = (vec![root; batch.num_rows()], false);
+            while !std::mem::replace(&mut is_done, true) {
+                for (row, place) in places.iter_mut().enumerate() {
+                    let Some(node) = nodes.get(*place) else { continue };
+                    let start = starts[node.column][row];
+                    let is_past = match start == node.start {
+                        true => keys[node.column].row(row).data() >= node.cut,
+                        false => start > node.start,
+                    };
+                    (*place, is_done) = (node.next[usize::from(is_past)], false);
+                }
+            }
+            Ok(places.into_iter().map(|place| place ^ IS_CELL).collect())
+        }
     }
 }
 
@@ -154,7 +205,8 @@ impl Work for Sample {
 }
 
 impl Sample {
-    fn of(&self, reader: FileReader) -> Result<(Vec<Key>, u64)> {
+    pub fn of(&self, reader: FileReader) -> Result<(Vec<Key>, u64)> {
+        let reader = reader.decoding_only(self.columns.iter().map(|path| &path[0]));
         let hidden = reader.hidden().clone();
         let (rows, count) = (reader.rows(), self.count.min(reader.rows()));
         // One row from each stretch, at a scattered place: a fixed stride could be in step with the data.

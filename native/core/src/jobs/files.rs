@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::work::{Context, REQUEST_BYTES, Work, run_on};
-use crate::data::{Drift, FileKind, Footer, Layout};
+use crate::data::{Drift, FileKind, Footer, Layout, measured};
 use crate::error::optional;
 use crate::protocol::Location;
 use crate::protocol::actions::Add;
@@ -129,6 +129,23 @@ impl Work for Measure {
     fn run(self, context: &Context) -> Result<Self::Output> {
         let layout = Layout::new(context.reading()?, FileKind::NewRows)?;
         Ok(legible_footer(&layout, &self.0)?.map(|footer| footer.statistics()))
+    }
+}
+
+/// Gives a file with whole, new statistics, for which it may read the rows.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Remeasure(pub Add);
+
+impl Work for Remeasure {
+    type Output = Add;
+    const READS_ROWS: bool = true;
+
+    fn cost(&self) -> i64 {
+        REQUEST_BYTES + self.0.size / 4
+    }
+
+    fn run(self, context: &Context) -> Result<Add> {
+        measured(&Layout::new(context.reading()?, FileKind::NewRows)?, self.0)
     }
 }
 

@@ -8,14 +8,21 @@ use std::sync::mpsc::sync_channel;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
-use super::cells::Router;
+use super::cells::{Cells, Router, Sample};
 use super::work::{Context, REQUEST_BYTES, Work, total_size};
-use crate::data::{FileKind, FileReader, FileWriter, Layout, PartitionedWriter, WrittenFile, with_names};
+use crate::data::{
+    FileKind, FileReader, FileWriter, Layout, OrderedWriter, PartitionedWriter, WrittenFile, with_names,
+};
 use crate::protocol::actions::{Add, PartitionValues};
 use crate::{Error, Result, parallel};
 
 /// Decoded batches that may wait for the encoder.
 const WAITING_BATCHES: usize = 4;
+/// Rows are put in order down to cells of about this many, which is a tenth of a page.
+const ROWS_PER_CELL: u64 = 2048;
+const SAMPLES_PER_CELL: u64 = 16;
+/// What a sampled row takes in memory for each column, with a short key.
+const SAMPLED_KEY_BYTES: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Rewrite {
@@ -24,6 +31,8 @@ pub(crate) struct Rewrite {
     pub partition: Arc<PartitionValues>,
     /// Without one, all rows go to one output.
     pub router: Option<Router>,
+    /// The physical paths of the columns by which the rows inside each output are ordered. They are the router's.
+    pub order: Vec<Vec<String>>,
     pub max_rows: Option<u64>,
 }
 
@@ -34,8 +43,31 @@ impl Rewrite {
             files: files.iter().map(|add| Add { stats: None, tags: None, ..add.clone() }).collect(),
             partition: files.first().map(|add| add.partition_values.clone()).unwrap_or_default(),
             router: None,
+            order: Vec::new(),
             max_rows: None,
         }
+    }
+
+    /// A router to cells that are much smaller than a page, and the cells of each output.
+    fn fine_cells(&self, layout: &Arc<Layout>) -> Result<(Router, Vec<Range<usize>>)> {
+        let most_samples = layout.target.share_of_memory(4) / (SAMPLED_KEY_BYTES * self.order.len());
+        let most_per_byte = most_samples as f64 / total_size(&self.files).max(1) as f64;
+        let (mut sample, mut rows) = (Vec::new(), 0);
+        for (file, reader) in
+            self.files.iter().zip(FileReader::open_all(layout, self.files.iter().collect(), Default::default()))
+        {
+            let reader = reader?;
+            let wanted = (reader.rows() * SAMPLES_PER_CELL).div_ceil(ROWS_PER_CELL);
+            let count = wanted.min((file.size as f64 * most_per_byte).ceil() as u64);
+            let (keys, live_rows) = Sample { file: file.clone(), columns: self.order.clone(), count }.of(reader)?;
+            sample.extend(keys);
+            rows += live_rows;
+        }
+        let per_cell = (sample.len() as u64 * ROWS_PER_CELL / rows.max(1)).max(SAMPLES_PER_CELL) as usize;
+        let (coarse, mut counts) = (self.router.as_ref().map_or(Cells::One, |router| router.cells.clone()), Vec::new());
+        let cells = coarse.refined(&mut sample, 0, per_cell, &mut counts);
+        let outputs = counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count)..*next));
+        Ok((Router { columns: self.order.clone(), cells }, outputs.collect()))
     }
 }
 
@@ -59,7 +91,10 @@ impl Work for Rewrite {
         let (old, mut target) = (Layout::new(context.reading()?, FileKind::MovedRows)?, context.writing()?);
         target.options.max_rows =
             target.options.max_rows.filter(|rows| *rows > 0).into_iter().chain(self.max_rows).min();
+        target.options.tuning.is_clustered = !self.order.is_empty();
         let new = Layout::new(target, FileKind::MovedRows)?;
+        let (fine, cells) = (!self.order.is_empty()).then(|| self.fine_cells(&old)).transpose()?.unzip();
+        let find_cells = fine.as_ref().or(self.router.as_ref()).map(Router::finder);
         let mut rows_in = 0;
         let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
             FileReader::open_all(&old, self.files.iter().collect(), Default::default()).try_for_each(|reader| {
@@ -68,16 +103,22 @@ impl Work for Rewrite {
                 rows_in += live.len();
                 reader.read(live)?.try_for_each(|rows| {
                     let (batch, _) = rows?;
-                    let routes = self.router.as_ref().map_or(Ok(Vec::new()), |router| router.route(&batch))?;
+                    let routes = find_cells.as_ref().map_or(Ok(Vec::new()), |find| find(&batch))?;
                     send(Arc::new((with_names(batch, &new.rows_arrow)?, routes)))
                 })
             })
         };
         let threads =
             if new.is_written_by_engine() { 1 } else { context.threads.min(new.target.storage.threads()).max(1) };
-        let sinks = match self.router.as_ref().map(Router::outputs) {
-            None => vec![Sink::All(FileWriter::new(new.clone(), self.partition.clone()).into())],
-            Some(outputs) => {
+        let sinks = match (cells, self.router.as_ref().map(Router::outputs)) {
+            (Some(cells), _) => {
+                let shares = cells.chunks(cells.len().div_ceil(threads));
+                let writers = shares.len();
+                let writer = |own: &[_]| OrderedWriter::new(new.clone(), self.partition.clone(), own.to_vec(), writers);
+                shares.map(|own| Sink::Cells(Box::new(writer(own)))).collect()
+            }
+            (None, None) => vec![Sink::All(FileWriter::new(new.clone(), self.partition.clone()).into())],
+            (None, Some(outputs)) => {
                 let share = outputs.div_ceil(threads);
                 let ranges = (0..outputs).step_by(share).map(|first| first..outputs.min(first + share));
                 let writer = |count| PartitionedWriter::with_outputs(new.clone(), &self.partition, count);
@@ -89,7 +130,7 @@ impl Work for Rewrite {
     }
 }
 
-/// A batch and the output of each of its rows.
+/// A batch and the output or cell of each of its rows.
 type Routed = Arc<(RecordBatch, Vec<usize>)>;
 pub(crate) type Outputs = Vec<Vec<WrittenFile>>;
 
@@ -97,12 +138,14 @@ pub(crate) type Outputs = Vec<Vec<WrittenFile>>;
 enum Sink {
     All(Box<FileWriter>),
     Outputs(Box<PartitionedWriter>, Range<usize>),
+    Cells(Box<OrderedWriter>),
 }
 
 impl Sink {
     fn write(&mut self, (batch, routes): &(RecordBatch, Vec<usize>)) -> Result<()> {
         match self {
             Self::All(writer) => writer.write(batch),
+            Self::Cells(writer) => writer.write(batch, routes),
             Self::Outputs(writer, own) => {
                 let rows = routes.iter().enumerate().filter(|(_, output)| own.contains(output));
                 writer.write_routed(batch, rows.map(|(row, output)| (row, output - own.start)))
@@ -114,6 +157,7 @@ impl Sink {
         match self {
             Self::All(writer) => Ok(vec![writer.finish()?]),
             Self::Outputs(writer, _) => writer.finish_outputs(),
+            Self::Cells(writer) => writer.finish(),
         }
     }
 }

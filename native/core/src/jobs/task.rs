@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::Sample;
 use super::change_rows::ChangeRows;
-use super::files::{CopyFile, Delete, DeleteDirectory, Inspect, List, Measure, Probe, WriteFile};
+use super::files::{CopyFile, Delete, DeleteDirectory, Inspect, List, Measure, Probe, Remeasure, WriteFile};
 use super::rewrite::Rewrite;
 use super::work::{Context, Work};
 use crate::data::{DEFAULT_TASK_BYTES, EngineFiles, EngineNeeds, FileOptions};
@@ -75,7 +75,20 @@ macro_rules! steps {
     };
 }
 
-steps!(ChangeRows, CopyFile, Delete, DeleteDirectory, Inspect, List, Measure, Probe, Rewrite, Sample, WriteFile);
+steps!(
+    ChangeRows,
+    CopyFile,
+    Delete,
+    DeleteDirectory,
+    Inspect,
+    List,
+    Measure,
+    Probe,
+    Remeasure,
+    Rewrite,
+    Sample,
+    WriteFile
+);
 
 impl Task {
     /// `source` is that of a clone.

@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub mod arrow;
+pub mod bloom_filter;
 pub mod column_mapping;
 mod definition;
 pub(crate) mod dependencies;

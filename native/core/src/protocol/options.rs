@@ -41,7 +41,7 @@ impl Options {
     }
 
     /// These options, and those of `defaults` that they do not give.
-    pub(crate) fn over(&self, defaults: &Self) -> Self {
+    pub fn over(&self, defaults: &Self) -> Self {
         let unset = defaults.0.iter().filter(|(name, _)| self.get(name).is_none());
         Self(self.0.iter().chain(unset).map(|(name, value)| (name.clone(), value.clone())).collect())
     }

@@ -4,7 +4,7 @@
 use arrow_array::{Array, BinaryArray};
 use arrow_buffer::BooleanBuffer;
 
-use super::ranges::{NAN_KEY, Ranges, float_key};
+use super::ranges::{Key, NAN_KEY, Ranges, float_key};
 use super::statistics::ColumnStats;
 use crate::protocol::Column;
 use crate::protocol::evolution::type_changes;
@@ -38,6 +38,19 @@ enum Ends {
     Wide(Vec<(i128, i128)>),
     /// A null maximum is unknown.
     Bytes(Box<BinaryArray>, Box<BinaryArray>),
+}
+
+/// What a file says of one column in some of its rows.
+#[derive(Clone)]
+pub(crate) struct Extent {
+    pub min: Option<Value>,
+    pub max: Option<Value>,
+    pub may_have_null: bool,
+    pub may_have_value: bool,
+}
+
+impl Extent {
+    pub const UNKNOWN: Self = Self { min: None, max: None, may_have_null: true, may_have_value: true };
 }
 
 pub(crate) struct Bounds {
@@ -97,6 +110,37 @@ impl Bounds {
             may_have_null: BooleanBuffer::collect_bool(files, |file| value(file).is_none()),
             may_have_value: BooleanBuffer::collect_bool(files, |file| texts[partitions[file] as usize].is_some()),
             may_hide_nan: None,
+        }
+    }
+
+    /// The bounds of the row groups or pages of a file, whose writers leave NaN out.
+    pub fn from_extents(data_type: &DataType, mut extents: Vec<Extent>) -> Self {
+        let is_nan = |end: &Option<Value>| end.as_ref().and_then(Value::as_float).is_some_and(f64::is_nan);
+        for Extent { min, max, .. } in &mut extents {
+            if is_nan(min) || is_nan(max) || (max.is_some() && min > max) {
+                (*min, *max) = (None, None);
+            }
+        }
+        let is_float = matches!(data_type, DataType::Float | DataType::Double);
+        Self {
+            ends: Ends::new(data_type, extents.iter().map(|extent| (&extent.min, &extent.max))),
+            may_have_null: extents.iter().map(|extent| extent.may_have_null).collect(),
+            may_have_value: extents.iter().map(|extent| extent.may_have_value).collect(),
+            may_hide_nan: is_float.then(|| BooleanBuffer::new_set(extents.len())),
+        }
+    }
+
+    /// No value of a file lies outside these two. Without a second, none is too high.
+    pub(super) fn ends(&self, file: usize) -> (Key, Option<Key>) {
+        let may_hide_nan = self.may_hide_nan.as_ref().is_some_and(|files| files.value(file));
+        match &self.ends {
+            Ends::Narrow(ends) => {
+                (Key::Number(ends[file].0.into()), (!may_hide_nan).then_some(Key::Number(ends[file].1.into())))
+            }
+            Ends::Wide(ends) => (Key::Number(ends[file].0), Some(Key::Number(ends[file].1))),
+            Ends::Bytes(min, max) => {
+                (Key::Bytes(min.value(file).into()), max.is_valid(file).then(|| Key::Bytes(max.value(file).into())))
+            }
         }
     }
 

@@ -47,6 +47,13 @@ pub enum Predicate {
         /// The lowest and the highest literal of each.
         ranges: Vec<(String, String)>,
     },
+    /// A column of integers, dates or timestamps equals one of these. There may be millions.
+    InIntegers {
+        /// Its path.
+        column: Vec<String>,
+        /// In any order. A date is a count of days since 1970, and a timestamp of microseconds.
+        values: Vec<i64>,
+    },
     /// A string column begins with some text.
     StartsWith {
         /// Its path.
@@ -68,12 +75,25 @@ impl Predicate {
     /// True of every row.
     pub const ALL: Self = Self::And(Vec::new());
 
+    /// The parts that must all be true.
+    pub(crate) fn conjuncts(&self) -> Vec<&Self> {
+        let (mut parts, mut pending) = (Vec::new(), vec![self]);
+        while let Some(next) = pending.pop() {
+            match next {
+                Self::And(inner) => pending.extend(inner.iter().rev()),
+                other => parts.push(other),
+            }
+        }
+        parts
+    }
+
     /// The path of the one column that it tests.
     pub(super) fn column(&self) -> Option<&[String]> {
         match self {
             Self::Compare { column, .. }
             | Self::In { column, .. }
             | Self::InRanges { column, .. }
+            | Self::InIntegers { column, .. }
             | Self::StartsWith { column, .. }
             | Self::IsNull { column } => Some(column),
             Self::And(_) | Self::Or(_) | Self::Not(_) | Self::Unknown => None,

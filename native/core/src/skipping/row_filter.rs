@@ -1,38 +1,30 @@
 //! A predicate bound to a table, applied exactly to rows.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, Datum, RecordBatch, Scalar};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_ord::cmp;
-use arrow_schema::DataType as Arrow;
 
-use super::predicate::{Comparison, Predicate, Tests, parse_literal};
-use crate::protocol::arrow::array_of;
+use super::predicate::{Predicate, Tests, parse_literal};
+use super::ranges::Ranges;
+use super::value_set::{ValueSet, counts_in_integers};
 use crate::protocol::schema::{DataType, quote_path};
 use crate::protocol::{Column, Definition};
 use crate::{Error, ErrorClass, Result};
 
-/// Each holds its own negation, so that a null is simply not true.
-enum Test {
-    IsNull { path: Vec<String>, negated: bool },
-    Value { path: Vec<String>, test: ValueTest, negated: bool },
-}
-
-enum ValueTest {
-    /// All the comparisons of some inner list hold.
-    Comparisons(Vec<Vec<(Comparison, Scalar<ArrayRef>)>>),
-    StartsWith(String),
+/// It holds its own negation, so that a null is simply not true.
+struct Test {
+    path: Vec<String>,
+    /// Without them, it tests for null.
+    values: Option<ValueSet>,
+    negated: bool,
 }
 
 /// Tells which rows a predicate is true of, as Spark would: NaN equals itself and is above all
 /// other numbers, and -0.0 equals 0.0.
 pub(crate) struct RowFilter {
     tests: Tests<Test>,
-    /// The positions of the top-level columns that it reads.
-    columns: Vec<usize>,
+    columns: Vec<Column>,
+    is_exact: bool,
 }
 
 impl RowFilter {
@@ -40,25 +32,52 @@ impl RowFilter {
     pub fn new(predicate: &Predicate, table: &Definition) -> Result<Self> {
         let mut columns = Vec::new();
         let tests = Tests::of(predicate, |part, negated| {
-            let path =
-                part.column().ok_or_else(|| inexact("Rows cannot be filtered by an unknown condition.".into()))?;
-            let column = table.require_column(path)?;
-            columns.extend(table.position(&column.logical[0]));
-            Ok(Tests::Leaf(match part {
-                Predicate::IsNull { .. } => Test::IsNull { path: column.physical, negated },
-                _ => Test::Value { test: value_test(part, &column, table)?, path: column.physical, negated },
-            }))
+            let (column, test) = bind(part, negated, table)?;
+            columns.push(column);
+            Ok(Tests::Leaf(test))
         })?;
-        Ok(Self { tests, columns })
+        Ok(Self { tests, columns, is_exact: true })
     }
 
-    pub fn columns(&self) -> &[usize] {
+    /// Keeps every row that the predicate is true of, and perhaps others. It reads only columns that it `may_read`.
+    pub fn generous(predicate: &Predicate, table: &Definition, may_read: impl Fn(&Column) -> bool) -> Result<Self> {
+        let (mut columns, mut is_exact) = (Vec::new(), true);
+        let tests = Tests::of(predicate, |part, negated| {
+            let bound = bind(part, negated, table).ok().filter(|(column, _)| may_read(column));
+            is_exact &= bound.is_some();
+            Ok(bound.map_or(Tests::TRUE, |(column, test)| {
+                columns.push(column);
+                Tests::Leaf(test)
+            }))
+        })?;
+        Ok(Self { tests, columns, is_exact })
+    }
+
+    /// Those that it reads, perhaps with repeats.
+    pub fn columns(&self) -> &[Column] {
         &self.columns
+    }
+
+    /// Whether it keeps no row that the predicate is not true of.
+    pub fn is_exact(&self) -> bool {
+        self.is_exact
+    }
+
+    /// Whether all that it asks is that its one column is not null.
+    pub fn only_refuses_null(&self) -> bool {
+        matches!(&self.tests, Tests::Leaf(Test { values: None, negated: true, .. }))
     }
 
     /// The rows have the table's physical names.
     pub fn passing(&self, rows: &RecordBatch) -> Result<BooleanBuffer> {
-        self.tests.passing(rows.num_rows(), &|test| test.evaluate(rows))
+        self.tests.passing(rows.num_rows(), &|Test { path, values, negated }| {
+            let (array, present) = column_at(rows, path)?;
+            Ok(match values.as_ref().map(|values| values.holds(array)).transpose()? {
+                None if *negated => present,
+                None => !&present,
+                Some(holds) => &present & &if *negated { !&holds } else { holds },
+            })
+        })
     }
 }
 
@@ -66,58 +85,46 @@ fn inexact(message: String) -> Error {
     Error::invalid(ErrorClass::OCHRE_INVALID_PREDICATE, message)
 }
 
-fn value_test(predicate: &Predicate, column: &Column, table: &Definition) -> Result<ValueTest> {
-    let (name, data_type) = (quote_path(&column.logical), column.data_type());
+fn bind(part: &Predicate, negated: bool, table: &Definition) -> Result<(Column, Test)> {
+    let path = part.column().ok_or_else(|| inexact("Rows cannot be filtered by an unknown condition.".into()))?;
+    let column = table.require_column(path)?;
+    let values =
+        (!matches!(part, Predicate::IsNull { .. })).then(|| values_passing(part, &column, table)).transpose()?;
+    let path = column.physical.clone();
+    Ok((column, Test { path, values, negated }))
+}
+
+/// Whether a column's values compare as the numbers or the bytes that files hold.
+pub(super) fn compares_as_stored(column: &Column, table: &Definition) -> bool {
     let is_padded = table.schema.field(&column.logical[0]).is_some_and(|field| field.has_fixed_length());
-    if column.field.is_collated() || (is_padded && *data_type == DataType::String) {
+    !(column.field.is_collated() || (is_padded && *column.data_type() == DataType::String))
+}
+
+fn values_passing(predicate: &Predicate, column: &Column, table: &Definition) -> Result<ValueSet> {
+    let (name, data_type) = (quote_path(&column.logical), column.data_type());
+    if !compares_as_stored(column, table) {
         let message = format!("Only a SQL engine can compare {name}, which has a collation or is a CHAR.");
         return Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED, message));
     }
-    let comparison = |op: Comparison, text: &String| -> Result<_> {
-        let value = parse_literal(data_type, text);
-        let array =
-            Some(array_of(data_type, [value.as_ref()].into_iter())).filter(|array| array.logical_null_count() == 0);
-        let array = array.ok_or_else(|| inexact(format!("'{text}' is not a value of {name} ({data_type}).")))?;
-        Ok((op, Scalar::new(in_sql_order(&array))))
-    };
-    let alternatives: Result<_> = match predicate {
-        Predicate::Compare { op, value, .. } => Ok(vec![vec![comparison(*op, value)?]]),
-        Predicate::In { values, .. } => {
-            values.iter().map(|value| Ok(vec![comparison(Comparison::Equal, value)?])).collect()
+    let literals: Vec<&String> = match predicate {
+        Predicate::InIntegers { values, .. } if counts_in_integers(data_type) => {
+            return Ok(ValueSet::of_integers(values));
         }
-        Predicate::InRanges { ranges, .. } => ranges
-            .iter()
-            .map(|(low, high)| {
-                Ok(vec![comparison(Comparison::GreaterOrEqual, low)?, comparison(Comparison::LessOrEqual, high)?])
-            })
-            .collect(),
-        Predicate::StartsWith { prefix, .. } if *data_type == DataType::String => {
-            return Ok(ValueTest::StartsWith(prefix.clone()));
-        }
-        _ => Err(inexact(format!("{name} is no string, so it has no prefix."))),
+        Predicate::Compare { value, .. } => vec![value],
+        Predicate::In { values, .. } => values.iter().collect(),
+        Predicate::InRanges { ranges, .. } => ranges.iter().flat_map(|(low, high)| [low, high]).collect(),
+        _ => Vec::new(),
     };
-    alternatives.map(ValueTest::Comparisons)
-}
-
-/// Arrow orders floats by their bits, which tells zeros apart, and NaNs.
-fn in_sql_order(array: &ArrayRef) -> ArrayRef {
-    match array.data_type() {
-        Arrow::Float32 => Arc::new(
-            array
-                .as_primitive::<Float32Type>()
-                .unary::<_, Float32Type>(|x| if x.is_nan() { f32::NAN } else { x + 0.0 }),
-        ),
-        Arrow::Float64 => Arc::new(
-            array
-                .as_primitive::<Float64Type>()
-                .unary::<_, Float64Type>(|x| if x.is_nan() { f64::NAN } else { x + 0.0 }),
-        ),
-        _ => array.clone(),
-    }
+    let refusal = || match literals.iter().find(|text| parse_literal(data_type, text).is_none()) {
+        Some(text) => inexact(format!("'{text}' is not a value of {name} ({data_type}).")),
+        None => inexact(format!("The condition on {name} does not suit its type, {data_type}.")),
+    };
+    let ranges = Ranges::passing(predicate, data_type).filter(|_| data_type.is_primitive()).ok_or_else(refusal)?;
+    Ok(ValueSet::new(ranges, data_type))
 }
 
 /// A column, and the rows where neither it nor a struct around it is null.
-fn column_at<'a>(rows: &'a RecordBatch, path: &[String]) -> Result<(&'a ArrayRef, BooleanBuffer)> {
+pub(super) fn column_at<'a>(rows: &'a RecordBatch, path: &[String]) -> Result<(&'a ArrayRef, BooleanBuffer)> {
     let (mut array, mut nulls) = (None::<&ArrayRef>, None);
     for name in path {
         array = array.map_or(rows.column_by_name(name), |parent| parent.as_struct_opt()?.column_by_name(name));
@@ -126,48 +133,4 @@ fn column_at<'a>(rows: &'a RecordBatch, path: &[String]) -> Result<(&'a ArrayRef
     }
     let array = array.ok_or_else(|| Error::misuse("A column to filter by is not in the rows."))?;
     Ok((array, nulls.map_or_else(|| BooleanBuffer::new_set(array.len()), NullBuffer::into_inner)))
-}
-
-impl Test {
-    fn evaluate(&self, rows: &RecordBatch) -> Result<BooleanBuffer> {
-        match self {
-            Self::IsNull { path, negated } => {
-                column_at(rows, path).map(|(_, present)| if *negated { present } else { !&present })
-            }
-            Self::Value { path, test, negated } => {
-                let (array, present) = column_at(rows, path)?;
-                let holds = test.evaluate(array)?;
-                Ok(&present & &if *negated { !&holds } else { holds })
-            }
-        }
-    }
-}
-
-impl ValueTest {
-    /// What it says of a null has no meaning.
-    fn evaluate(&self, array: &ArrayRef) -> Result<BooleanBuffer> {
-        let alternatives = match self {
-            Self::StartsWith(prefix) => {
-                let starts = |value: &[u8]| value.starts_with(prefix.as_bytes());
-                return Ok(BooleanArray::from_unary(array.as_binary::<i32>(), starts).into_parts().0);
-            }
-            Self::Comparisons(alternatives) => alternatives,
-        };
-        let (values, mut any) = (in_sql_order(array), BooleanBuffer::new_unset(array.len()));
-        for comparisons in alternatives {
-            let mut all = BooleanBuffer::new_set(array.len());
-            for (op, literal) in comparisons {
-                let kernel: fn(&dyn Datum, &dyn Datum) -> _ = match op {
-                    Comparison::Equal => cmp::eq,
-                    Comparison::Less => cmp::lt,
-                    Comparison::LessOrEqual => cmp::lt_eq,
-                    Comparison::Greater => cmp::gt,
-                    Comparison::GreaterOrEqual => cmp::gt_eq,
-                };
-                all = &all & kernel(&values, literal)?.values();
-            }
-            any = &any | &all;
-        }
-        Ok(any)
-    }
 }

@@ -5,6 +5,7 @@ mod checkpointing;
 mod chunk;
 pub(crate) mod clustering;
 mod index;
+mod leading;
 mod replay;
 mod rows;
 mod scan;

@@ -77,8 +77,10 @@ impl Rows {
                     return Ok(Some(RecordBatch::try_new_with_options(self.schema(), columns, &options)?));
                 }
             } else if let Some(file) = self.files.next() {
+                let shown = self.columns.iter().map(|at| &self.layout.rows.fields[*at].name);
+                let tested = self.filter.columns().iter().map(|column| &column.physical[0]);
                 let reader = FileReader::open(&self.layout, &file.add)?;
-                self.open = Some(reader.decoding_only(&[&self.columns, self.filter.columns()].concat()).read_live()?);
+                self.open = Some(reader.decoding_only(shown.chain(tested)).read_live()?);
             } else if let Some(files) = self.scan.next().transpose()? {
                 self.files = files.into_iter();
             } else {

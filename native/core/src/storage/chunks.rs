@@ -1,4 +1,4 @@
-//! The encoded columns of a row group, fetched whole or a window at a time.
+//! The encoded columns of a row group, fetched beforehand or a window at a time.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -9,62 +9,73 @@ use parking_lot::Mutex;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::Storage;
-use crate::protocol::Location;
 use crate::{Error, Result};
 
-/// Columns this close together are fetched in one request.
-const COALESCE_GAP: u64 = 64 << 10;
 const MIN_WINDOW_BYTES: u64 = 16 << 10;
+
+/// Bytes of a file, with their offset.
+pub(super) type Piece = (u64, Bytes);
+type Fetch = Box<dyn Fn(Range<u64>) -> Result<Bytes> + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct Chunks(Arc<Shared>);
 
 struct Shared {
-    /// In the order of the file.
-    stretches: Vec<Stretch>,
-    /// Where further windows come from.
-    source: Option<(Arc<dyn Storage>, Location)>,
+    /// In the order of the file, as the columns are.
+    held: Vec<Piece>,
+    columns: Vec<Column>,
+    /// Where the windows come from.
+    fetch: Option<Fetch>,
     /// The decoder would make any error look like damage.
     failure: Mutex<Option<Error>>,
 }
 
-struct Stretch {
+struct Column {
     range: Range<u64>,
     window_bytes: u64,
-    /// What is in memory, with its offset.
-    window: Mutex<(u64, Bytes)>,
+    window: Mutex<Piece>,
+}
+
+/// In the order of the file, with those that are at most `gap` apart made one.
+pub(super) fn merged(mut ranges: Vec<Range<u64>>, gap: u64) -> Vec<Range<u64>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, merged| {
+        let is_near = next.start <= merged.end.saturating_add(gap);
+        if is_near {
+            merged.end = merged.end.max(next.end);
+        }
+        is_near
+    });
+    ranges
+}
+
+/// All that a piece has from `range.start` on, if that covers the range.
+pub(super) fn rest_of((offset, bytes): &Piece, range: &Range<u64>) -> Option<Bytes> {
+    let covers = *offset <= range.start && range.start <= range.end && range.end <= offset + bytes.len() as u64;
+    covers.then(|| bytes.slice((range.start - offset) as usize..))
+}
+
+/// The same among pieces that are in the order of the file.
+pub(super) fn rest_among(pieces: &[Piece], range: &Range<u64>) -> Option<Bytes> {
+    rest_of(pieces[..pieces.partition_point(|(offset, _)| *offset <= range.start)].last()?, range)
 }
 
 impl Chunks {
-    /// `fetch` gives bytes that cover a range, with their offset. The columns are in the order of the file.
-    pub(super) fn whole(
-        mut columns: Vec<Range<u64>>,
-        fetch: impl Fn(Range<u64>) -> Result<(u64, Bytes)>,
-    ) -> Result<Self> {
-        columns.dedup_by(|next, merged| {
-            let is_near = next.start <= merged.end.saturating_add(COALESCE_GAP);
-            if is_near {
-                merged.end = merged.end.max(next.end);
-            }
-            is_near
-        });
-        let stretch = |range: Range<u64>| Ok(Stretch { window: fetch(range.clone())?.into(), window_bytes: 0, range });
-        Ok(Self::new(columns.into_iter().map(stretch).collect::<Result<_>>()?, None))
+    /// Nothing but these pieces can be read.
+    pub(super) fn whole(held: Vec<Piece>) -> Self {
+        Self(Arc::new(Shared { held, columns: Vec::new(), fetch: None, failure: Mutex::default() }))
     }
 
-    /// Holds about one in `parts` of each column at a time.
-    pub(super) fn in_windows(columns: Vec<Range<u64>>, parts: u64, source: (Arc<dyn Storage>, Location)) -> Self {
-        let stretch = |range: Range<u64>| Stretch {
+    /// What is not `held` is fetched when it is needed, about one in `parts` of a column at a time.
+    pub(super) fn in_windows(held: Vec<Piece>, mut columns: Vec<Range<u64>>, parts: u64, fetch: Fetch) -> Self {
+        columns.sort_unstable_by_key(|range| (range.start, range.end));
+        let column = |range: Range<u64>| Column {
             window_bytes: (range.end - range.start).div_ceil(parts).max(MIN_WINDOW_BYTES),
             window: Mutex::default(),
             range,
         };
-        Self::new(columns.into_iter().map(stretch).collect(), Some(source))
-    }
-
-    fn new(stretches: Vec<Stretch>, source: Option<(Arc<dyn Storage>, Location)>) -> Self {
-        Self(Arc::new(Shared { stretches, source, failure: Mutex::default() }))
+        let columns = columns.into_iter().map(column).collect();
+        Self(Arc::new(Shared { held, columns, fetch: Some(fetch), failure: Mutex::default() }))
     }
 
     /// The store's error, if that is why decoding failed.
@@ -75,26 +86,30 @@ impl Chunks {
     /// At least `least` bytes from `start` on.
     fn bytes_at(&self, start: u64, least: u64) -> Result<Bytes, ParquetError> {
         let outside = || ParquetError::EOF("a page lies outside its column".into());
-        let (stretches, end) = (&self.0.stretches, start.checked_add(least).ok_or_else(outside)?);
-        let stretch =
-            stretches[..stretches.partition_point(|it| it.range.start <= start)].last().ok_or_else(outside)?;
-        let (offset, bytes) = &mut *stretch.window.lock();
-        if start < *offset || end > *offset + bytes.len() as u64 {
-            let (storage, file) = self.0.source.as_ref().filter(|_| end <= stretch.range.end).ok_or_else(outside)?;
-            let fetched = storage.read_range(file, start..(start + stretch.window_bytes).clamp(end, stretch.range.end));
-            let keep = |error| {
-                *self.0.failure.lock() = Some(error);
-                outside()
-            };
-            (*offset, *bytes) = (start, fetched.map_err(keep)?);
+        let (columns, needed) = (&self.0.columns, start..start.checked_add(least).ok_or_else(outside)?);
+        if let Some(bytes) = rest_among(&self.0.held, &needed) {
+            return Ok(bytes);
         }
-        Ok(bytes.slice((start - *offset) as usize..))
+        let column = columns[..columns.partition_point(|it| it.range.start <= start)].last().ok_or_else(outside)?;
+        let window = &mut *column.window.lock();
+        if let Some(bytes) = rest_of(window, &needed) {
+            return Ok(bytes);
+        }
+        let fetch = self.0.fetch.as_ref().filter(|_| needed.end <= column.range.end).ok_or_else(outside)?;
+        let keep = |error| {
+            *self.0.failure.lock() = Some(error);
+            outside()
+        };
+        let bytes = fetch(start..(start + column.window_bytes).clamp(needed.end, column.range.end)).map_err(keep)?;
+        *window = (start, bytes.clone());
+        Ok(bytes)
     }
 }
 
 impl Length for Chunks {
     fn len(&self) -> u64 {
-        self.0.stretches.last().map_or(0, |last| last.range.end)
+        let of_held = self.0.held.last().map_or(0, |(offset, bytes)| offset + bytes.len() as u64);
+        self.0.columns.last().map_or(of_held, |last| last.range.end)
     }
 }
 

@@ -1,9 +1,9 @@
 //! The local file system. Everything is synced before it is reported done.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind as Io, Write};
+use std::io::{self, ErrorKind as Io, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -11,7 +11,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use uuid::Uuid;
 
-use super::hadoop_checksum::{self, hidden_sibling};
+use super::hadoop_checksum::{self, Checksums, hidden_sibling};
 use super::{Created, FileInfo, Storage, Upload, Visibility};
 use crate::environment::millis_since_epoch;
 use crate::protocol::Location;
@@ -159,13 +159,17 @@ impl Storage for LocalStorage {
     fn read_range(&self, file: &Location, range: Range<u64>) -> Result<Bytes> {
         let path = path_of(file)?;
         let read = || {
-            let handle = File::open(path)?;
+            let mut handle = File::open(path)?;
             // Checked first, so that a damaged length never sizes a buffer.
             if range.start > range.end || range.end > handle.metadata()?.len() {
                 return Err(Io::UnexpectedEof.into());
             }
-            let mut bytes = vec![0; (range.end - range.start) as usize];
-            handle.read_exact_at(&mut bytes, range.start).map(|()| bytes.into())
+            // Unlike `read_exact_at`, this does not fill the buffer with zeros first.
+            let length = range.end - range.start;
+            let mut bytes = Vec::with_capacity(length as usize);
+            handle.seek(SeekFrom::Start(range.start))?;
+            let is_whole = handle.take(length).read_to_end(&mut bytes)? as u64 == length;
+            if is_whole { Ok(bytes.into()) } else { Err(Io::UnexpectedEof.into()) }
         };
         read().map_err(|cause| read_error(file, cause))
     }
@@ -209,9 +213,14 @@ impl Storage for LocalStorage {
         self.info(file)
     }
 
-    fn verify(&self, file: &Location) -> Result<()> {
-        match hadoop_checksum::matches(path_of(file)?).map_err(|cause| read_error(file, cause))? {
-            true => Ok(()),
+    fn read_checked(&self, file: &Location, range: Range<u64>) -> Result<Bytes> {
+        let Some(sums) = Checksums::beside(path_of(file)?).map_err(|cause| read_error(file, cause))? else {
+            return self.read_range(file, range);
+        };
+        let blocks = sums.blocks_around(&range, self.info(file)?.size);
+        let bytes = self.read_range(file, blocks.clone())?;
+        match sums.matches(blocks.start, &bytes).map_err(|cause| read_error(file, cause))? {
+            true => Ok(bytes.slice((range.start - blocks.start) as usize..(range.end - blocks.start) as usize)),
             false => Err(Error::corrupt(file, "it differs from the checksum that Hadoop stored beside it")),
         }
     }

@@ -8,6 +8,7 @@ mod hadoop_checksum;
 mod local;
 mod log_store;
 mod parquet_file;
+mod parquet_reader;
 
 use std::ops::Range;
 
@@ -19,6 +20,7 @@ pub use commit_safety::check_creates_exclusively;
 pub use local::LocalStorage;
 pub use log_store::{LogStore, NamedLogStore};
 pub use parquet_file::ParquetFile;
+pub(crate) use parquet_reader::{PageMap, ParquetReader};
 
 use crate::protocol::Location;
 use crate::{Result, parallel};
@@ -91,9 +93,9 @@ pub trait Storage: Send + Sync {
         self.info(file)
     }
 
-    /// Fails if a file differs from a checksum that was stored beside it, and that reads do not look at.
-    fn verify(&self, _file: &Location) -> Result<()> {
-        Ok(())
+    /// The same as [`Storage::read_range`], but it fails if the bytes differ from a checksum that is stored beside the file.
+    fn read_checked(&self, file: &Location, range: Range<u64>) -> Result<Bytes> {
+        self.read_range(file, range)
     }
 
     /// Fails if [`Storage::create_if_absent`] could not keep its promise for this table.

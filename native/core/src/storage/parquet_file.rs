@@ -1,4 +1,4 @@
-//! Reading chosen columns of a Parquet file, one row group at a time.
+//! A Parquet file's footer, and the decoding of chosen columns of one row group.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,34 +7,41 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, RowGroups, RowSelection,
 };
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::basic::{ColumnOrder, Compression, ConvertedType, Type as PhysicalType};
-use parquet::column::page::PageReader;
+use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, RowGroupMetaData,
+};
+use parquet::file::page_index::offset_index::PageLocation;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::{Chunks, SMALL_FILE_BYTES, Storage, footer_depth};
+use super::chunks::{Piece, merged, rest_of};
+use super::{Chunks, Storage, footer_depth};
 use crate::protocol::Location;
 use crate::{Error, Result};
 
+/// Ranges this close together are fetched in one request.
+pub(super) const NEAR_BYTES: u64 = 64 << 10;
 /// Most footers fit, so that one request finds both the footer and its length.
-const FOOTER_GUESS: u64 = 64 << 10;
+pub(super) const FOOTER_GUESS: u64 = 64 << 10;
 const INT96_ZONE: &str = "+00:00";
 
 /// An opened footer. Strings read as binary, because engines store bytes that are not UTF-8, and
 /// INT96 reads as microseconds, because nanoseconds cannot hold years past 2262.
+#[derive(Clone)]
 pub struct ParquetFile {
     pub(crate) location: Location,
     reader: ArrowReaderMetadata,
     /// The schema with its string annotations.
     declared: Arc<SchemaDescriptor>,
     /// The end of the file as first fetched, which is all of a small file.
-    tail: (u64, Bytes),
+    tail: Piece,
 }
 
 impl ParquetFile {
@@ -43,21 +50,16 @@ impl ParquetFile {
 
     /// Reads the footer of a file of `size` bytes.
     pub fn open(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
-        Self::open_from(storage, location, size.saturating_sub(FOOTER_GUESS), size)
+        Self::open_with(location, size.saturating_sub(FOOTER_GUESS)..size, |range| storage.read_range(location, range))
     }
 
-    /// How much of a file [`ParquetFile::open_for_rows`] fetches and keeps.
-    pub(crate) fn first_fetch(storage: &dyn Storage, size: u64) -> u64 {
-        if storage.is_distant() && size <= SMALL_FILE_BYTES { size } else { size.min(FOOTER_GUESS) }
-    }
-
-    /// The same for a file whose rows will be read.
-    pub(crate) fn open_for_rows(storage: &dyn Storage, location: &Location, size: u64) -> Result<Self> {
-        Self::open_from(storage, location, size - Self::first_fetch(storage, size), size)
-    }
-
-    fn open_from(storage: &dyn Storage, location: &Location, start: u64, size: u64) -> Result<Self> {
-        let tail = storage.read_range(location, start..size)?;
+    /// `tail` is the end of the file that is read first.
+    pub(super) fn open_with(
+        location: &Location,
+        tail: Range<u64>,
+        read: impl Fn(Range<u64>) -> Result<Bytes>,
+    ) -> Result<Self> {
+        let (start, size, tail) = (tail.start, tail.end, read(tail)?);
         let length = match tail.last_chunk::<8>() {
             Some([a, b, c, d, b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes([*a, *b, *c, *d])),
             _ => return Err(Error::corrupt(location, "it does not end in a Parquet footer")),
@@ -65,7 +67,7 @@ impl ParquetFile {
         let from = (size - 8).checked_sub(length).ok_or_else(|| Error::corrupt(location, "its footer is too long"))?;
         let footer = match from.checked_sub(start) {
             Some(offset) => tail.slice(offset as usize..tail.len() - 8),
-            None => storage.read_range(location, from..size - 8)?,
+            None => read(from..size - 8)?,
         };
         if footer_depth::is_too_deep(&footer).ok_or_else(|| Error::corrupt(location, "its footer has no schema"))? {
             let most = footer_depth::MAX_DEPTH;
@@ -73,6 +75,24 @@ impl ParquetFile {
         }
         let (declared, reader) = decoding(location, || decode_footer(&footer))?;
         Ok(Self { location: location.clone(), reader, declared, tail: (start, tail) })
+    }
+
+    /// The same without any of the file's bytes.
+    pub(super) fn footer_alone(&self) -> Self {
+        Self { tail: (self.size(), Bytes::new()), ..self.clone() }
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.tail.0 + self.tail.1.len() as u64
+    }
+
+    /// A range that came with the footer.
+    pub(super) fn in_tail(&self, range: &Range<u64>) -> Option<Bytes> {
+        Some(rest_of(&self.tail, range)?.slice(..(range.end - range.start) as usize))
+    }
+
+    pub(crate) fn chunk(&self, row_group: usize, leaf: usize) -> &ColumnChunkMetaData {
+        self.metadata().row_group(row_group).column(leaf)
     }
 
     pub(crate) fn metadata(&self) -> &ParquetMetaData {
@@ -147,40 +167,29 @@ impl ParquetFile {
         rows: Option<RowSelection>,
         batch_size: usize,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-        self.decode(self.fetch(storage, self.ranges(row_group, leaves)?)?, row_group, leaves, rows, batch_size)
+        let fetch = |range: Range<u64>| {
+            Ok((range.start, self.in_tail(&range).map_or_else(|| storage.read_range(&self.location, range), Ok)?))
+        };
+        let held = merged(self.ranges(row_group, leaves)?, NEAR_BYTES).into_iter().map(fetch).collect::<Result<_>>()?;
+        self.decode(Chunks::whole(held), (row_group, leaves), &|_| None, rows, batch_size)
     }
 
-    /// The encoded bytes of some leaves of a row group, of which about `max_bytes` are in memory at a time.
-    pub(crate) fn chunks(
-        &self,
-        storage: &Arc<dyn Storage>,
-        row_group: usize,
-        leaves: &[usize],
-        max_bytes: usize,
-    ) -> Result<Chunks> {
-        let ranges = self.ranges(row_group, leaves)?;
-        let unfetched = ranges.iter().filter(|range| range.start < self.tail.0);
-        match unfetched.map(|range| range.end - range.start).fold(0, u64::saturating_add).div_ceil(max_bytes as u64) {
-            0 | 1 => self.fetch(&**storage, ranges),
-            parts => Ok(Chunks::in_windows(ranges, parts, (storage.clone(), self.location.clone()))),
-        }
-    }
-
-    /// Decodes those leaves as the result is iterated.
+    /// Decodes those leaves as the result is iterated. Where a leaf's `pages` are known, skipped ones are not touched.
     pub(crate) fn decode(
         &self,
         chunks: Chunks,
-        row_group: usize,
-        leaves: &[usize],
+        (row_group, leaves): (usize, &[usize]),
+        pages: &dyn Fn(usize) -> Option<Vec<PageLocation>>,
         rows: Option<RowSelection>,
         batch_size: usize,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let mut reader = decoding(&self.location, || {
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks.clone(), self.reader.clone())
-                .with_row_groups(vec![row_group])
-                .with_projection(ProjectionMask::leaves(self.reader.parquet_schema(), leaves.iter().copied()))
-                .with_batch_size(batch_size.max(1));
-            rows.into_iter().fold(builder, |builder, rows| builder.with_row_selection(rows)).build()
+            let schema = self.reader.parquet_schema();
+            let projection = ProjectionMask::leaves(schema, leaves.iter().copied());
+            let levels = parquet_to_arrow_field_levels(schema, projection, Some(self.schema().fields()))?;
+            let group = OneGroup { file: self, chunks: &chunks, row_group, pages };
+            let batch_size = batch_size.min(self.rows_in(row_group)).max(1);
+            ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, batch_size, rows)
         })?;
         let location = self.location.clone();
         Ok(std::iter::from_fn(move || {
@@ -195,33 +204,66 @@ impl ParquetFile {
         (row_group, leaf): (usize, usize),
         look: impl FnOnce(Box<dyn PageReader>) -> Result<T, ParquetError>,
     ) -> Result<T> {
-        let pages = || {
-            let column = self.metadata().row_group(row_group).column(leaf);
-            look(Box::new(SerializedPageReader::new(Arc::new(chunks.clone()), column, self.rows_in(row_group), None)?))
-        };
+        let pages = || look(OneGroup { file: self, chunks, row_group, pages: &|_| None }.pages_of(leaf)?);
         decoding(&self.location, pages).map_err(|error| chunks.cause_of(error))
     }
 
-    /// Where some leaves of a row group lie, in the order of the file.
-    fn ranges(&self, row_group: usize, leaves: &[usize]) -> Result<Vec<Range<u64>>> {
-        let mut ranges: Vec<Range<u64>> = decoding(&self.location, || {
-            let columns = self.metadata().row_group(row_group).columns();
-            Ok(leaves.iter().map(|leaf| columns[*leaf].byte_range()).map(|(start, size)| start..start + size).collect())
-        })?;
-        ranges.sort_by_key(|range| (range.start, range.end));
-        Ok(ranges)
-    }
-
-    fn fetch(&self, storage: &dyn Storage, ranges: Vec<Range<u64>>) -> Result<Chunks> {
-        Chunks::whole(ranges, |range| match range.start >= self.tail.0 {
-            true => Ok(self.tail.clone()),
-            false => Ok((range.start, storage.read_range(&self.location, range)?)),
+    /// Where each of some leaves of a row group lies.
+    pub(super) fn ranges(&self, row_group: usize, leaves: &[usize]) -> Result<Vec<Range<u64>>> {
+        decoding(&self.location, || {
+            let ranges = leaves.iter().map(|leaf| self.chunk(row_group, *leaf).byte_range());
+            Ok(ranges.map(|(start, size)| start..start + size).collect())
         })
     }
 }
 
+/// A row group as the decoder takes it.
+struct OneGroup<'a> {
+    file: &'a ParquetFile,
+    chunks: &'a Chunks,
+    row_group: usize,
+    pages: &'a dyn Fn(usize) -> Option<Vec<PageLocation>>,
+}
+
+impl OneGroup<'_> {
+    fn pages_of(&self, leaf: usize) -> Result<Box<dyn PageReader>, ParquetError> {
+        let (chunks, chunk) = (Arc::new(self.chunks.clone()), self.file.chunk(self.row_group, leaf));
+        Ok(Box::new(SerializedPageReader::new(chunks, chunk, self.num_rows(), (self.pages)(leaf))?))
+    }
+}
+
+impl RowGroups for OneGroup<'_> {
+    fn num_rows(&self) -> usize {
+        self.file.rows_in(self.row_group)
+    }
+
+    fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
+        Ok(Box::new(OneChunk(Some(self.pages_of(leaf)?))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::once(self.metadata().row_group(self.row_group)))
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        self.file.metadata()
+    }
+}
+
+struct OneChunk(Option<Box<dyn PageReader>>);
+
+impl Iterator for OneChunk {
+    type Item = Result<Box<dyn PageReader>, ParquetError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.take().map(Ok)
+    }
+}
+
+impl PageIterator for OneChunk {}
+
 /// Runs the Parquet decoder, which on a damaged file may panic as well as fail.
-fn decoding<T>(file: &Location, decode: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
+pub(super) fn decoding<T>(file: &Location, decode: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(decode)) {
         Ok(result) => result.map_err(|cause| Error::corrupt(file, cause)),
         Err(_) => Err(Error::corrupt(file, "its Parquet encoding is invalid")),

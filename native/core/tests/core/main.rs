@@ -27,6 +27,7 @@ mod retention;
 mod rng;
 mod rows;
 mod samples;
+mod scans;
 mod scripted;
 mod serial_model;
 mod simulation;

@@ -38,7 +38,7 @@ const TYPES: [DataType; 15] = [
     DataType::TimestampNtz,
 ];
 /// The paths of a row's cells. They follow the table's first column, `id`.
-const PATHS: [&[&str]; 4] = [&["partition"], &["a"], &["nested", "c"], &["b"]];
+pub const PATHS: [&[&str]; 4] = [&["partition"], &["a"], &["nested", "c"], &["b"]];
 
 /// Values crowd around the places where bounds are cut or rounded.
 fn value(data_type: &DataType) -> BoxedStrategy<Value> {
@@ -77,7 +77,7 @@ fn value(data_type: &DataType) -> BoxedStrategy<Value> {
 }
 
 /// SQL's order: the zeros are equal, and NaN is highest.
-fn order(a: &Value, b: &Value) -> Ordering {
+pub fn order(a: &Value, b: &Value) -> Ordering {
     let is_nan = |value: &Value| matches!(value, Value::Float(number) if number.is_nan());
     a.partial_cmp(b).unwrap_or(is_nan(a).cmp(&is_nan(b)))
 }
@@ -184,13 +184,20 @@ impl Sample {
     /// Writes the table, with two rows in a row group. The column `b` is only added after the first
     /// `early` files, whose cells of it this clears.
     pub fn write(&mut self, properties: &[(&str, &str)], early: usize) -> Memory {
+        self.write_with(properties, early, &[("parquet.block.row.count.limit", "2")])
+    }
+
+    /// The same with these settings of Parquet's. The column `a` gets a Bloom filter where its type can have one.
+    pub fn write_with(&mut self, properties: &[(&str, &str)], early: usize, parquet: &[(&str, &str)]) -> Memory {
         self.files[..early].iter_mut().flatten().for_each(|row| row.cells[3] = None);
         let [partition, a, c, b] = self.types.clone();
         let nested = DataType::Struct(schema([("c", c)]));
-        let columns = schema([("id", DataType::Long), ("partition", partition), ("a", a), ("nested", nested)]);
+        let mut columns = schema([("id", DataType::Long), ("partition", partition), ("a", a), ("nested", nested)]);
+        let wish = [("ochre.bloomFilter.fpp".into(), 0.01.into()), ("ochre.bloomFilter.numItems".into(), 64.into())];
+        columns.fields[2].metadata.extend(wish);
         let memory = Memory::default();
         let mut client = client(&memory.open(), &[]);
-        client.settings.parquet = [("parquet.block.row.count.limit", "2")].into_iter().collect();
+        client.settings.parquet = parquet.iter().copied().collect();
         let feature = (b == DataType::TimestampNtz).then_some(("feature.timestampNtz", "supported"));
         create_with(&client.table, columns, &["partition"], &[properties, feature.as_slice()].concat()).unwrap();
         let write = |files: &[Vec<Row>]| {

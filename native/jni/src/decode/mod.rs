@@ -2,7 +2,7 @@
 //! field that nothing reads fails to compile.
 
 mod call;
-mod predicate;
+pub mod predicate;
 mod routed;
 pub mod statements;
 pub mod values;

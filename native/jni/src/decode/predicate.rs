@@ -32,6 +32,10 @@ pub fn predicate(terms: Vec<wire::Term>) -> Result<Predicate> {
                 Predicate::Compare { column, op: comparison(known(operator)?), value }
             }
             Case::InList(wire::InList { column, values }) => Predicate::In { column, values },
+            Case::InIntegers(wire::InIntegers { column, values }) => Predicate::InIntegers {
+                column,
+                values: values.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
+            },
             Case::StartsWith(wire::StartsWith { column, prefix }) => Predicate::StartsWith { column, prefix },
             Case::IsNull(wire::IsNull { column }) => Predicate::IsNull { column },
             Case::Unknown(_) => Predicate::Unknown,

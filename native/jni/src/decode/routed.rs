@@ -60,8 +60,8 @@ impl<S: Storage> Storage for Routed<S> {
         self.of(file).persist(file)
     }
 
-    fn verify(&self, file: &Location) -> Result<()> {
-        self.of(file).verify(file)
+    fn read_checked(&self, file: &Location, range: Range<u64>) -> Result<Bytes> {
+        self.of(file).read_checked(file, range)
     }
 
     fn check_can_commit(&self, root: &Location) -> Result<()> {

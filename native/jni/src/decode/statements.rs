@@ -6,6 +6,7 @@ use ochre_core::operations::ddl::{
 };
 use ochre_core::operations::dml::{Action, Clause, Merge, Statement};
 use ochre_core::operations::write::{SaveMode, WriteRequest};
+use ochre_core::protocol::Options;
 use ochre_core::protocol::schema::StructType;
 
 use super::values::{map, paths};
@@ -82,6 +83,15 @@ pub fn alteration(alteration: wire::Alteration) -> Result<Alteration> {
             Alteration::DropConstraint { name, if_exists }
         }
         Case::ClusterBy(wire::ClusterBy { columns }) => Alteration::ClusterBy { columns: paths(columns) },
+        Case::CreateBloomFilters(wire::CreateBloomFilters { columns, options: shared }) => {
+            let shared: Options = map(shared);
+            let column =
+                |wire::create_bloom_filters::Column { path, options }| (path, map::<Options>(options).over(&shared));
+            Alteration::CreateBloomFilters { columns: columns.into_iter().map(column).collect() }
+        }
+        Case::DropBloomFilters(wire::DropBloomFilters { columns }) => {
+            Alteration::DropBloomFilters { columns: paths(columns) }
+        }
         Case::SyncIdentity(wire::SyncIdentity { column }) => Alteration::SyncIdentity { column },
     })
 }

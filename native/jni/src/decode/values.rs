@@ -2,6 +2,7 @@
 
 use ochre_core::Result;
 use ochre_core::data::{Reading, Writing};
+use ochre_core::skipping::TopRows;
 use ochre_core::snapshot::AsOf;
 use ochre_core::transaction::Settings;
 
@@ -23,6 +24,15 @@ pub fn as_of(point: wire::AsOf) -> Result<AsOf> {
     })
 }
 
+pub fn top_rows(wire::TopRows { column, is_descending, nulls_first, rows }: wire::TopRows) -> TopRows {
+    TopRows { column, is_descending, nulls_first, rows }
+}
+
+pub fn reading(reading: wire::Reading, time_zone: String) -> Reading {
+    let wire::Reading { by_engine, doubts_calendar, doubts_int96_calendar, shifts_int96 } = reading;
+    Reading { by_engine, doubts_calendar, doubts_int96_calendar, shifts_int96, time_zone }
+}
+
 pub fn settings(settings: wire::Settings) -> Settings {
     let wire::Settings {
         delta,
@@ -37,9 +47,7 @@ pub fn settings(settings: wire::Settings) -> Settings {
         sets_positions_aside,
         previews_widening,
     } = settings;
-    let wire::Reading { by_engine, doubts_calendar, doubts_int96_calendar, shifts_int96 } = reading;
-    let reading =
-        Reading { by_engine, doubts_calendar, doubts_int96_calendar, shifts_int96, time_zone: time_zone.clone() };
+    let reading = self::reading(reading, time_zone.clone());
     let wire::Writing {
         by_engine,
         moves_old_times,

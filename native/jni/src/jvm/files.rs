@@ -40,6 +40,7 @@ impl EngineFiles for wire::EngineFiles {
             schema: schema.to_json(),
             codec: format.codec.name().into(),
             version2_pages: format.version_2_pages,
+            bloom_filters: format.bloom_filters.into_iter().map(encode::bloom_filter).collect(),
         };
         Ok(Box::new(OpenFile { id: self.open_for_writing(request)?, files: self.clone() }))
     }

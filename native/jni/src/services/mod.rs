@@ -3,6 +3,7 @@
 mod operations;
 mod process;
 mod reads;
+mod scans;
 mod streams;
 mod tasks;
 

@@ -126,6 +126,10 @@ impl wire::Operations for Call {
         Ok(wire::OptionalRestored { restored })
     }
 
+    fn compute_statistics(&self, client: wire::Client) -> Result<Empty> {
+        maintenance::compute_statistics(&self.client(client)?).map(done)
+    }
+
     fn repair(&self, wire::RepairRequest { client, is_dry_run }: wire::RepairRequest) -> Result<wire::Losses> {
         let losses = maintenance::repair(&self.client(client)?, is_dry_run)?.into_iter().map(|loss| wire::Loss {
             data_file: loss.data_file_path,

@@ -82,6 +82,7 @@ impl wire::Process for Call {
             cache_bytes: environment.cached_bytes() as u64,
             reads: counts(&environment.reads),
             writes: counts(&environment.writes),
+            scans: counts(&environment.scans),
         })
     }
 }

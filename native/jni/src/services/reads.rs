@@ -5,25 +5,38 @@ use std::sync::Arc;
 
 use ochre_core::operations::describe;
 use ochre_core::protocol::Definition;
-use ochre_core::skipping::Filter;
+use ochre_core::skipping::{Filter, Rank};
 use ochre_core::snapshot::{ChangeRange, PartitionSummary, ScanFile};
 use ochre_core::transaction::ReadSet;
 use ochre_core::{Result, Snapshot};
 
 use crate::decode::Call;
-use crate::decode::values::{as_of, paths};
-use crate::wire::{self, Empty, Handle, unpack};
+use crate::decode::values::{as_of, paths, top_rows};
+use crate::wire::{self, Empty, Handle, pack, unpack};
 use crate::{encode, handles};
 
 const FILES_PER_REPLY: usize = 8192;
 
-type Batches = Box<dyn Iterator<Item = Result<Vec<(Option<usize>, ScanFile)>>> + Send>;
+/// A file, with what a statement calls it and how early its rows can come.
+struct Listed {
+    file: ScanFile,
+    number: Option<usize>,
+    reach: Option<Rank>,
+}
+
+impl From<ScanFile> for Listed {
+    fn from(file: ScanFile) -> Self {
+        Self { file, number: None, reach: None }
+    }
+}
+
+type Batches = Box<dyn Iterator<Item = Result<Vec<Listed>>> + Send>;
 
 /// A scan whose batches are cut to the size of a reply.
 struct Cursor {
     snapshot: Snapshot,
     batches: Batches,
-    ready: VecDeque<(Option<usize>, ScanFile)>,
+    ready: VecDeque<Listed>,
 }
 
 fn open_cursor(snapshot: Snapshot, batches: Batches) -> Handle {
@@ -86,8 +99,18 @@ impl wire::Reads for Call {
 
     fn open_scan(&self, request: wire::FilteredSnapshot) -> Result<Handle> {
         let (snapshot, filter) = self.filtered(request)?;
-        let batches = snapshot.scan(&filter)?.map(|files| Ok(files?.into_iter().map(|file| (None, file)).collect()));
+        let batches = snapshot.scan(&filter)?.map(|files| Ok(files?.into_iter().map(Listed::from).collect()));
         Ok(open_cursor(snapshot, Box::new(batches)))
+    }
+
+    fn open_leading_scan(
+        &self,
+        wire::LeadingScanRequest { files, top, all_rows_count }: wire::LeadingScanRequest,
+    ) -> Result<Handle> {
+        let (snapshot, filter) = self.filtered(files)?;
+        let files = snapshot.leading_files(&filter, &top_rows(top), all_rows_count)?;
+        let listed = files.into_iter().map(|(file, reach)| Listed { reach, ..file.into() }).collect();
+        Ok(open_cursor(snapshot, Box::new(std::iter::once(Ok(listed)))))
     }
 
     fn next_files(&self, scan: Handle) -> Result<wire::DataFiles> {
@@ -96,9 +119,12 @@ impl wire::Reads for Call {
                 ready.extend(batches.next().transpose()?.into_iter().flatten());
             }
             let files = ready.drain(..ready.len().min(FILES_PER_REPLY));
-            Ok(wire::DataFiles {
-                files: files.map(|(number, file)| encode::scan_file(&file, number, snapshot)).collect(),
-            })
+            let encoded = |Listed { file, number, reach }| wire::DataFile {
+                number: number.map(|number| number as i64),
+                reach: reach.as_ref().map(pack),
+                ..encode::scan_file(&file, snapshot)
+            };
+            Ok(wire::DataFiles { files: files.map(encoded).collect() })
         })
     }
 
@@ -159,8 +185,8 @@ impl wire::Reads for Call {
         let (read_set, filter) = self.read_set(request)?;
         let candidates = read_set.prune(filter)?;
         let snapshot = candidates.snapshot().clone();
-        let batches =
-            candidates.map(|files| Ok(files?.into_iter().map(|(number, file)| (Some(number), file)).collect()));
+        let numbered = |(number, file): (usize, ScanFile)| Listed { number: Some(number), ..file.into() };
+        let batches = candidates.map(move |files| Ok(files?.into_iter().map(numbered).collect()));
         Ok(open_cursor(snapshot, Box::new(batches)))
     }
 

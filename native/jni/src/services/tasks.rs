@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use ochre_core::client::NewRows;
-use ochre_core::data::{Ahead, RowWriter, Upcoming, deletion_vector, read_ahead};
+use ochre_core::data::RowWriter;
 use ochre_core::jobs::Task;
 use ochre_core::protocol::arrow::to_arrow_schema;
 use ochre_core::protocol::schema::StructType;
@@ -11,7 +11,6 @@ use ochre_core::transaction::{Fate, Marks};
 use ochre_core::{Error, Predicate, Result, Table};
 
 use crate::decode::Call;
-use crate::jvm::host::environment;
 use crate::wire::open_keys_request::Key;
 use crate::wire::{self, Content, Handle, known, pack, unpack};
 use crate::{handles, unsafe_row};
@@ -118,27 +117,5 @@ impl wire::Tasks for Call {
     ) -> Result<wire::Text> {
         let source = source.map(|source| self.table(source)).transpose()?;
         Ok(wire::Text { value: unpack::<Task>(&task)?.run(unpack(&shared)?, self.task_place(place)?, source)? })
-    }
-
-    fn read_ahead(
-        &self,
-        wire::ReadAheadRequest { store, files, wants_content }: wire::ReadAheadRequest,
-    ) -> Result<wire::FetchedFiles> {
-        let upcoming = |file: wire::DataFile| {
-            Ok(Upcoming {
-                without: file.without.as_deref().map(unpack).transpose()?,
-                only: file.only.as_deref().map(unpack).transpose()?,
-                file: wants_content.then(|| (file.path.into(), file.size.max(0) as u64)),
-            })
-        };
-        let fetched = |Ahead { content, positions }| wire::FetchedFile {
-            content,
-            positions: deletion_vector::to_portable(&positions).into(),
-        };
-        let ((storage, root), files) =
-            (self.place(store)?, files.into_iter().map(upcoming).collect::<Result<Vec<_>>>()?);
-        Ok(wire::FetchedFiles {
-            files: read_ahead(&*environment()?, &*storage, &root, &files)?.into_iter().map(fetched).collect(),
-        })
     }
 }

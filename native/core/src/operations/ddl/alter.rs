@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use super::alter_columns::{self, ColumnChange};
+use super::bloom_filters;
 use crate::client::Client;
 use crate::protocol::actions::Properties;
 use crate::protocol::features::Feature;
 use crate::protocol::identity::Sequence;
 use crate::protocol::properties as property;
 use crate::protocol::properties::{CONSTRAINT_PREFIX, FEATURE_PREFIX, canonical_key, strip_prefix};
-use crate::protocol::{Definition, to_json};
+use crate::protocol::{Definition, Options, to_json};
 use crate::skipping::Filter;
 use crate::transaction::clustering;
 use crate::transaction::{Statements, Transaction};
@@ -52,6 +53,16 @@ pub enum Alteration {
     /// Changes the clustering columns. No file is rewritten until OPTIMIZE.
     ClusterBy {
         /// Their paths, or none to stop clustering.
+        columns: Vec<Vec<String>>,
+    },
+    /// Has new files keep Parquet's Bloom filters.
+    CreateBloomFilters {
+        /// The path of each, and its options `fpp` and `numItems`.
+        columns: Vec<(Vec<String>, Options)>,
+    },
+    /// Ends that.
+    DropBloomFilters {
+        /// Their paths, or none for all.
         columns: Vec<Vec<String>>,
     },
     /// Moves an identity column's mark past the values that were inserted explicitly.
@@ -131,6 +142,8 @@ pub(super) fn alter(client: &Client, transaction: &mut Transaction, alteration: 
             transaction.describe("DROP CONSTRAINT", parameters);
         }
         Alteration::ClusterBy { columns } => return clustering::alter(transaction, &columns),
+        Alteration::CreateBloomFilters { columns } => bloom_filters::create(transaction, &mut draft, &columns)?,
+        Alteration::DropBloomFilters { columns } => bloom_filters::drop(transaction, &mut draft, &columns)?,
         Alteration::SyncIdentity { column } => {
             let position =
                 draft.schema.position(&column).filter(|at| Sequence::of(&draft.schema.fields[*at]).is_some());

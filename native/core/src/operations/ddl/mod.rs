@@ -4,6 +4,7 @@ mod alter;
 mod alter_columns;
 mod alter_table;
 mod before_alter;
+mod bloom_filters;
 mod clone;
 mod convert;
 mod create;

@@ -39,7 +39,8 @@ impl Queries for ByCondition<'_> {
         let files = candidates.collect::<Result<Vec<_>>>()?.concat();
         let marks = table.log.environment.map(table.storage().threads(), files, |(number, file)| {
             let mut marks = empty.clone();
-            for rows in FileReader::open(&layout, &file.add)?.decoding_only(filter.columns()).read_live()? {
+            let tested = filter.columns().iter().map(|column| &column.physical[0]);
+            for rows in FileReader::open(&layout, &file.add)?.decoding_only(tested).read_live()? {
                 let (batch, positions) = rows?;
                 let passing = filter.passing(&batch)?;
                 passing.set_indices().try_for_each(|row| marks.mark(number, positions[row], Fate::Deleted, None))?;

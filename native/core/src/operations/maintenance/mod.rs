@@ -1,6 +1,7 @@
-//! Keeping a table in shape: OPTIMIZE, REORG, VACUUM, RESTORE, FSCK and GENERATE.
+//! Keeping a table in shape: OPTIMIZE, REORG, ANALYZE, VACUUM, RESTORE, FSCK and GENERATE.
 
 mod amount;
+mod analyze;
 mod auto_compact;
 mod generate;
 pub(super) mod optimize;
@@ -12,6 +13,7 @@ mod vacuum;
 mod zorder;
 
 pub use amount::Amount;
+pub use analyze::compute_statistics;
 pub(super) use auto_compact::commit_and_compact;
 pub use generate::generate;
 pub use optimize::{OptimizeRequest, optimize, purge};

@@ -2,17 +2,14 @@
 //!
 //! A sample of the rows is halved by each column in turn until there is one cell for each file.
 //! That is the Z-order curve over ranks, with every cut placed where the data is. Rows then stream
-//! to their cells: nothing is sorted, so memory does not grow with the data. What is too much for
-//! one task takes several rounds, through temporary files.
-
-use std::sync::Arc;
+//! to their cells. What is too much for one task takes several rounds, through temporary files. The
+//! last round goes on halving inside each file, so that pages are narrow too.
 
 use crate::Result;
 use crate::jobs::cells::{Cells, Key, Router, Sample};
 use crate::jobs::{Context, Rewrite, Runner, pack, total_size};
-use crate::protocol::actions::{Add, Metadata};
-use crate::protocol::schema::StructType;
-use crate::protocol::{Column, Definition};
+use crate::protocol::Column;
+use crate::protocol::actions::Add;
 
 const SAMPLES_PER_FILE: usize = 256;
 const MAX_SAMPLES: usize = 1 << 18;
@@ -50,7 +47,7 @@ pub(super) fn zorder(
             let router = (inner.len() > 1).then(|| Router { columns: paths.clone(), cells });
             let is_last_round = inner.iter().all(|cells| matches!(cells, Cells::One));
             if is_last_round && (router.is_none() || total_size(&files) <= MAX_TASK_BYTES) {
-                steps.push(Rewrite { router, max_rows, ..Rewrite::of(&files) });
+                steps.push(Rewrite { router, order: paths.clone(), max_rows, ..Rewrite::of(&files) });
                 destinations.push((cube, None));
                 continue;
             }
@@ -94,8 +91,7 @@ fn plan_cells(
             file,
         }));
     }
-    let narrow = context.clone().with_definition(&only_columns(&context.reading()?.definition, columns)?);
-    let mut samples = runner.run("OPTIMIZE: sampling rows", &narrow, steps)?.into_iter();
+    let mut samples = runner.run("OPTIMIZE: sampling rows", context, steps)?.into_iter();
     let plan = |(cube, files): (usize, &Vec<Add>)| {
         let count = file_count(files);
         let (keys, rows): (Vec<_>, Vec<u64>) = samples.by_ref().take(if count > 1 { files.len() } else { 0 }).unzip();
@@ -104,13 +100,4 @@ fn plan_cells(
         Part { cube, files: files.clone(), cells: Cells::of(&mut sample, count, 0, 0), max_rows }
     };
     Ok(cubes.iter().enumerate().map(plan).collect())
-}
-
-/// The table with just the top-level columns that hold `columns`, so that no other is read.
-fn only_columns(table: &Definition, columns: &[Column]) -> Result<Arc<Definition>> {
-    let fields =
-        table.schema.fields.iter().filter(|field| columns.iter().any(|column| column.logical[0] == field.name));
-    let schema_string = StructType { fields: fields.cloned().collect() }.to_json();
-    let metadata = Metadata { schema_string, partition_columns: Vec::new(), ..table.metadata.clone() };
-    Definition::new(table.protocol.clone(), metadata).map(Arc::new)
 }

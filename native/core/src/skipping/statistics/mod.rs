@@ -6,7 +6,7 @@ mod render;
 use arrow_array::{Array, ArrayRef};
 
 pub(crate) use parse::{is_wide, parse_json, row_count};
-pub(crate) use render::{FileStats, LeafStats, struct_to_json, widened_for_deletes};
+pub(crate) use render::{FileStats, LeafStats, Prefix, struct_to_json, widened_for_deletes};
 
 use crate::protocol::Column;
 use crate::protocol::arrow::{descend, primitive_from_arrow, to_arrow, value_at};

@@ -12,6 +12,10 @@ use crate::protocol::schema::DataType;
 use crate::protocol::value::{Value, format_timestamp};
 use crate::protocol::{Column, to_json};
 
+/// How many characters follow those that a file's values share, to tell it from its neighbours.
+const TELLING_CHARACTERS: usize = 16;
+const MAX_GROWN_PREFIX: usize = 256;
+
 /// What was seen of one column in one file. A float's maximum is NaN if any value is.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct LeafStats {
@@ -20,11 +24,29 @@ pub(crate) struct LeafStats {
     pub null_count: Option<i64>,
 }
 
+/// How much of a string its bounds keep.
+#[derive(Clone, Copy)]
+pub(crate) struct Prefix {
+    /// About how many characters.
+    pub length: usize,
+    /// Whether to keep more where all of a file's values begin alike.
+    pub may_grow: bool,
+}
+
+impl Prefix {
+    fn length_for(self, stats: &LeafStats) -> usize {
+        let (Some(Value::Bytes(min)), Some(Value::Bytes(max)), true) = (&stats.min, &stats.max, self.may_grow) else {
+            return self.length;
+        };
+        let shared = valid_prefix(min).0.chars().zip(valid_prefix(max).0.chars()).take_while(|(a, b)| a == b).count();
+        (shared + TELLING_CHARACTERS).min(MAX_GROWN_PREFIX).max(self.length)
+    }
+}
+
 pub(crate) struct FileStats<'a> {
     pub rows: i64,
     pub columns: Vec<(&'a Column, LeafStats)>,
-    /// Strings are cut to about this many characters.
-    pub prefix_length: usize,
+    pub prefix: Prefix,
     /// Only tables that may have deletion vectors say whether their bounds are tight.
     pub states_tightness: bool,
 }
@@ -58,7 +80,7 @@ impl FileStats<'_> {
             for (column, stats) in &self.columns {
                 let bound = |end: &Option<Value>, cut: fn(&[u8], usize) -> Option<String>| match end.as_ref()? {
                     _ if !has_bounds(column.data_type()) || column.field.is_collated() => None,
-                    Value::Bytes(bytes) => cut(bytes, self.prefix_length).map(|text| to_json(&text)),
+                    Value::Bytes(bytes) => cut(bytes, self.prefix.length_for(stats)).map(|text| to_json(&text)),
                     value => scalar_json(value, column.data_type()),
                 };
                 let json = match part {

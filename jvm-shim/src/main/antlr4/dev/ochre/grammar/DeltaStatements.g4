@@ -20,6 +20,10 @@ statement
         APPLY '(' (PURGE | UPGRADE passage) ')'                                        #reorg
     | GENERATE kind=identifier FOR TABLE name                                         #generate
     | FSCK REPAIR TABLE name (DRY RUN)?                                               #fsck
+    | ANALYZE TABLE name COMPUTE DELTA STATISTICS                                     #analyze
+    | CREATE BLOOMFILTER INDEX ON TABLE? name
+        FOR COLUMNS '(' indexed (',' indexed)* ')' indexOptions?                      #createBloomFilter
+    | DROP BLOOMFILTER INDEX ON TABLE? name (FOR COLUMNS '(' names ')')?              #dropBloomFilter
     ;
 
 // These two are only for the lines of Spark whose own parser lacks them.
@@ -57,6 +61,10 @@ asOf
     | FOR? (TIMESTAMP | SYSTEM_TIME) AS OF time=passage
     ;
 
+indexed: name indexOptions?;
+
+indexOptions: OPTIONS '(' property (',' property)* ')';
+
 cloneOption: TBLPROPERTIES '(' property (',' property)* ')' | LOCATION STRING;
 
 property: (key=STRING | name) '='? value=(STRING | INTEGER | DECIMAL | WORD);
@@ -70,26 +78,31 @@ name: identifier ('.' identifier)*;
 passage: (~';')+?;
 
 identifier
-    : WORD | QUOTED | ADD | ALTER | APPLY | AS | BY | CHANGE | CHECK | CLONE | CLUSTER | COLUMN
-    | CONSTRAINT | CONVERT | CREATE | DEEP | DELTA | DESC | DESCRIBE | DETAIL | DROP | DRY | EXISTS
-    | EXTERNAL | FEATURE | FOR | FROM | FSCK | FULL | GENERATE | HISTORY | HOURS | IDENTITY | IF
-    | INVENTORY | LIMIT | LITE | LOCATION | NO | NONE | NOT | OF | OPTIMIZE | OR | PARTITIONED
-    | PURGE | REORG | REPAIR | REPLACE | RESTORE | RETAIN | RUN | SELECT | SHALLOW | STATISTICS
-    | SYNC | SYSTEM_TIME | SYSTEM_VERSION | TABLE | TBLPROPERTIES | TIMESTAMP | TO | TRUNCATE
-    | UPGRADE | USING | VACUUM | VALUES | VERSION | WHERE | WITH | ZORDER
+    : WORD | QUOTED | ADD | ALTER | ANALYZE | APPLY | AS | BLOOMFILTER | BY | CHANGE | CHECK | CLONE
+    | CLUSTER | COLUMN | COLUMNS | COMPUTE | CONSTRAINT | CONVERT | CREATE | DEEP | DELTA | DESC
+    | DESCRIBE | DETAIL | DROP | DRY | EXISTS | EXTERNAL | FEATURE | FOR | FROM | FSCK | FULL
+    | GENERATE | HISTORY | HOURS | IDENTITY | IF | INDEX | INVENTORY | LIMIT | LITE | LOCATION | NO
+    | NONE | NOT | OF | ON | OPTIMIZE | OPTIONS | OR | PARTITIONED | PURGE | REORG | REPAIR
+    | REPLACE | RESTORE | RETAIN | RUN | SELECT | SHALLOW | STATISTICS | SYNC | SYSTEM_TIME
+    | SYSTEM_VERSION | TABLE | TBLPROPERTIES | TIMESTAMP | TO | TRUNCATE | UPGRADE | USING | VACUUM
+    | VALUES | VERSION | WHERE | WITH | ZORDER
     ;
 
 // Spelt by letters, since the ANTLR of Spark 3.5 has no option to ignore case.
 ADD: A D D;
 ALTER: A L T E R;
+ANALYZE: A N A L Y Z E;
 APPLY: A P P L Y;
 AS: A S;
+BLOOMFILTER: B L O O M F I L T E R;
 BY: B Y;
 CHANGE: C H A N G E;
 CHECK: C H E C K;
 CLONE: C L O N E;
 CLUSTER: C L U S T E R;
 COLUMN: C O L U M N;
+COLUMNS: C O L U M N S;
+COMPUTE: C O M P U T E;
 CONSTRAINT: C O N S T R A I N T;
 CONVERT: C O N V E R T;
 CREATE: C R E A T E;
@@ -112,6 +125,7 @@ HISTORY: H I S T O R Y;
 HOURS: H O U R S;
 IDENTITY: I D E N T I T Y;
 IF: I F;
+INDEX: I N D E X;
 INVENTORY: I N V E N T O R Y;
 LIMIT: L I M I T;
 LITE: L I T E;
@@ -120,7 +134,9 @@ NO: N O;
 NONE: N O N E;
 NOT: N O T;
 OF: O F;
+ON: O N;
 OPTIMIZE: O P T I M I Z E;
+OPTIONS: O P T I O N S;
 OR: O R;
 PARTITIONED: P A R T I T I O N E D;
 PURGE: P U R G E;

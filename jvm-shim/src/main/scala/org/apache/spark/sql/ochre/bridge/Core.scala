@@ -31,6 +31,7 @@ object Core {
   val reads = new wire.Reads(Loading)
   val streams = new wire.Streams(Loading)
   val tasks = new wire.Tasks(Loading)
+  val scans = new wire.Scans(Loading)
   val operations = new wire.Operations(Loading)
 
   def write(sink: Handle, rows: Array[Byte], length: Int): Unit =

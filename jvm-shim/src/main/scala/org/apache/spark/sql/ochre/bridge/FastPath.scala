@@ -38,6 +38,11 @@ object FastPath {
   val DriverRows = new FastPath("driverRows")
   val DriverPositions = new FastPath("driverPositions")
   val ReadAhead = new FastPath("readAhead")
+  val FilterFirst = new FastPath("filterFirst")
+  val TopRows = new FastPath("topRows")
+  val JoinKeys = new FastPath("joinKeys")
+  val PartitionJoins = new FastPath("partitionJoins")
+  val CometScan = new FastPath("cometScan")
 
   private[bridge] val all =
     Seq(
@@ -50,9 +55,15 @@ object FastPath {
       WholeFiles,
       DriverRows,
       DriverPositions,
-      ReadAhead)
+      ReadAhead,
+      FilterFirst,
+      TopRows,
+      JoinKeys,
+      PartitionJoins,
+      CometScan)
 
-  /** The core chooses and counts these two, file by file. */
+  /** The core chooses and counts these, file by file. */
+  final val NativeScan = "nativeScan"
   final val NativeRead = "nativeRead"
   final val NativeWrite = "nativeWrite"
 
@@ -64,7 +75,7 @@ object FastPath {
   private[bridge] def settings: Seq[String] = (all.map(_.name) ++ ofCore.map(_._1)).map(setting)
 
   private[bridge] val ofCore: Seq[(String, wire.Usage => wire.Choices)] =
-    Seq(NativeRead -> (_.reads), NativeWrite -> (_.writes))
+    Seq(NativeScan -> (_.scans), NativeRead -> (_.reads), NativeWrite -> (_.writes))
 
   /** How often each was taken and declined in this process, as JSON. */
   def report(): String = {

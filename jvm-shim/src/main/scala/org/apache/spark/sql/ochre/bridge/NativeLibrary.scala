@@ -68,8 +68,11 @@ object NativeLibrary {
     Native.start(CoreHost)
     val process = new wire.Process(Core.Loaded)
     process.setMemoryLimit(wire.ByteCount(memoryLimit))
-    if (Option(SparkEnv.get).exists(_.executorId != SparkContext.DRIVER_IDENTIFIER))
+    if (Option(SparkEnv.get).exists(_.executorId != SparkContext.DRIVER_IDENTIFIER)) {
       process.keepNoFreedMemory(wire.Empty())
+      // It caches only footers, and they have to fit in its overhead.
+      process.setCacheCapacity(wire.ByteCount(8L << 20))
+    }
   }
 
   private def checkSchema(): Unit = {

@@ -21,6 +21,7 @@ object Settings {
   final val BackgroundCheckpoints = "spark.ochre.checkpoint.background"
   final val MaxReruns = "spark.ochre.conflicts.maxReruns"
   final val BroadcastBytes = "spark.ochre.merge.broadcastBytes"
+  final val JoinKeysRows = "spark.ochre.scan.joinKeys.minRows"
   final val TaskBytes = "spark.ochre.task.maxBytes"
   final val NativeBytes = "spark.ochre.native.maxBytes"
   final val NativeDirectory = "spark.ochre.native.directory"
@@ -33,6 +34,7 @@ object Settings {
     BackgroundCheckpoints,
     MaxReruns,
     BroadcastBytes,
+    JoinKeysRows,
     TaskBytes,
     NativeBytes,
     NativeDirectory,

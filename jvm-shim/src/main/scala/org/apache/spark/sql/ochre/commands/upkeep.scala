@@ -139,6 +139,15 @@ final case class GenerateCommand(table: TableRef, mode: String) extends UpkeepCo
   }
 }
 
+final case class AnalyzeCommand(table: TableRef) extends UpkeepCommand {
+  override protected def operation: String = "COMPUTE DELTA STATISTICS"
+
+  override protected def execute(spark: SparkSession): Seq[Row] = {
+    Core.operations.computeStatistics(implicit lender => engine(spark).client)
+    Nil
+  }
+}
+
 final case class FsckCommand(table: TableRef, isDryRun: Boolean) extends UpkeepCommand {
   override protected def operation: String = "FSCK"
 

@@ -74,10 +74,22 @@ private final class Columns(table: Definition, wanted: StructType, selectsRows: 
 
   val outputs: Seq[Expression] = wanted.map(source)
 
-  /** Where the row's position is among the file's columns, if rows are selected by it. */
-  val positionOrdinal: Option[Int] = Option.when(selectsRows)(position.ordinal)
+  /** Whether an output is made of the row's position. */
+  val showsPositions: Boolean = fileFields.exists(isPosition)
 
+  /** Where the row's position is among the file's columns, if it is shown or rows are selected by it. */
+  val positionOrdinal: Option[Int] = Option.when(showsPositions || selectsRows)(position.ordinal)
+
+  /** As Spark's reader is asked for them. */
   def fileSchema: StructType = StructType(fileFields.toSeq)
+
+  /** As the core is. */
+  def forCore: wire.FileColumns = wire.FileColumns(
+    schema = StructType(fileFields.filterNot(isPosition).toSeq).json,
+    mapsById = table.told.mapsById)
+
+  private def isPosition(field: StructField) =
+    field.name == ParquetFileFormat.ROW_INDEX_TEMPORARY_COLUMN_NAME
 
   def valuesOf(split: Split): InternalRow = InternalRow.fromSeq(splitValues.map(_._2(split)).toSeq)
 

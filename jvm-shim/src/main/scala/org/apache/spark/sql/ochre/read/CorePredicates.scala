@@ -40,12 +40,22 @@ final class CorePredicates(schema: StructType) {
       case In(child @ ColumnPath(column), list) if list.forall(_.isInstanceOf[Literal]) =>
         in(column, list.map(_.eval()), child.dataType)
       case InSet(child @ ColumnPath(column), values) => in(column, values.toSeq, child.dataType)
+      case IntegerSet(Widened(ColumnPath(column)), values) =>
+        Seq(wire.InIntegers(column = column, values = values.encoded))
       case StartsWith(ColumnPath(column), Text(prefix)) =>
         Seq(wire.StartsWith(column = column, prefix = prefix))
       case ColumnPath(column) => compare(column, "=", "true")
       case _ => Unknown
     }
   }
+
+  /** Whether the core's form of a filter is true of just the same rows. */
+  def isExact(filter: Expression): Boolean =
+    !translate(filter).containsSlice(Unknown) && !filter.exists {
+      case list: In => list.list.exists(_.eval() == null)
+      case set: InSet => set.hset.contains(null)
+      case _ => false
+    }
 
   object ColumnPath {
     def unapply(expression: Expression): Option[Seq[String]] = expression match {
@@ -69,6 +79,17 @@ object CorePredicates {
   type Terms = Seq[wire.Term]
 
   val Unknown: Terms = Seq(wire.Unknown())
+
+  /** An integer, perhaps as a wider one that has the same values. */
+  object Widened {
+    def unapply(expression: Expression): Some[Expression] = expression match {
+      case cast: Cast
+          if Seq(cast.child, cast).forall(_.dataType.isInstanceOf[IntegralType]) &&
+            Cast.canUpCast(cast.child.dataType, cast.dataType) =>
+        unapply(cast.child)
+      case other => Some(other)
+    }
+  }
 
   def all(parts: Seq[Terms]): Terms = parts.flatten :+ wire.AllOf(parts.length)
 

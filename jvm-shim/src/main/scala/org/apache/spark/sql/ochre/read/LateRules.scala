@@ -1,7 +1,7 @@
 package org.apache.spark.sql.ochre.read
 
 import org.apache.spark.sql.catalyst.expressions.Literal
-import org.apache.spark.sql.catalyst.plans.logical.{ArrowEvalPython, Filter, LogicalPlan}
+import org.apache.spark.sql.catalyst.plans.logical.{ArrowEvalPython, Filter, LogicalPlan, Subquery}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.FileRelation
 import org.apache.spark.sql.execution.columnar.InMemoryRelation
@@ -16,14 +16,20 @@ import org.apache.spark.sql.ochre.compat.{Catalyst, ScanRelation, SparkSession, 
  * work without one, so a session gets them when it first meets a table.
  */
 object LateRules {
-  private val rules = Seq(FeedPythonWithRows, NameInputFiles)
+  private val rules =
+    Seq(FindTopRows, NarrowJoins, JoinByPartitions, FeedPythonWithRows, NameInputFiles)
 
   def install(spark: SparkSession): Unit = {
     val methods = spark.sessionState.experimentalMethods
     methods.synchronized {
       methods.extraOptimizations ++= rules.filterNot(methods.extraOptimizations.contains)
+      if (!methods.extraStrategies.contains(PlanScans)) methods.extraStrategies :+= PlanScans
     }
   }
+
+  /** A subquery is optimized on its own first, and may then become part of other joins. */
+  private[read] def isWholeBatchQuery(plan: LogicalPlan): Boolean =
+    !plan.isStreaming && !plan.isInstanceOf[Subquery]
 
   /** Spark 4.2.0 never returns when it feeds a Python UDF from columns that are not Arrow's (SPARK-58241). */
   private object FeedPythonWithRows extends Rule[LogicalPlan] {

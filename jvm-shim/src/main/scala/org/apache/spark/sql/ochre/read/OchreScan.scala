@@ -8,60 +8,80 @@ import dev.ochre.wire
 import dev.ochre.wire.DataFile
 
 import org.apache.spark.paths.SparkPath
-import org.apache.spark.sql.catalyst.expressions.{
-  AttributeReference,
-  Expression,
-  ExprId,
-  In,
-  Literal
-}
+import org.apache.spark.sql.catalyst.FileSourceOptions
+import org.apache.spark.sql.catalyst.expressions.{AttributeReference, Expression, ExprId}
 import org.apache.spark.sql.catalyst.util.{quoteIfNeeded, truncatedString}
-import org.apache.spark.sql.connector.expressions.{Expressions, LiteralValue, NamedReference}
+import org.apache.spark.sql.connector.expressions.{Expressions, NamedReference}
 import org.apache.spark.sql.connector.expressions.filter.Predicate
 import org.apache.spark.sql.connector.metric.{CustomMetric, CustomTaskMetric}
 import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.connector.read.streaming.MicroBatchStream
-import org.apache.spark.sql.ochre.bridge.{Core, FastPath}
+import org.apache.spark.sql.ochre.bridge.Core
 import org.apache.spark.sql.ochre.compat.SparkSession
-import org.apache.spark.sql.ochre.table.{FileFilter, ReadOptions, Snapshot}
-import org.apache.spark.sql.types.{AtomicType, BinaryType, BooleanType, DataType, StructType}
+import org.apache.spark.sql.ochre.table.{Definition, FileFilter, ReadOptions, Snapshot}
+import org.apache.spark.sql.types.{AtomicType, StructType}
+
+/** What the plan above a scan lets it do. */
+final case class ScanShape(
+    limit: Option[Long] = None,
+    top: Option[wire.TopRows] = None,
+    buckets: Option[Buckets] = None)
 
 /** A read of a table's files or of its change feed. */
 final class OchreScan(
-    spark: SparkSession,
-    private val table: OchreTable,
+    private[read] val spark: SparkSession,
+    private[read] val table: OchreTable,
     chosen: () => Snapshot,
     override val readSchema: StructType,
-    private val scanFilter: ScanFilter,
-    private val limit: Option[Long],
-    options: Map[String, String])
+    private[read] val scanFilter: ScanFilter,
+    private[read] val shape: ScanShape,
+    private[read] val options: Map[String, String])
     extends SupportsReportStatistics
     with SupportsRuntimeV2Filtering {
 
-  private val definition = table.planned.definition
+  private[read] val definition: Definition = table.planned.definition
 
-  /**
-   * Several nodes of a plan may share this scan, and ask from several threads. Each gives its filters
-   * and then takes its batch, on one thread.
-   */
-  private val runtimeFilters = new ThreadLocal[Seq[Expression]]
   @volatile private var planningMillis = 0L
 
   /** Spark asks this one scan for the size of every batch, which the table's files do not tell. */
   @volatile private var isStream = false
 
-  private lazy val files: Seq[DataFile] = {
+  /** Those that the filters keep which are known before the query runs. */
+  private[read] lazy val files: Seq[DataFile] = {
     scanFilter.countSkipping()
     list(scanFilter)
   }
 
+  private[read] lazy val fileBatch: FileBatch = {
+    val hasVectors = files.exists(file => file.without.isDefined || file.only.isDefined)
+    new FileBatch(spark, table.store, definition, readSchema, options, hasVectors)
+  }
+
+  private[read] def copy(schema: StructType = readSchema, shape: ScanShape = shape): OchreScan =
+    new OchreScan(spark, table, chosen, schema, scanFilter, shape, options)
+
+  /** Whether it reads a version's rows for a query, so that reading it again gives the same. */
+  private[read] def isRepeatable: Boolean = {
+    val tolerance = new FileSourceOptions(options)
+    !table.readsChanges && table.changing.isEmpty && shape == ScanShape() &&
+    !tolerance.ignoreMissingFiles && !tolerance.ignoreCorruptFiles
+  }
+
+  /** The live rows of its files, if the log knows. */
+  private[read] def rows: Option[Long] =
+    Option.when(files.forall(_.rows.isDefined))(files.iterator.flatMap(_.rows).sum)
+
   def inputFiles: Array[String] =
     files.map(file => SparkPath.fromPathString(file.path).urlEncoded).toArray
-  @volatile private var lastPlanned = Option.empty[Seq[DataFile]]
 
   /** The filter, if each file that it keeps has nothing but rows that pass. */
   def wholeFileFilter: Option[FileFilter] =
     Option.when(scanFilter.onRows.isEmpty)(scanFilter.forCore)
+
+  /** Those that also pass filters which became known while the query ran. A statement's candidates stay as they are. */
+  private[read] def filesPassing(more: Seq[Expression]): Seq[DataFile] =
+    if (more.isEmpty || table.changing.isDefined || shape.limit.isDefined) files
+    else list(scanFilter.and(more))
 
   private def list(filter: ScanFilter): Seq[DataFile] = spark.withActive {
     val started = System.nanoTime()
@@ -75,11 +95,23 @@ final class OchreScan(
         }
         changes.files.filter(file => test.forall(_.passes(file.partition)))
       } else {
-        table.changing.fold(chosen().files(filter.forCore, limit))(_.candidates(filter.forCore))
+        (table.changing, shape.top) match {
+          case (Some(attempt), _) => attempt.candidates(filter.forCore)
+          case (_, Some(top)) => chosen().leadingFiles(filter.forCore, top, filter.onRows.isEmpty)
+          case _ => chosen().files(filter.forCore, shape.limit)
+        }
       }
     planningMillis += (System.nanoTime() - started) / 1000000
     listed
   }
+
+  /** Small files have one row group, which filters can only keep, at the price of a new reader of Spark's. */
+  private[read] def readerFactory(forCore: Option[wire.ScanFilter]): PartitionReaderFactory =
+    spark.withActive {
+      fileBatch.readerFactory(
+        scanFilter.onRows.filter(_ => files.exists(_.size > (1 << 20))),
+        forCore)
+    }
 
   override def estimateStatistics(): Statistics = new Statistics {
     override def sizeInBytes: OptionalLong = if (isStream) OptionalLong.empty
@@ -87,77 +119,28 @@ final class OchreScan(
       // Only some of each file's columns are read, as Spark's own file scans reckon it.
       val share = (readSchema.defaultSize.toDouble.max(1) / table.schema.defaultSize).min(1)
       val factor = share * spark.sessionState.conf.fileCompressionFactor
-      OptionalLong.of((files.map(_.size).sum * factor).ceil.toLong)
+      // A column that compresses to nothing still takes room in a broadcast.
+      OptionalLong.of((files.map(_.size).sum * factor).ceil.toLong.max(rows.getOrElse(0L)))
     }
 
     override def numRows: OptionalLong =
-      if (isStream || files.exists(_.rows.isEmpty)) OptionalLong.empty
-      else OptionalLong.of(files.flatMap(_.rows).sum)
+      if (isStream) OptionalLong.empty else rows.fold(OptionalLong.empty)(OptionalLong.of)
   }
 
+  /** Spark then offers the keys of a broadcast join, which `OchreScanExec` takes from the plan. */
   override def filterAttributes: Array[NamedReference] = readSchema.fields
-    .filter(field => field.dataType.isInstanceOf[AtomicType] && limit.isEmpty)
+    .filter(field => field.dataType.isInstanceOf[AtomicType] && shape.limit.isEmpty)
     .filter(field =>
       table.changing.isEmpty && definition.schema.getFieldIndex(field.name).isDefined)
     .map(field => Expressions.column(quoteIfNeeded(field.name)))
 
-  override def filter(predicates: Array[Predicate]): Unit = {
-    runtimeFilters.set(predicates.toSeq.flatMap { predicate =>
-      FastPath.RuntimeFilters.attempt(spark.sessionState.conf)(
-        PartialFunction.condOpt((predicate.name, predicate.children.toSeq)) {
-          case ("IN" | "=", (column: NamedReference) +: values)
-              if column.fieldNames.length == 1 && values.forall(isValueOf(column)) && canSkipBy(
-                column) =>
-            val field = definition.schema(column.fieldNames.head)
-            val literals = values.collect { case value: LiteralValue[_] =>
-              Literal(value.value, value.dataType)
-            }
-            In(AttributeReference(field.name, field.dataType)(), literals)
-        })
-    })
-  }
+  override def filter(predicates: Array[Predicate]): Unit = ()
 
-  /** Files record no bounds for these two types. */
-  private def canSkipBy(column: NamedReference): Boolean = {
-    val name = column.fieldNames.head
-    definition.partitionColumns.contains(name) || !Set[DataType](BinaryType, BooleanType)(
-      definition.schema(name).dataType)
-  }
+  /** For a planner that lacks `PlanScans`. */
+  override def toBatch: Batch = new Batch {
+    override def planInputPartitions(): Array[InputPartition] = fileBatch.partitions(files).toArray
 
-  private def isValueOf(column: NamedReference)(value: Any): Boolean = value match {
-    case literal: LiteralValue[_] =>
-      literal.dataType == definition.schema(column.fieldNames.head).dataType
-    case _ => false
-  }
-
-  override def toBatch: Batch =
-    try new FilesBatch(Option(runtimeFilters.get).getOrElse(Nil))
-    finally runtimeFilters.remove()
-
-  private lazy val fileBatch = {
-    val selectsRows = files.exists(file => file.without.isDefined || file.only.isDefined)
-    new FileBatch(spark, table.store, definition, readSchema, options, selectsRows)
-  }
-
-  private final class FilesBatch(val extra: Seq[Expression]) extends Batch {
-    private def identity = (OchreScan.this, extra)
-
-    override def planInputPartitions(): Array[InputPartition] = {
-      lastPlanned = Some(if (extra.isEmpty) files else list(scanFilter.and(extra)))
-      fileBatch.partitions(lastPlanned.get)
-    }
-
-    /** Small files have one row group, which filters can only keep, at the price of a new reader. */
-    override def createReaderFactory(): PartitionReaderFactory = spark.withActive {
-      fileBatch.readerFactory(scanFilter.onRows.filter(_ => files.exists(_.size > (1 << 20))))
-    }
-
-    override def equals(other: Any): Boolean = other match {
-      case batch: OchreScan#FilesBatch => batch.identity == identity
-      case _ => false
-    }
-
-    override def hashCode: Int = identity.hashCode
+    override def createReaderFactory(): PartitionReaderFactory = readerFactory(None)
   }
 
   override def toMicroBatchStream(checkpointLocation: String): MicroBatchStream = {
@@ -167,15 +150,18 @@ final class OchreScan(
 
   override def supportedCustomMetrics: Array[CustomMetric] = ScanMetrics.all
 
-  override def reportDriverMetrics: Array[CustomTaskMetric] = lastPlanned.toArray.flatMap { read =>
+  private[read] def driverMetrics(read: Seq[DataFile]): Array[CustomTaskMetric] = {
     val skipped = if (table.readsChanges) 0 else chosen().info.estimatedFiles - read.length
-    ScanMetrics.values(read.length, skipped.max(0), read.map(_.size).sum, planningMillis)
+    ScanMetrics.ofDriver(read.length, skipped.max(0), read.map(_.size).sum, planningMillis)
   }
 
   override def description: String = {
     def listed(filters: Seq[Expression]) = truncatedString(filters, "[", ", ", "]", 25)
+    val shaped = shape.limit.map(rows => s", Limit: $rows") ++
+      shape.top.map(top => s", Top: ${top.rows} by ${top.column.mkString(".")}") ++
+      shape.buckets.map(it => s", Buckets: ${it.count} by ${it.columns.mkString(" and ")}")
     s"Ochre ${table.store}, PartitionFilters: ${listed(scanFilter.onPartitions)}, " +
-      s"DataFilters: ${listed(scanFilter.onRows)}${limit.fold("")(rows => s", Limit: $rows")}, " +
+      s"DataFilters: ${listed(scanFilter.onRows)}${shaped.mkString}, " +
       s"ReadSchema: ${readSchema.simpleString}"
   }
 
@@ -184,7 +170,7 @@ final class OchreScan(
     val byName = scanFilter.filters.map(_.transform { case column: AttributeReference =>
       column.withExprId(ExprId(0)).withQualifier(Nil)
     })
-    (table, readSchema, byName.toSet, limit, options)
+    (table, readSchema, byName.toSet, shape, options)
   }
 
   override def equals(other: Any): Boolean = other match {

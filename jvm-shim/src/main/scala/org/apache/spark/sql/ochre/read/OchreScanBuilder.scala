@@ -91,7 +91,9 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
     if (!table.isPinned) QueryScope.attemptOn(table.store).foreach(_.recordRead(filter.forCore))
     // Only a batch query is built inside the optimizer, and it must choose its version now.
     if (QueryPlanningTracker.get.isDefined) snapshot
-    answer.getOrElse(new OchreScan(spark, table, () => snapshot, wanted, filter, limit, options))
+    LateRules.install(spark)
+    answer.getOrElse(
+      new OchreScan(spark, table, () => snapshot, wanted, filter, ScanShape(limit), options))
   }
 
   /** Loading `root/p=1` reads that partition of the table. */

@@ -76,7 +76,7 @@ final class OchreStream(
         .foldLeft(table.schema)(
           _.add(_, ExtraColumns.metadataType(table.planned.definition), nullable = false)),
       options,
-      selectsRows = true)
+      hasVectors = true)
 
   private def text(offset: Offset): Option[String] = Option(offset).map(_.json).filter(_ != "null")
 
@@ -103,12 +103,13 @@ final class OchreStream(
       .listBatch(wire.ListBatchRequest(source = source.ref, start = text(start), end = end.json))
       .files
     val inTable = (file: DataFile) => file.path.stripPrefix(s"${table.store.location}/")
-    batch.partitions(
-      files.filterNot(file => excluded.exists(_.findFirstIn(inTable(file)).isDefined)))
+    batch
+      .partitions(files.filterNot(file => excluded.exists(_.findFirstIn(inTable(file)).isDefined)))
+      .toArray
   }
 
   // A query's settings change with each batch, in ways that do not concern reading.
-  override lazy val createReaderFactory: PartitionReaderFactory = batch.readerFactory(Nil)
+  override lazy val createReaderFactory: PartitionReaderFactory = batch.readerFactory()
 
   override def commit(end: Offset): Unit =
     Core.streams.commitOffset(wire.SourceOffset(source = source.ref, offset = end.json))

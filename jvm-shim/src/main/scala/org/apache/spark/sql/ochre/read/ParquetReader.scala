@@ -24,7 +24,6 @@ final class ParquetReader private (
     open: PartitionedFile => Iterator[InternalRow],
     val schema: StructType,
     val isColumnar: Boolean,
-    val decrypts: Boolean,
     matchesById: Boolean)
     extends Serializable {
 
@@ -106,8 +105,7 @@ object ParquetReader {
         hadoopConf)
       val open =
         if (hasNarrowFiles) NarrowFiles.reader(spark, asked, own, hadoopConf, plain) else plain
-      val decrypts = hadoopConf.get("parquet.crypto.factory.class") != null
-      val reader = new ParquetReader(open, schema, isColumnar, decrypts, matchesById)
+      val reader = new ParquetReader(open, schema, isColumnar, matchesById)
       made.put(key, reader)
       reader
     }

@@ -2,29 +2,51 @@ package org.apache.spark.sql.ochre.read
 
 import java.io.FileNotFoundException
 
+import scala.collection.compat._
+import scala.jdk.CollectionConverters._
 import scala.util.control.NonFatal
 
+import dev.ochre.wire
+
 import org.apache.spark.TaskContext
+import org.apache.spark.paths.SparkPath
 import org.apache.spark.rdd.InputFileBlockHolder
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.connector.metric.CustomTaskMetric
 import org.apache.spark.sql.connector.read.{InputPartition, PartitionReader, PartitionReaderFactory}
 import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
 import org.apache.spark.sql.execution.vectorized.{ColumnVectorUtils, ConstantColumnVector}
+import org.apache.spark.sql.ochre.bridge.Wire
 import org.apache.spark.sql.ochre.compat.{FileFormats, FileScans}
-import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.storage.{FetchedFileSystem, Store}
+import org.apache.spark.sql.types.{DataType, LongType}
 import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
 
-/** Reads splits with Spark's Parquet reader, then drops deleted rows and adds the other columns. */
+/**
+ * Takes the rows of each split from the core, or else from Spark's Parquet reader without the deleted ones,
+ * and adds the columns that files do not hold.
+ *
+ * @param positionOrdinal
+ *   where a row's position is among the columns of `parquet`
+ */
 private final class ReaderFactory(
     store: Store,
+    request: wire.ScanRequest,
     parquet: ParquetReader,
     outputs: Seq[Expression],
     positionOrdinal: Option[Int],
-    fetchesFiles: Boolean,
     ignoresMissingFiles: Boolean,
     ignoresCorruptFiles: Boolean)
     extends PartitionReaderFactory {
+
+  /** Which positions of a file are read, unless all are. */
+  private type Selection = Option[Long => Boolean]
+
+  /** The core gives positions last. */
+  private val nativeTypes: Seq[DataType] =
+    parquet.schema.indices.filterNot(positionOrdinal.contains).map(parquet.schema(_).dataType) ++
+      Seq(LongType).filter(_ => request.wantsPositions)
 
   override def supportColumnarReads(partition: InputPartition): Boolean = parquet.isColumnar
 
@@ -34,7 +56,7 @@ private final class ReaderFactory(
         BoundReference(parquet.schema.length + at, dataType, nullable = true)
       }))
     val joined = new JoinedRow
-    new SplitsReader[InternalRow, InternalRow](partition)({ (selection, values, rows) =>
+    new SplitsReader[InternalRow](partition, _.rowIterator.asScala)({ (selection, values, rows) =>
       val kept = selection.fold(rows) { isKept =>
         rows.filter(row => isKept(row.getLong(positionOrdinal.get)))
       }
@@ -43,7 +65,7 @@ private final class ReaderFactory(
   }
 
   override def createColumnarReader(partition: InputPartition): PartitionReader[ColumnarBatch] =
-    new SplitsReader[ColumnarBatch, ColumnarBatch](partition)({ (selection, values, batches) =>
+    new SplitsReader[ColumnarBatch](partition, Iterator.single)({ (selection, values, batches) =>
       batches
         .map { batch =>
           val vectors = outputs.map(vector(_, batch, values)).toArray
@@ -63,6 +85,15 @@ private final class ReaderFactory(
         }
         .filter(_.numRows > 0)
     })
+
+  /** With the columns that Spark's reader would give. */
+  private def asBatch(rows: wire.NativeRows): ColumnarBatch = {
+    val native = NativeVector.all(nativeTypes, rows)
+    val (stored, positions) =
+      if (request.wantsPositions) (native.init, native.last)
+      else (native, new ConstantColumnVector(rows.count, LongType))
+    new ColumnarBatch(positionOrdinal.fold(stored)(stored.patch(_, Seq(positions), 0)), rows.count)
+  }
 
   private def vector(
       output: Expression,
@@ -84,43 +115,71 @@ private final class ReaderFactory(
   }
 
   /** Goes through a partition's splits, with one open at a time. */
-  private final class SplitsReader[In, Out](partition: InputPartition)(
-      complete: (Option[Long => Boolean], InternalRow, Iterator[In]) => Iterator[Out])
-      extends PartitionReader[Out] {
-    private val splits =
-      new ReadAhead(store, partition.asInstanceOf[FilePartition].files, fetchesFiles)
+  private final class SplitsReader[T](
+      partition: InputPartition,
+      ofNative: ColumnarBatch => Iterator[T])(
+      complete: (Selection, InternalRow, Iterator[T]) => Iterator[T])
+      extends PartitionReader[T] {
+    private val splits = partition.asInstanceOf[FilePartition].files
+    private val native = new NativeScan(store, splits, request)
     private var split: PartitionedFile = _
-    private var prepared = Option.empty[Prepared]
+    private var copy = Option.empty[FetchedFileSystem.Shown]
     private var raw: Iterator[InternalRow] = Iterator.empty
-    private var remaining: Iterator[Out] = Iterator.empty
-    private var current: Out = _
+    private var remaining: Iterator[T] = Iterator.empty
+    private var current: T = _
 
     override def next(): Boolean = {
-      while (!guarded(remaining.hasNext) && splits.hasNext) openNext()
+      while (!guarded(remaining.hasNext) && step()) {}
       remaining.hasNext && guarded { current = remaining.next(); true }
     }
 
-    override def get(): Out = current
+    override def get(): T = current
+
+    override def currentMetricsValues: Array[CustomTaskMetric] = native.metrics
 
     override def close(): Unit = {
-      closeSplit()
+      try closeSplit()
+      finally native.close()
       InputFileBlockHolder.unset()
     }
 
-    private def openNext(): Unit = {
+    /** False at the end. */
+    private def step(): Boolean = {
       closeSplit()
       TaskContext.get().killTaskIfInterrupted()
-      val next = splits.next()
-      prepared = Some(next)
-      split = next.split
-      InputFileBlockHolder.set(split.urlEncodedPath, split.start, split.length)
-      guarded { raw = parquet.read(next.readable.copy(partitionValues = InternalRow.empty)); true }
-      remaining = complete(next.isKept, split.partitionValues, raw.asInstanceOf[Iterator[In]])
+      native.next().exists { step =>
+        if (split ne splits(step.split)) {
+          split = splits(step.split)
+          InputFileBlockHolder.set(split.urlEncodedPath, split.start, split.length)
+        }
+        remaining = step.outcome.asNonEmpty.get match {
+          case rows: wire.NativeRows =>
+            complete(None, split.partitionValues, ofNative(asBatch(rows)))
+          case declined: wire.Declined => readWithSpark(declined)
+        }
+        true
+      }
+    }
+
+    private def readWithSpark(declined: wire.Declined): Iterator[T] = {
+      val (positions, listsKeptRows) =
+        (Wire.bitmap(declined.positions), NativeScan.fileOf(split).only.isDefined)
+      val selection = Option.when(listsKeptRows || !positions.isEmpty) { (row: Long) =>
+        positions.contains(row) == listsKeptRows
+      }
+      copy = declined.content.map(it =>
+        new FetchedFileSystem.Shown(split.toPath.getName, it.toByteArray))
+      val path = copy.fold(split.filePath)(shown => SparkPath.fromPath(shown.path))
+      guarded {
+        raw = parquet.read(split.copy(partitionValues = InternalRow.empty, filePath = path))
+        true
+      }
+      complete(selection, split.partitionValues, raw.asInstanceOf[Iterator[T]])
     }
 
     private def closeSplit(): Unit = {
       Some(raw).collect { case closeable: AutoCloseable => closeable.close() }
-      prepared.foreach(_.close())
+      copy.foreach(_.close())
       raw = Iterator.empty
       remaining = Iterator.empty
     }

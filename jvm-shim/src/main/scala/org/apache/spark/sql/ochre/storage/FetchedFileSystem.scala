@@ -48,6 +48,8 @@ final class FetchedFileSystem extends FileSystem {
 
   override def mkdirs(path: Path, permission: FsPermission): Boolean = readOnly
 
+  private def count(bytes: Long): Unit = statistics.incrementBytesRead(bytes)
+
   private def readOnly: Nothing = throw new UnsupportedOperationException(
     "Fetched files can only be read.")
 
@@ -76,6 +78,10 @@ object FetchedFileSystem {
 
   /** The one in Hadoop's cache. */
   private[storage] def instance: FileSystem = FileSystem.get(Root, ownConf)
+
+  /** Spark takes a task's input size from what Hadoop's file systems count on its thread. */
+  private[storage] def countAsRead(bytes: Long): Unit =
+    instance.asInstanceOf[FetchedFileSystem].count(bytes)
 
   /** A file that is there until it is closed. Parquet's errors show its `name`. */
   final class Shown(name: String, content: Array[Byte]) extends AutoCloseable {

@@ -44,6 +44,10 @@ final class Store private (
   /** Whether a statement's time is its round trips in a row. */
   def isDistant: Boolean = FileSystems.isDistant(path)
 
+  /** Adds what the core has fetched to the input size of this thread's task, unless Hadoop has done that. */
+  def countAsRead(bytes: Long): Unit =
+    if (bytes > 0 && route != Route.Hadoop) FetchedFileSystem.countAsRead(bytes)
+
   def needsAsciiNames: Boolean = !Store.JvmSpellsNames && location.startsWith("file:")
 
   /** `more` are further settings for Hadoop. */

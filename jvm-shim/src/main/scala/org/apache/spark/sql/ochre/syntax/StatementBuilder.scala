@@ -17,6 +17,7 @@ import org.apache.spark.sql.ochre.bridge.{Errors, Wire}
 import org.apache.spark.sql.ochre.commands.{
   AddConstraintCommand,
   AlterCommand,
+  AnalyzeCommand,
   AsOf,
   CloneCommand,
   ConvertCommand,
@@ -79,9 +80,7 @@ private final class StatementBuilder(spark: ParserInterface)
 
   override def visitClone(statement: CloneContext): LogicalPlan = {
     val options = statement.cloneOption.asScala.toSeq
-    val properties = options.flatMap(_.property.asScala).map { property =>
-      Option(property.key).fold(parts(property.name).mkString("."))(value) -> value(property.value)
-    }
+    val properties = options.flatMap(_.property.asScala).map(entry)
     CloneCommand(
       target = parts(statement.target),
       source = table(statement.source),
@@ -121,6 +120,28 @@ private final class StatementBuilder(spark: ParserInterface)
   override def visitFsck(statement: FsckContext): LogicalPlan =
     FsckCommand(table(statement.name), isDryRun = statement.DRY != null)
 
+  override def visitAnalyze(statement: AnalyzeContext): LogicalPlan =
+    AnalyzeCommand(table(statement.name))
+
+  override def visitCreateBloomFilter(statement: CreateBloomFilterContext): LogicalPlan = {
+    def options(clause: IndexOptionsContext) =
+      Wire.entries(Option(clause).toSeq.flatMap(_.property.asScala).map(entry))
+    val columns = statement.indexed.asScala.toSeq.map { column =>
+      wire.CreateBloomFilters.Column(
+        path = parts(column.name),
+        options = options(column.indexOptions))
+    }
+    AlterCommand(
+      table(statement.name),
+      "CREATE BLOOMFILTER INDEX",
+      wire.CreateBloomFilters(columns = columns, options = options(statement.indexOptions)))
+  }
+
+  override def visitDropBloomFilter(statement: DropBloomFilterContext): LogicalPlan = AlterCommand(
+    table(statement.name),
+    "DROP BLOOMFILTER INDEX",
+    wire.DropBloomFilters(Wire.paths(paths(statement.names))))
+
   override def visitAddConstraint(statement: AddConstraintContext): LogicalPlan =
     AddConstraintCommand(
       table(statement.name),
@@ -158,6 +179,9 @@ private final class StatementBuilder(spark: ParserInterface)
     case STRING => spark.parseExpression(token.getText).asInstanceOf[Literal].value.toString
     case _ => token.getText
   }
+
+  private def entry(property: PropertyContext): (String, String) =
+    Option(property.key).fold(parts(property.name).mkString("."))(value) -> value(property.value)
 
   private def part(name: IdentifierContext): String =
     if (name.QUOTED == null) name.getText else name.getText.drop(1).dropRight(1).replace("``", "`")

@@ -6,6 +6,7 @@ import dev.ochre.wire
 
 import org.apache.spark.SPARK_VERSION
 import org.apache.spark.internal.config.ConfigEntry
+import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.{FastPath, Settings, Wire}
 import org.apache.spark.sql.ochre.compat.{Reference, SparkSession}
@@ -37,14 +38,16 @@ object CoreSettings {
       previewsWidening = Reference.PreviewsWidening)
   }
 
-  private def doubts(conf: SQLConf, mode: ConfigEntry[_]): Boolean =
-    conf.getConf(mode).toString != "CORRECTED"
-
-  private def reading(conf: SQLConf) = wire.Reading(
-    byEngine = !FastPath.isOn(conf, FastPath.NativeRead),
-    doubtsCalendar = doubts(conf, SQLConf.PARQUET_REBASE_MODE_IN_READ),
-    doubtsInt96Calendar = doubts(conf, SQLConf.PARQUET_INT96_REBASE_MODE_IN_READ),
-    shiftsInt96 = conf.isParquetINT96TimestampConversion)
+  /** `options` are those of one read. */
+  def reading(conf: SQLConf, options: Map[String, String] = Map.empty): wire.Reading = {
+    def doubts(option: String, mode: ConfigEntry[_]) =
+      CaseInsensitiveMap(options).getOrElse(option, conf.getConf(mode).toString) != "CORRECTED"
+    wire.Reading(
+      byEngine = !FastPath.isOn(conf, FastPath.NativeRead),
+      doubtsCalendar = doubts("datetimeRebaseMode", SQLConf.PARQUET_REBASE_MODE_IN_READ),
+      doubtsInt96Calendar = doubts("int96RebaseMode", SQLConf.PARQUET_INT96_REBASE_MODE_IN_READ),
+      shiftsInt96 = conf.isParquetINT96TimestampConversion)
+  }
 
   /** Where Spark's default differs from the core's way, only a choice counts. */
   private def writing(conf: SQLConf, store: Store) = {

@@ -17,7 +17,9 @@ final case class Definition(told: wire.Definition) {
   def storedSchema: StructType = Definition.parse(told.schema)
 
   /** As users see it. */
-  lazy val schema: StructType = Definition.withoutMetadata(storedSchema, _.startsWith("delta."))
+  lazy val schema: StructType = Definition.withoutMetadata(
+    storedSchema,
+    key => key.startsWith("delta.") || key.startsWith("ochre."))
 
   /** The shape of `schema`, under the names that files use. */
   def physicalSchema: StructType = Definition.parse(told.physicalSchema)

@@ -86,6 +86,14 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
   /** The files that a filter keeps, or as many of them as hold `rowLimit` rows. */
   def files(filter: FileFilter, rowLimit: Option[Long]): Seq[DataFile] =
     Snapshot.drain(Core.reads.openScan(implicit lender => filtered(filter)), rowLimit)
+
+  /** Those that may hold the `top` rows, the most promising first. `allRowsCount` if no row is filtered out. */
+  def leadingFiles(filter: FileFilter, top: wire.TopRows, allRowsCount: Boolean): Seq[DataFile] = {
+    val scan = Core.reads.openLeadingScan { implicit lender =>
+      wire.LeadingScanRequest(files = filtered(filter), top = top, allRowsCount = allRowsCount)
+    }
+    Snapshot.drain(scan, rowLimit = None)
+  }
 }
 
 object Snapshot {

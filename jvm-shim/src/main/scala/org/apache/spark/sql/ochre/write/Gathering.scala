@@ -8,6 +8,7 @@ import org.apache.spark.sql.execution.{RDDScanExec, SparkPlan}
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.execution.joins.{BroadcastHashJoinExec, BroadcastNestedLoopJoinExec}
 import org.apache.spark.sql.ochre.bridge.Settings
+import org.apache.spark.sql.ochre.read.OchreScanExec
 
 /**
  * Brings rows together before they are written, so that files follow partitions and not tasks.
@@ -36,6 +37,7 @@ object Gathering {
       tasksOfSearch(if (join.buildSide == BuildRight) join.left else join.right)
     case join: BroadcastNestedLoopJoinExec =>
       tasksOfSearch(if (join.buildSide == BuildRight) join.left else join.right)
+    case scan: OchreScanExec => Some(scan.tasks)
     case scan: BatchScanExec => Some(scan.inputPartitions.length)
     case source: RDDScanExec => Some(source.rdd.getNumPartitions).filter(_ <= 1)
     case _ =>

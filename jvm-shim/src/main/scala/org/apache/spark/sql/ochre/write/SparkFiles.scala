@@ -121,6 +121,13 @@ final class SparkFiles(
       conf.set(ParquetOutputFormat.COMPRESSION, request.codec)
       if (request.version2Pages)
         conf.set(ParquetOutputFormat.WRITER_VERSION, "v2")
+      request.bloomFilters.foreach { filter =>
+        def set(name: String, value: Any) =
+          conf.set(s"$name#${filter.column.mkString(".")}", value.toString)
+        set(ParquetOutputFormat.BLOOM_FILTER_ENABLED, true)
+        set(ParquetOutputFormat.BLOOM_FILTER_FPP, filter.falsePositives)
+        set(ParquetOutputFormat.BLOOM_FILTER_EXPECTED_NDV, filter.values)
+      }
       new ParquetOutputWriter(request.path, new TaskAttemptContextImpl(conf, new TaskAttemptID))
     }
 

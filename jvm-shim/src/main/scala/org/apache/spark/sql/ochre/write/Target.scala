@@ -5,6 +5,7 @@ import dev.ochre.wire
 import dev.ochre.wire.Lender
 
 import org.apache.spark.TaskContext
+import org.apache.spark.sql.ochre.bridge.TaskMemory
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.{Attempt, Definition}
 
@@ -32,7 +33,7 @@ final case class TaskPlace(store: Store, files: SparkFiles) {
       store = store.encoded,
       files = files.lent,
       number = TaskContext.getPartitionId(),
-      memory = TaskMemory.grant())
+      memory = TaskMemory.grant().bytes)
 }
 
 /** What a task needs to write new rows. */

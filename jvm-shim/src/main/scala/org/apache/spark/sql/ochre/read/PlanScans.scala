@@ -1,0 +1,57 @@
+package org.apache.spark.sql.ochre.read
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.planning.PhysicalOperation
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.execution._
+import org.apache.spark.sql.execution.datasources.DataSourceStrategy
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
+
+/** A scan of a Delta table, with the projection and the filters just above it. */
+private final case class Scanned(
+    columns: Seq[NamedExpression],
+    filters: Seq[Expression],
+    relation: DataSourceV2ScanRelation,
+    scan: OchreScan) {
+
+  /** A query may spell a column in another case than the table does. */
+  def respelled(expressions: Seq[Expression]): Seq[Expression] =
+    DataSourceStrategy.normalizeExprs(expressions, relation.output)
+}
+
+private object OverScan {
+  def unapply(plan: LogicalPlan): Option[Scanned] = plan match {
+    case PhysicalOperation(columns, filters, relation: DataSourceV2ScanRelation) =>
+      Some(relation.scan).collect { case scan: OchreScan =>
+        Scanned(columns, filters, relation, scan)
+      }
+    case _ => None
+  }
+}
+
+/** Gives each scan a node that knows the filters above it. */
+private object PlanScans extends SparkStrategy {
+  override def apply(plan: LogicalPlan): Seq[SparkPlan] = plan match {
+    case OverScan(scanned) =>
+      val read = CometScans.plainPart(scanned) match {
+        case None => own(scanned, Set.empty)
+        case Some((plain, paths)) if paths.size == scanned.scan.files.length => plain
+        case Some((plain, paths)) => UnionExec(Seq(plain, own(scanned, paths)))
+      }
+      Seq(if (scanned.columns == read.output) read else ProjectExec(scanned.columns, read))
+    case _ => Nil
+  }
+
+  private def own(scanned: Scanned, leftOut: Set[String]): SparkPlan = {
+    val (ofJoins, checked) = scanned.filters.partition(RuntimeFilters.isOfJoin)
+    val (first, later) = scanned.respelled(checked).span(Harmless(_))
+    val scan = OchreScanExec(
+      scanned.relation.output,
+      scanned.scan,
+      forRows = scanned.respelled(ofJoins) ++ first,
+      forPruning = later.filter(_.deterministic),
+      scanned.scan.shape.buckets,
+      leftOut)
+    checked.reduceOption(And).fold[SparkPlan](scan)(FilterExec(_, scan))
+  }
+}
