@@ -9,6 +9,7 @@ from bench.report import ENGINES, Results, format_time
 from bench.scaling import scaling
 from bench.soak import SOAKS
 from bench.workloads import WORKLOADS
+from support.sessions import SPARK_LINE
 
 LONG_RUNS = {**SOAKS, "scaling": scaling}
 
@@ -57,7 +58,10 @@ def parse_arguments():
 def choose(names):
     chosen = [name for name, it in WORKLOADS.items() if (name in names if names else it.goal)]
     for name in list(chosen):
-        if inputs.big_log in WORKLOADS[name].inputs and not inputs.BIG_LOG_GENERATOR.exists():
+        if (line := WORKLOADS[name].line) not in (None, SPARK_LINE):
+            print(f"Skipping {name}: it needs --spark {line}.", file=sys.stderr)
+            chosen.remove(name)
+        elif inputs.big_log in WORKLOADS[name].inputs and not inputs.BIG_LOG_GENERATOR.exists():
             print(f"Skipping {name}: {inputs.BIG_LOG_GENERATOR} is absent.", file=sys.stderr)
             chosen.remove(name)
     return chosen

@@ -19,6 +19,17 @@ BIG_LOG_GENERATOR = SHARED / "big_log.py"
 SCATTERED = "l_orderkey % 100 = 7"
 RECENT = "l_orderkey > 0.99 * (SELECT max(l_orderkey) FROM lineitem)"
 
+# Beside lineitem, in files of about its files' size.
+TPCH_FILES = {
+    "orders": 8,
+    "partsupp": 6,
+    "customer": 2,
+    "part": 1,
+    "supplier": 1,
+    "nation": 1,
+    "region": 1,
+}
+
 # Nested, nullable and long-string columns in 200 partitions.
 NESTED_COLUMNS = [
     "l_orderkey",
@@ -66,26 +77,72 @@ def cached_table(trial, name, write):
     return table
 
 
-def lineitem_parquet(trial, files=32):
-    """TPC-H's lineitem in Parquet files ordered by `l_orderkey`."""
-    parts = max(4, round(files * trial.scale))
-
+def tpch_parquet(trial, table, parts):
     def generate(path):
-        tpchgen = [Path(sys.executable).with_name("tpchgen-cli"), "parquet", "--tables=lineitem"]
+        tpchgen = [Path(sys.executable).with_name("tpchgen-cli"), "parquet", f"--tables={table}"]
         options = [f"--scale-factor={trial.scale:g}", f"--parts={parts}", f"--output-dir={path}"]
         subprocess.run([*tpchgen, "--quiet", *options], check=True)
 
-    return cached(trial, f"lineitem-{parts}", generate) / "lineitem"
+    return cached(trial, f"{table}-{parts}", generate) / table
+
+
+def lineitem_parquet(trial, files=32):
+    """TPC-H's lineitem in Parquet files ordered by `l_orderkey`."""
+    return tpch_parquet(trial, "lineitem", max(4, round(files * trial.scale)))
+
+
+def write_file_by_file(spark, source, path):
+    # No two files fit in one task and none is split, so each becomes one file of the table.
+    sizes = ["spark.sql.files.openCostInBytes", "spark.sql.files.maxPartitionBytes"]
+    with conf(spark, dict.fromkeys(sizes, "1g")):
+        append(spark.read.parquet(str(source)), path)
 
 
 def lineitem_table(trial, files=32):
-    def write(path):
-        # No two files fit in one task and none is split, so each becomes one file of the table.
-        sizes = ["spark.sql.files.openCostInBytes", "spark.sql.files.maxPartitionBytes"]
-        with conf(trial.spark, dict.fromkeys(sizes, "1g")):
-            append(trial.spark.read.parquet(str(lineitem_parquet(trial, files))), path)
+    source = lineitem_parquet(trial, files)
+    return cached_table(
+        trial, f"lineitem-{files}", lambda path: write_file_by_file(trial.spark, source, path)
+    )
 
-    return cached_table(trial, f"lineitem-{files}", write)
+
+def tpch_tables(trial):
+    """A directory with the eight tables."""
+
+    def write(path):
+        shutil.copytree(lineitem_table(trial), f"{path}/lineitem")
+        for table, files in TPCH_FILES.items():
+            source = tpch_parquet(trial, table, max(1, round(files * trial.scale)))
+            write_file_by_file(trial.spark, source, f"{path}/{table}")
+
+    return cached_table(trial, "tpch", write)
+
+
+def changed_lineitem(trial, name, *statements):
+    def write(path):
+        shutil.copytree(lineitem_table(trial), path)
+        for statement in statements:
+            trial.spark.sql(statement.format(f"delta.`{path}`")).collect()
+
+    return cached_table(trial, name, write)
+
+
+def table_with_vectors(trial):
+    enable = "ALTER TABLE {} SET TBLPROPERTIES (delta.enableDeletionVectors = true)"
+    return changed_lineitem(trial, "vectors", enable, "DELETE FROM {} WHERE l_orderkey % 20 = 7")
+
+
+def clustered_table(trial):
+    return changed_lineitem(trial, "clustered", "OPTIMIZE {} ZORDER BY (l_partkey, l_shipdate)")
+
+
+def write_small_files(trial, path, partitions):
+    """One file of 200 rows in each partition."""
+    rows = numbered_rows(trial.spark, 0, 200 * max(4, round(partitions * trial.scale)))
+    rows.selectExpr("*", "id DIV 200 AS part").write.format("delta").partitionBy("part").save(path)
+
+
+def small_files_table(trial):
+    return cached_table(trial, "small-files", lambda path: write_small_files(trial, path, 1000))
 
 
 def fragmented_table(trial):

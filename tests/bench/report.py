@@ -69,6 +69,13 @@ class Results:
         ]
         if sizes:
             lines.append(f"Ochre's live bytes over delta-spark's afterwards: {', '.join(sizes)}.")
+        for name, (theirs, ours) in pairs.items():
+            ratios = {
+                it: theirs["queries"][it] / own for it, own in ours.get("queries", {}).items()
+            }
+            if ratios:
+                listed = ", ".join(f"{query} {ratio:.2f}×" for query, ratio in ratios.items())
+                lines.append(f"The queries of `{name}`, each by its best run: {listed}.")
         short = [
             f"`{name}` ({WORKLOADS[name].goal}×)"
             for name, pair in pairs.items()

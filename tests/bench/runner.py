@@ -1,24 +1,19 @@
 """Runs workloads on one engine, in a process of its own."""
 
 import statistics
-import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager
 from datetime import datetime, timezone
-from pathlib import Path
 
 import psutil
 
 from bench.trial import Trial
 from bench.workloads import WORKLOADS
-from support import servers
 from support.peer import Peer
-from support.relay import Relay
 
 REHEARSAL_SHARE = 0.05
 REHEARSAL_SECONDS = 10
-S3_DELAY_SECONDS = 0.02
 
 SETTINGS = {
     "spark.master": "local[2]",
@@ -66,28 +61,14 @@ def rehearse(process, engine, name, scale):
         process.run(run_trial, engine, name, scale * REHEARSAL_SHARE, 1, 0)
 
 
-@contextmanager
-def distant_s3():
-    """Yields the settings for an S3 server that is as far away as a real one."""
-    with (
-        tempfile.TemporaryDirectory() as directory,
-        servers.minio(Path(directory)) as port,
-        closing(Relay(port)) as relay,
-    ):
-        relay.delay(S3_DELAY_SECONDS)
-        clients = {"spark.driver.extraClassPath": servers.class_path(servers.S3_CLIENT)}
-        yield {**servers.s3_settings(relay.port, "spark.hadoop.fs.s3a."), **clients}
-
-
 def measure(engine, names, scale, runs, budget, settings):
-    """Yields each workload's name and measurement. Each one on S3 gets a JVM of its own."""
-    if on_disk := [name for name in names if not WORKLOADS[name].route]:
-        yield from measure_in_one_jvm(engine, on_disk, scale, runs, budget, settings)
+    """Yields each workload's name and measurement."""
+    if plain := [name for name in names if not WORKLOADS[name].environment]:
+        yield from measure_in_one_jvm(engine, plain, scale, runs, budget, settings)
     for name in names:
-        if route := WORKLOADS[name].route:
-            with distant_s3() as s3:
-                own = {**s3, "spark.ochre.storage.route": route, **settings}
-                yield from measure_in_one_jvm(engine, [name], scale, runs, budget, own)
+        if environment := WORKLOADS[name].environment:
+            with environment(engine) as own:
+                yield from measure_in_one_jvm(engine, [name], scale, runs, budget, own | settings)
 
 
 def measure_in_one_jvm(engine, names, scale, runs, budget, settings):

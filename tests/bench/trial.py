@@ -17,7 +17,7 @@ class Trial:
         self.spark, self.engine, self.scale = spark, engine, scale
         self.seconds = []
         self.notes = {}
-        self._runs, self._budget = runs, budget
+        self.runs, self._budget = runs, budget
         CACHE.mkdir(parents=True, exist_ok=True)
         # Beside the cache, so that tables can be linked from it.
         self._scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=CACHE))
@@ -42,7 +42,7 @@ class Trial:
 
     def repeats(self):
         """Yields before each run of a long workload, on a machine cleared of the one before."""
-        for _ in range(self._runs):
+        for _ in range(self.runs):
             if self.seconds and sum(self.seconds) >= self._budget:
                 return
             self._clear()

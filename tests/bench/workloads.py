@@ -8,8 +8,9 @@ from pathlib import Path
 
 from pyspark.sql import functions as F
 
-from bench import inputs
+from bench import environments, inputs, queries
 from bench.inputs import SCATTERED, append, numbered_rows
+from support import comet
 from support.sessions import conf
 from support.streams import batches_with_rows
 
@@ -29,23 +30,25 @@ class Workload:
     goal: float | None
     # "mean" where a checkpoint falls among the runs, so that its cost counts.
     statistic: str
-    # By which route Ochre reaches S3, if its table is there.
-    route: str | None
+    # One of `environments`, if it needs more than a plain session.
+    environment: Callable | None
+    # The only line of Spark on which it runs, if there is one.
+    line: str | None
 
 
 WORKLOADS = {}
 
 
-def workload(*needs, goal, statistic="median", route=None):
+def workload(*needs, goal, statistic="median", environment=None, line=None):
     def register(function):
-        WORKLOADS[function.__name__] = Workload(function, needs, goal, statistic, route)
+        WORKLOADS[function.__name__] = Workload(function, needs, goal, statistic, environment, line)
         return function
 
     return register
 
 
-def short_workload(*needs, goal, route=None):
-    return workload(*needs, goal=goal, statistic="mean", route=route)
+def short_workload(*needs, goal, environment=None):
+    return workload(*needs, goal=goal, statistic="mean", environment=environment)
 
 
 def short_runs():
@@ -120,12 +123,12 @@ def small_merge(trial):
     return time_small_merges(trial, trial.new_path())
 
 
-@short_workload(goal=5, route="native")
+@short_workload(goal=5, environment=environments.s3)
 def s3_upsert(trial):
     return time_small_merges(trial, f"s3a://lake/{uuid.uuid4()}")
 
 
-@short_workload(goal=3, route="hadoop")
+@short_workload(goal=3, environment=environments.s3_through_hadoop)
 def s3_upsert_through_hadoop(trial):
     return s3_upsert(trial)
 
@@ -230,17 +233,62 @@ def bulk_write(trial, lineitem):
     return time_write(trial, lambda path: append(source, path))
 
 
-@workload(inputs.lineitem_table, goal=1)
+@workload(inputs.tpch_tables, goal=1.6)
+def tpch_queries(trial, tables):
+    return queries.time_tpch(trial, tables)
+
+
+@workload(inputs.tpch_tables, goal=3.5, environment=environments.comet_for_ochre, line=comet.LINE)
+def tpch_with_comet(trial, tables):
+    return queries.time_tpch(trial, tables)
+
+
+@workload(inputs.tpch_tables, goal=1, environment=environments.comet_for_both, line=comet.LINE)
+def tpch_both_with_comet(trial, tables):
+    return queries.time_tpch(trial, tables)
+
+
+@workload(inputs.lineitem_table, goal=3)
 def scan(trial, table):
-    path = trial.copy_of(table)
-    query = f"""
-        SELECT l_returnflag, l_linestatus, count(*), string(sum(l_extendedprice * l_discount))
-        FROM delta.`{path}` WHERE l_shipdate >= '1994-01-01' AND l_quantity < 24
-        GROUP BY ALL ORDER BY ALL"""
-    for number in range(8):
-        with trial.timed(counts=number >= 3):
-            groups = trial.spark.sql(query).collect()
-    return [list(group) for group in groups]
+    return queries.time_query(trial, trial.copy_of(table), queries.FILTERED_AGGREGATE)
+
+
+@workload(inputs.table_with_vectors, goal=5)
+def scan_with_vectors(trial, table):
+    return scan(trial, table)
+
+
+@workload(inputs.lineitem_table, goal=6)
+def needle(trial, table):
+    (key,) = queries.part_keys(trial, 1)
+    return queries.time_query(
+        trial, trial.copy_of(table), f"SELECT * FROM $t WHERE l_partkey = {key}"
+    )
+
+
+@workload(inputs.lineitem_table, goal=10)
+def latest_rows(trial, table):
+    query = "SELECT * FROM $t ORDER BY l_orderkey DESC, l_linenumber DESC LIMIT 20"
+    return queries.time_query(trial, trial.copy_of(table), query)
+
+
+@workload(inputs.clustered_table, goal=8)
+def lookup_after_clustering(trial, table):
+    keys = queries.part_keys(trial, 100)
+    query = f"SELECT * FROM $t WHERE l_partkey BETWEEN {keys[0]} AND {keys[-1]}"
+    return queries.time_query(trial, trial.copy_of(table), query)
+
+
+@workload(inputs.small_files_table, goal=5)
+def small_files_scan(trial, table):
+    return queries.time_query(trial, trial.copy_of(table), queries.SMALL_FILES_AGGREGATE)
+
+
+@workload(goal=6, environment=environments.s3)
+def s3_small_files_scan(trial):
+    path = f"s3a://lake/{uuid.uuid4()}"
+    inputs.write_small_files(trial, path, partitions=100)
+    return queries.time_query(trial, path, queries.SMALL_FILES_AGGREGATE)
 
 
 @workload(inputs.lineitem_table, inputs.recent_upserts, goal=5)
@@ -268,7 +316,7 @@ def compact(trial, table):
     return time_statement(trial, table, "OPTIMIZE {}")
 
 
-@workload(inputs.lineitem_table, goal=3)
+@workload(inputs.lineitem_table, goal=5)
 def zorder(trial, table):
     statement = "OPTIMIZE {} ZORDER BY (l_partkey, l_shipdate)"
     with conf(trial.spark, {"spark.databricks.delta.optimize.maxFileSize": str(16 << 20)}):
