@@ -18,7 +18,7 @@ use crate::{Error, Result, parallel};
 
 /// Decoded batches that may wait for the encoder.
 const WAITING_BATCHES: usize = 4;
-/// Rows are put in order down to cells of about this many, which is a tenth of a page.
+/// Rows are put in order down to cells of about this many, which is half a page.
 const ROWS_PER_CELL: u64 = 2048;
 const SAMPLES_PER_CELL: u64 = 16;
 /// What a sampled row takes in memory for each column, with a short key.
@@ -48,7 +48,7 @@ impl Rewrite {
         }
     }
 
-    /// A router to cells that are much smaller than a page, and the cells of each output.
+    /// A router to cells that are smaller than a page, and the cells of each output.
     fn fine_cells(&self, layout: &Arc<Layout>) -> Result<(Router, Vec<Range<usize>>)> {
         let most_samples = layout.target.share_of_memory(4) / (SAMPLED_KEY_BYTES * self.order.len());
         let most_per_byte = most_samples as f64 / total_size(&self.files).max(1) as f64;
