@@ -206,7 +206,9 @@ impl Joiner {
 
 fn encode(batch: &RecordBatch) -> Result<Vec<u8>> {
     let options = IpcWriteOptions::try_new(16, false, MetadataVersion::V5)?;
-    let mut writer = StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options)?;
+    // With room for the header and the cipher's tag, since to grow is to copy.
+    let room = Vec::with_capacity(batch.get_array_memory_size() + 1024);
+    let mut writer = StreamWriter::try_new_with_options(room, batch.schema_ref(), options)?;
     writer.write(batch)?;
     Ok(writer.into_inner()?)
 }

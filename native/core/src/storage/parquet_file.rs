@@ -27,7 +27,7 @@ use crate::protocol::Location;
 use crate::{Error, Result};
 
 /// Ranges this close together are fetched in one request.
-pub(super) const NEAR_BYTES: u64 = 64 << 10;
+const NEAR_BYTES: u64 = 64 << 10;
 /// Most footers fit, so that one request finds both the footer and its length.
 pub(super) const FOOTER_GUESS: u64 = 64 << 10;
 const INT96_ZONE: &str = "+00:00";

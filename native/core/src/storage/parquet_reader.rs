@@ -13,7 +13,7 @@ use parquet::file::page_index::index_reader::{decode_column_index, decode_offset
 use parquet::file::page_index::offset_index::OffsetIndexMetaData;
 
 use super::chunks::{Piece, merged, rest_among};
-use super::parquet_file::{FOOTER_GUESS, NEAR_BYTES, decoding};
+use super::parquet_file::{FOOTER_GUESS, decoding};
 use super::{Chunks, ParquetFile, SMALL_FILE_BYTES, Storage};
 use crate::environment::Environment;
 use crate::protocol::Location;
@@ -21,6 +21,8 @@ use crate::{Error, Result};
 
 /// A distant store sends this much in less time than another request takes.
 const NEAR_BYTES_IF_DISTANT: u64 = 512 << 10;
+/// Local disk copies this much in about the time that another read takes.
+const NEAR_BYTES_IF_LOCAL: u64 = 8 << 10;
 const RANGES_AT_ONCE: usize = 8;
 /// A larger Bloom filter or dictionary costs more to read than it is likely to save.
 const MAX_LOOKUP_BYTES: u64 = 8 << 20;
@@ -112,7 +114,7 @@ impl ParquetReader {
     }
 
     fn near_bytes(&self) -> u64 {
-        if self.source.storage.is_distant() { NEAR_BYTES_IF_DISTANT } else { NEAR_BYTES }
+        if self.source.storage.is_distant() { NEAR_BYTES_IF_DISTANT } else { NEAR_BYTES_IF_LOCAL }
     }
 
     fn bytes_to_fetch(&self, ranges: &[Range<u64>]) -> u64 {
