@@ -11,19 +11,16 @@ import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
 import org.apache.spark.sql.ochre.bridge.{FastPath, Settings}
 import org.apache.spark.sql.ochre.read.CorePredicates.Widened
-import org.apache.spark.sql.types.StructType
+import org.apache.spark.sql.ochre.read.KeySource.{below, marks}
 
 /**
  * Where a join's smaller table is filtered, a subquery reads its keys first, and the scan of the larger
  * table drops all other rows before they are decoded and shuffled. Spark passes keys on only from a broadcast.
  */
-private object NarrowJoins extends Rule[LogicalPlan] with PredicateHelper with JoinSelectionHelper {
+private object NarrowJoins extends Rule[LogicalPlan] with JoinSelectionHelper {
 
   /** A subquery is one more job, which takes as long as a shuffle of about this many rows. */
   private val DefaultMinRows = 500000
-
-  /** The keys of all tasks meet in one. */
-  private val MostSourceRows = 32L << 20
 
   override def apply(plan: LogicalPlan): LogicalPlan =
     if (!LateRules.isWholeBatchQuery(plan) || !FastPath.JoinKeys.isOn(conf) ||
@@ -36,12 +33,6 @@ private object NarrowJoins extends Rule[LogicalPlan] with PredicateHelper with J
         case filter @ Filter(_: JoinedTo, child) if !pays(filter, marked) => child
       }
     }
-
-  private def marks(plan: LogicalPlan): Seq[JoinedTo] = plan match {
-    case filter: Filter =>
-      splitConjunctivePredicates(filter.condition).collect { case it: JoinedTo => it }
-    case _ => Nil
-  }
 
   private def pays(mark: Filter, whole: LogicalPlan): Boolean = FastPath.JoinKeys.isTaken(conf) {
     val key = marks(mark).head.key
@@ -73,7 +64,7 @@ private object NarrowJoins extends Rule[LogicalPlan] with PredicateHelper with J
           .filter(_ => may)
           .flatMap {
             case (Widened(own: Attribute), Widened(theirs: Attribute)) if Keys.suit(own.dataType) =>
-              sourceOf(source, theirs).flatMap { found =>
+              KeySource.of(source, theirs).filterNot(_.echoes(target)).flatMap { found =>
                 marked(target, own, found, theirs.exprId, found.leastRowsOf(target))
               }
             case _ => None
@@ -86,71 +77,11 @@ private object NarrowJoins extends Rule[LogicalPlan] with PredicateHelper with J
           side(prunesRight, right, left, rightKeys.zip(leftKeys))))
   }
 
-  /** Some rows of one table, among whose keys are all those of a join's side. */
-  private final class Source(scanned: Scanned, key: Attribute, filters: Seq[Expression]) {
-    val rows: Long = scanned.scan.rows.getOrElse(Long.MaxValue)
-
-    /** Only a larger table is worth narrowing, or one as large where only this side is narrowed already. */
-    def leastRowsOf(target: LogicalPlan): Long =
-      if (filters.exists(_.isInstanceOf[JoinedTo]) && !target.exists(marks(_).nonEmpty)) rows
-      else rows + 1
-
-    def keys: ScalarSubquery = {
-      val needed = AttributeSet(filters :+ key)
-      val output = scanned.relation.output.filter(needed.contains)
-      val schema = StructType(
-        scanned.scan.readSchema.filter(it => output.exists(_.name == it.name)))
-      val relation =
-        DataSourceV2ScanRelation(scanned.relation.relation, scanned.scan.copy(schema), output)
-      val collected = Alias(CollectKeys(key).toAggregateExpression(), "keys")()
-      ScalarSubquery(
-        Aggregate(Nil, Seq(collected), Project(Seq(key), Filter(filters.reduce(And), relation))))
-    }
-  }
-
-  /** The column below a node that `key` passes on unchanged, and the child that has it. */
-  private def below(plan: LogicalPlan, key: Attribute): Option[(LogicalPlan, Attribute)] = {
-    def renamed(columns: Seq[NamedExpression]) = columns.collectFirst {
-      case column: Attribute if column.exprId == key.exprId => column
-      case alias @ Alias(column: Attribute, _) if alias.exprId == key.exprId => column
-    }
-    val column = plan match {
-      case _ if !plan.expressions.forall(_.deterministic) => None
-      case project: Project => renamed(project.projectList)
-      case group: Aggregate =>
-        renamed(group.aggregateExpressions).filter(it =>
-          group.groupingExpressions.exists(_.semanticEquals(it)))
-      case _: Filter => Some(key)
-      case join: Join if join.joinType.isInstanceOf[InnerLike] => Some(key)
-      case Join(left, _, LeftOuter | LeftSemi | LeftAnti, _, _) if left.outputSet.contains(key) =>
-        Some(key)
-      case _ => None
-    }
-    column.flatMap(it => plan.children.find(_.outputSet.contains(it)).map(_ -> it))
-  }
-
-  private def sourceOf(plan: LogicalPlan, key: Attribute): Option[Source] = plan match {
-    case OverScan(scanned) =>
-      val column = below(Project(scanned.columns, scanned.relation), key).map(_._2)
-      // Leaving a filter out only adds keys.
-      val filters = scanned.filters.filter(it =>
-        it.isInstanceOf[JoinedTo] || (Harmless(it) && !RuntimeFilters.waitsForValues(it)))
-      val isSelective = filters.exists(it => it.isInstanceOf[JoinedTo] || isLikelySelective(it))
-      column
-        .filter(_ => isSelective && scanned.scan.isRepeatable)
-        .filter(_ =>
-          AttributeSet(filters ++ column).forall(it =>
-            scanned.scan.readSchema.fieldNames.contains(it.name)))
-        .map(new Source(scanned, _, filters))
-        .filter(_.rows <= MostSourceRows)
-    case _ => below(plan, key).flatMap { case (child, column) => sourceOf(child, column) }
-  }
-
   /** With a mark on the scan that `key` comes from, if that has the `least` rows. */
   private def marked(
       plan: LogicalPlan,
       key: Attribute,
-      source: Source,
+      source: KeySource,
       sourceKey: ExprId,
       least: Long): Option[LogicalPlan] =
     plan match {
