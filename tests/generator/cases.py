@@ -14,6 +14,7 @@ STATEMENTS = {**WRITES, **CHANGES, **UPKEEP, **queries.QUERIES, change_setting: 
 CLOSING = [
     *[queries.aggregate] * 4,
     *[queries.filtered] * 2,
+    queries.filtered_by_pattern,
     queries.limited,
     queries.limited_with_tolerance,
     queries.joined,
@@ -23,6 +24,7 @@ CLOSING = [
     queries.leading_by_formula,
     *[queries.by_subquery] * 2,
     queries.joined_to_table,
+    *[queries.decimal_totals] * 2,
     merge_without_key,
     delete_partitions,
 ]

@@ -35,6 +35,15 @@ def filtered_by_key(draw):
     yield query("SELECT id FROM t WHERE id % 500 <=> 3")
 
 
+def filtered_by_pattern(draw):
+    """One pattern with words to search for, and one with none."""
+    texts = [field.name for field in testable(draw) if field.dataType == t.StringType()]
+    text = draw.choice([*texts, "string(id)"])
+    for pattern in (draw.choice(["%1_", "_%a%", "%1%0%", "%a%b%"]), "_%_"):
+        like = draw.choice(["LIKE", "NOT LIKE"])
+        yield query(f"SELECT id FROM t WHERE {text} {like} '{pattern}'")
+
+
 def aggregate(draw):
     """Counts and bounds, which the log may be able to answer."""
     field = ordered_field(draw)
@@ -49,6 +58,19 @@ def aggregate(draw):
         yield query(f"SELECT p, {chosen} FROM t{maybe_where(draw, 0.3)} GROUP BY p")
     else:
         yield query(f"SELECT {chosen} FROM t{maybe_where(draw, 0.3)}")
+
+
+def decimal_totals(draw):
+    """Of numbers so short that no order of the rows makes a sum overflow."""
+    short = [f"decimal({it.name})" for it in testable(draw) if it.dataType == t.IntegerType()]
+    for field in testable(draw):
+        if isinstance(field.dataType, t.DecimalType) and field.dataType.precision <= 18:
+            short += [field.name] * 2
+    number = draw.choice([*short, "CAST(id AS DECIMAL(20, 0))"])
+    forms = [f"{number} * 1.25", f"0.001 - {number}", f"coalesce(-{number}, 7)"]
+    term = draw.choice([*forms, f"if(id > 3, {number}, NULL) * id"])
+    totals = f"sum({term}), avg({term} + 0.000000000001), sum(id / 3.0)"
+    yield query(f"SELECT id % 2, {totals} FROM t{maybe_where(draw, 0.3)} GROUP BY 1")
 
 
 def limited(draw):
@@ -99,6 +121,10 @@ def joined_to_table(draw):
         for at, key in enumerate(keys):
             kind = draw.choice(JOINS) if at else "JOIN"
             yield query(f"SELECT t.id FROM t {kind} u ON t.{key} = u.k{at} AND u.n < 3")
+    kept = "SELECT k0 FROM u GROUP BY k0 HAVING sum(n) < 3"
+    yield query(f"SELECT t.id FROM t {draw.choice(JOINS)} ({kept}) ON t.id = k0")
+    onward = f"{draw.choice(JOINS)} t other ON other.id = t.id"
+    yield query(f"SELECT t.id FROM t JOIN u ON t.id = u.k0 AND u.n < 3 {onward}")
 
 
 def joined(draw):

@@ -28,6 +28,8 @@ FAST_PATHS = [
     "topRows",
     "joinKeys",
     "partitionJoins",
+    "decimalSums",
+    "likeWords",
     "cometScan",
 ]
 # Drawn tables are small and on local disk. tests/storage and tests/clusters compare these.
@@ -85,13 +87,13 @@ def fast_path_counts(spark, since=None):
 
 
 def never_seen(counts, has_comet=False):
-    """Comet has a path of its own, and its joins take no keys from Ochre."""
-    absent = "joinKeys" if has_comet else "cometScan"
+    """Comet has a path of its own, and its joins and sums take no help from Ochre."""
+    absent = {"joinKeys", "decimalSums"} if has_comet else {"cometScan"}
     return [
         f"{name} was never {kind}"
         for name, it in counts.items()
         for kind in it
-        if not it[kind] and name != absent and (name, kind) not in BEYOND_DRAWN_TABLES
+        if not it[kind] and name not in absent and (name, kind) not in BEYOND_DRAWN_TABLES
     ]
 
 

@@ -111,9 +111,57 @@ def test_a_narrowed_table_narrows_another_mention_of_itself(spark):
     frame = spark.sql("""SELECT a.id FROM facts a JOIN kinds k ON a.id = k.id WHERE k.v IN (2, 77)
         AND EXISTS (SELECT * FROM facts b WHERE b.v = a.v AND b.id > a.id)""")
     with conf(spark, {**NO_BROADCAST, "spark.ochre.scan.joinKeys.minRows": "0"}):
-        scans = [node for node in plan_nodes(frame) if node.nodeName().startswith("OchreScan")]
+        scanned = rows_of_scans(frame)
         assert rows(frame) == [(2,), (77,)]
-    assert len(scans) == 3 and all(it.longMetric("numOutputRows").value() < 30 for it in scans)
+    assert len(scanned) == 3 and max(scanned) < 30
+
+
+def rows_of_scans(frame):
+    scans = [node for node in plan_nodes(frame) if node.nodeName().startswith("OchreScan")]
+    return sorted(it.longMetric("numOutputRows").value() for it in scans)
+
+
+@pytest.mark.parametrize(
+    ("total", "narrows"),
+    [("sum(v)", True), ("avg(v * 1.00000000000)", True), ("sum(double(v))", False)],
+)
+def test_the_groups_that_having_keeps_narrow_a_join(spark, total, narrows):
+    kept = f"SELECT id FROM kinds GROUP BY id HAVING {total} > 97"
+    frame = spark.sql(f"SELECT id FROM facts WHERE id IN ({kept})")
+    with conf(spark, {**NO_BROADCAST, "spark.ochre.scan.joinKeys.minRows": "0"}):
+        assert (2 in rows_of_scans(frame)) == narrows
+        assert rows(frame) == [(98,), (99,)]
+
+
+def test_keys_pass_through_a_join_to_a_table_that_is_smaller_than_its_neighbour(spark):
+    frame = spark.sql("""SELECT c.id FROM facts a JOIN kinds k ON a.id = k.id AND k.v IN (2, 77)
+        JOIN (SELECT * FROM facts WHERE p < 5) c ON c.id = a.id""")
+    with conf(spark, {**NO_BROADCAST, "spark.ochre.scan.joinKeys.minRows": "0"}):
+        assert rows_of_scans(frame) == [2, 2, 2]
+        assert rows(frame) == [(2,), (77,)]
+
+
+@pytest.mark.parametrize(
+    ("like", "has_word"),
+    [
+        ("s LIKE '%b%d%'", True),
+        ("s NOT LIKE 'a_c%\U0001f600%'", True),
+        ("(s ILIKE '%B_D%') IS NULL", True),
+        ("s LIKE '_%_'", False),
+        ("s LIKE '%b!%%d%' ESCAPE '!'", False),
+        ("s LIKE '_%\ufffd%_'", False),
+    ],
+)
+def test_a_search_for_a_word_keeps_the_rows_that_like_keeps(spark, tmp_path, like, has_word):
+    texts = "'abcd', 'ABCD', 'db', 'ab%d', 'abc\U0001f600', '', NULL, string(x'62ff64')"
+    table = Table(spark, tmp_path)
+    table.create(f"SELECT posexplode(array({texts})) AS (id, s)")
+    query = f"SELECT id FROM {table.name} WHERE {like}"
+    with conf(spark, without("likeWords")):
+        expected = rows(spark.sql(query))
+    frame = spark.sql(query)
+    assert rows(frame) == expected and expected
+    assert ("Contains" in frame._jdf.queryExecution().executedPlan().toString()) == has_word
 
 
 def shuffles(frame):

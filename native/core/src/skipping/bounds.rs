@@ -177,6 +177,17 @@ impl Bounds {
         }
     }
 
+    /// How far from zero a file's integers or unscaled decimals are at most, if that is known and fits.
+    pub fn magnitude(&self, file: usize) -> Option<i64> {
+        let (min, max) = match &self.ends {
+            Ends::Wide(ends) if self.may_have_value.value(file) => {
+                (ends[file].0.try_into().ok()?, ends[file].1.try_into().ok()?)
+            }
+            _ => self.integer_extremes(file)?.unwrap_or_default(),
+        };
+        Some(min.checked_abs()?.max(max.checked_abs()?))
+    }
+
     pub fn memory_size(&self) -> usize {
         let ends = match &self.ends {
             Ends::Narrow(ends) => size_of_val(ends.as_slice()),

@@ -68,6 +68,25 @@ impl Snapshot {
         Ok(Some(partitions.into_iter().map(summary).collect()))
     }
 
+    /// For each column of integers or decimals, how far from zero its unscaled values are at most in the files
+    /// that a filter keeps. `None` if a file has no bounds for it, or if the figure does not fit.
+    pub fn magnitudes(&self, filter: &Filter, columns: &[Vec<String>]) -> Result<Vec<Option<i64>>> {
+        use DataType::*;
+        let table = self.definition();
+        let columns: Vec<Column> = columns.iter().map(|path| table.require_column(path)).collect::<Result<_>>()?;
+        let is_exact = |column: &Column| matches!(column.data_type(), Byte | Short | Integer | Long | Decimal { .. });
+        let mut found: Vec<_> = columns.iter().map(|column| is_exact(column).then_some(0)).collect();
+        for batch in self.scan(filter)? {
+            let batch = batch?;
+            let Some(first) = batch.first() else { continue };
+            for (most, bounds) in found.iter_mut().zip(first.chunk.bounds(&self.table.log, table, &columns)?) {
+                let widen = |so_far: i64, file: &ScanFile| Some(so_far.max(bounds.magnitude(file.row)?));
+                *most = most.and_then(|so_far| batch.iter().try_fold(so_far, widen));
+            }
+        }
+        Ok(found)
+    }
+
     /// Each spelling of a partition that has a live file.
     pub fn partitions(&self, filter: &Filter) -> Result<Vec<PartitionTuple>> {
         let mut distinct = indexmap::IndexSet::new();

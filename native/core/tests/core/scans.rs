@@ -186,3 +186,17 @@ fn a_small_file_of_a_distant_store_costs_one_request() {
     assert_eq!(given_ids(scan).len(), 4);
     assert_eq!(memory.take_requests().len(), 4);
 }
+
+#[test]
+fn magnitudes_bound_the_files_that_a_filter_keeps() {
+    for (indexed_columns, of_id) in [("32", [Some(250), Some(130)]), ("0", [None, None])] {
+        let table = Memory::default().open();
+        create(&table, &[("dataSkippingNumIndexedCols", indexed_columns)]);
+        append(&table, &[-250, 7, 110, 130]);
+        let (snapshot, columns) = (table.latest().unwrap(), [vec!["id".into()], vec!["hundred".into()]]);
+        assert_eq!(snapshot.magnitudes(&Filter::all(), &columns).unwrap(), [of_id[0], Some(2)]);
+        assert_eq!(snapshot.magnitudes(&in_hundred(1), &columns).unwrap(), [of_id[1], Some(1)]);
+        append(&table, &[i64::MIN]);
+        assert_eq!(table.latest().unwrap().magnitudes(&Filter::all(), &columns).unwrap()[0], None);
+    }
+}

@@ -147,6 +147,15 @@ impl wire::Reads for Call {
         })
     }
 
+    fn find_magnitudes(
+        &self,
+        wire::SummarizeRequest { files, columns }: wire::SummarizeRequest,
+    ) -> Result<wire::Magnitudes> {
+        let (snapshot, filter) = self.filtered(files)?;
+        let found = snapshot.magnitudes(&filter, &paths(columns))?;
+        Ok(wire::Magnitudes { columns: found.into_iter().map(|most| wire::Magnitude { most }).collect() })
+    }
+
     fn list_partitions(&self, request: wire::FilteredSnapshot) -> Result<wire::Partitions> {
         let (snapshot, filter) = self.filtered(request)?;
         Ok(wire::Partitions { partitions: snapshot.partitions(&filter)?.into_iter().map(encode::partition).collect() })

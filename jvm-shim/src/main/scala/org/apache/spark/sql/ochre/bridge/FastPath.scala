@@ -42,6 +42,8 @@ object FastPath {
   val TopRows = new FastPath("topRows")
   val JoinKeys = new FastPath("joinKeys")
   val PartitionJoins = new FastPath("partitionJoins")
+  val DecimalSums = new FastPath("decimalSums")
+  val LikeWords = new FastPath("likeWords")
   val CometScan = new FastPath("cometScan")
 
   private[bridge] val all =
@@ -60,6 +62,8 @@ object FastPath {
       TopRows,
       JoinKeys,
       PartitionJoins,
+      DecimalSums,
+      LikeWords,
       CometScan)
 
   /** The core chooses and counts these, file by file. */

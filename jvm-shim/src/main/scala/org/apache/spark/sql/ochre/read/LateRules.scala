@@ -17,7 +17,7 @@ import org.apache.spark.sql.ochre.compat.{Catalyst, ScanRelation, SparkSession, 
  */
 object LateRules {
   private val rules =
-    Seq(FindTopRows, NarrowJoins, JoinByPartitions, FeedPythonWithRows, NameInputFiles)
+    Seq(DecimalSums, FindTopRows, NarrowJoins, JoinByPartitions, FeedPythonWithRows, NameInputFiles)
 
   def install(spark: SparkSession): Unit = {
     val methods = spark.sessionState.experimentalMethods

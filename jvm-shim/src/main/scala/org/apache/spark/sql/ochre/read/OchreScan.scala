@@ -68,8 +68,14 @@ final class OchreScan(
   }
 
   /** The live rows of its files, if the log knows. */
-  private[read] def rows: Option[Long] =
+  private[read] lazy val rows: Option[Long] =
     Option.when(files.forall(_.rows.isDefined))(files.iterator.flatMap(_.rows).sum)
+
+  /** How far from zero the unscaled numbers of each column are at most in those files, if the log knows. */
+  private[read] def magnitudes(columns: Seq[String]): Seq[Option[Long]] =
+    if (columns.isEmpty || !ScanFilter.usesStatistics(spark.sessionState.conf))
+      columns.map(_ => None)
+    else spark.withActive(chosen().magnitudes(scanFilter.forCore, columns))
 
   def inputFiles: Array[String] =
     files.map(file => SparkPath.fromPathString(file.path).urlEncoded).toArray

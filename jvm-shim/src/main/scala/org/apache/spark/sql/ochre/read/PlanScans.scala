@@ -52,6 +52,9 @@ private object PlanScans extends SparkStrategy {
       forPruning = later.filter(_.deterministic),
       scanned.scan.shape.buckets,
       leftOut)
-    checked.reduceOption(And).fold[SparkPlan](scan)(FilterExec(_, scan))
+    checked
+      .map(LikeWords.searchedFirst(_, scan.conf))
+      .reduceOption(And)
+      .fold[SparkPlan](scan)(FilterExec(_, scan))
   }
 }

@@ -87,6 +87,15 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
   def files(filter: FileFilter, rowLimit: Option[Long]): Seq[DataFile] =
     Snapshot.drain(Core.reads.openScan(implicit lender => filtered(filter)), rowLimit)
 
+  /** For each column of numbers, how far from zero its unscaled values are at most in the files that a filter keeps. */
+  def magnitudes(filter: FileFilter, columns: Seq[String]): Seq[Option[Long]] = {
+    val found = Core.reads.findMagnitudes { implicit lender =>
+      val paths = columns.map(name => wire.ColumnPath(Seq(name)))
+      wire.SummarizeRequest(files = filtered(filter), columns = paths)
+    }
+    found.columns.map(_.most)
+  }
+
   /** Those that may hold the `top` rows, the most promising first. `allRowsCount` if no row is filtered out. */
   def leadingFiles(filter: FileFilter, top: wire.TopRows, allRowsCount: Boolean): Seq[DataFile] = {
     val scan = Core.reads.openLeadingScan { implicit lender =>
