@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.checks import rows
+from support.checks import needs_spark, rows
 from support.sessions import conf
 from support.upkeep import VECTORS, Table
 
@@ -77,6 +77,31 @@ def test_sums_and_averages_are_sparks(spark, sales, term, over_longs, ansi):
 )
 def test_the_shape_of_the_query_decides(spark, sales, query, over_longs):
     check(spark, query.replace("$t", sales), over_longs)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"spark.sql.decimalOperations.allowPrecisionLoss": "false"},
+        {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"},
+    ],
+)
+@needs_spark("4.0", "the widening of decimals")
+def test_columns_that_were_widened_renamed_or_added(spark, tmp_path, settings):
+    table = Table(spark, tmp_path)
+    table.create(
+        "SELECT CAST(id * 9999.37 - 400000 AS DECIMAL(9, 2)) a, tinyint(id) i FROM range(100)",
+        "delta.enableTypeWidening = true, delta.columnMapping.mode = 'name'",
+    )
+    table.sql("ALTER TABLE $t ALTER COLUMN a TYPE decimal(24, 6)")
+    table.sql("ALTER TABLE $t ALTER COLUMN i TYPE int")
+    table.sql("ALTER TABLE $t ADD COLUMN n decimal(12, 2)")
+    table.sql("ALTER TABLE $t RENAME COLUMN a TO b")
+    table.sql("INSERT INTO $t VALUES (0.01, 100000, 3.25)")
+    with conf(spark, settings):
+        totals = "sum(b), avg(b), sum(n * i), avg(n * 2), hash(sum(b * 1.5))"
+        check(spark, f"SELECT {totals} FROM {table.name}", over_longs=True)
 
 
 @pytest.mark.parametrize("sign", ["", "-"])

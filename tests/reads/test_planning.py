@@ -123,7 +123,14 @@ def rows_of_scans(frame):
 
 @pytest.mark.parametrize(
     ("total", "narrows"),
-    [("sum(v)", True), ("avg(v * 1.00000000000)", True), ("sum(double(v))", False)],
+    [
+        ("sum(v)", True),
+        ("avg(v * 1.00000000000)", True),
+        # Each of these can depend on the order of the rows.
+        ("sum(double(v))", False),
+        ("try_sum(v)", False),
+        ("sum(CAST(string(v) AS DECIMAL(38, 0)))", False),
+    ],
 )
 def test_the_groups_that_having_keeps_narrow_a_join(spark, total, narrows):
     kept = f"SELECT id FROM kinds GROUP BY id HAVING {total} > 97"

@@ -33,7 +33,7 @@ private object DecimalSums extends Rule[LogicalPlan] {
       FastPath.DecimalSums
         .attempt(conf) {
           for {
-            rows <- Some(scanned.scan).filter(_.isRepeatable).flatMap(_.rows)
+            rows <- scanned.scan.repeatableRows
             // The log is read here, under the session's own settings.
             known = digits
             whole <- checkingOverflow(overLongs(call, rows, known))

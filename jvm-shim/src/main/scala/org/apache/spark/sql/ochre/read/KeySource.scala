@@ -9,7 +9,7 @@ import org.apache.spark.sql.catalyst.plans._
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.types.{DecimalType, StructType}
+import org.apache.spark.sql.types.{DataType, DecimalType, StructType}
 
 /**
  * Some rows that come from one table, among whose keys are all those of a join's side.
@@ -108,7 +108,7 @@ private object KeySource extends PredicateHelper {
     }
 
   private def rowsOf(scanned: Scanned): Option[Long] =
-    Some(scanned.scan).filter(_.isRepeatable).flatMap(_.rows).filter(_ <= MostRows)
+    scanned.scan.repeatableRows.filter(_ <= MostRows)
 
   private def isPlain(filter: Expression): Boolean =
     Harmless(filter) && !RuntimeFilters.waitsForValues(filter)
@@ -152,10 +152,20 @@ private object KeySource extends PredicateHelper {
   /** With the order of the rows, or from one evaluation to the next. */
   private def mayVary(node: Expression): Boolean = node match {
     case _: Count => false
-    case _: Average => !node.dataType.isInstanceOf[DecimalType]
+    case _: Sum | _: Average if node.dataType.isInstanceOf[DecimalType] =>
+      mayOverflow(node.children.head.dataType)
+    // It gives null once a partial sum overflows.
+    case sum: Sum if sum.prettyName == "try_sum" => true
     case _: Sum | _: Min | _: Max =>
       !Keys.suit(node.dataType) && !node.dataType.isInstanceOf[DecimalType]
     case _: AggregateFunction | _: UserDefinedExpression | _: PlanExpression[_] => true
     case _ => !node.deterministic
+  }
+
+  /** Whether some order of `MostRows` terms has a partial sum that no decimal holds. */
+  private def mayOverflow(term: DataType): Boolean = term match {
+    case decimal: DecimalType =>
+      decimal.precision + MostRows.toString.length > DecimalType.MAX_PRECISION
+    case _ => true
   }
 }

@@ -90,7 +90,7 @@ private object NarrowJoins extends Rule[LogicalPlan] with JoinSelectionHelper {
         marked(child, key, source, sourceKey, least)
       case relation: DataSourceV2ScanRelation =>
         Some(relation.scan).collect {
-          case scan: OchreScan if scan.isRepeatable && scan.rows.exists(_ >= least) =>
+          case scan: OchreScan if scan.repeatableRows.exists(_ >= least) =>
             Filter(JoinedTo(key, source.keys, sourceKey), relation)
         }
       case _ =>

@@ -71,6 +71,8 @@ final class OchreScan(
   private[read] lazy val rows: Option[Long] =
     Option.when(files.forall(_.rows.isDefined))(files.iterator.flatMap(_.rows).sum)
 
+  private[read] def repeatableRows: Option[Long] = if (isRepeatable) rows else None
+
   /** How far from zero the unscaled numbers of each column are at most in those files, if the log knows. */
   private[read] def magnitudes(columns: Seq[String]): Seq[Option[Long]] =
     if (columns.isEmpty || !ScanFilter.usesStatistics(spark.sessionState.conf))
