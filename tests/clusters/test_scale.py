@@ -191,8 +191,9 @@ def test_a_task_with_little_memory_writes_whole_files_for_many_partitions(spark,
 OFF_HEAP = """
     import threading, time
     from pyspark.sql.functions import udf
+    from support.tables import part_of_environment
 
-    memory, used = spark._jvm.org.apache.spark.SparkEnv.get().memoryManager(), []
+    memory, used = part_of_environment(spark, "memoryManager", "memory.MemoryManager"), []
     slowly = udf(lambda id: time.sleep(2 * (id == 150_000)) or id, "long")
     writer = spark.range(0, 200_000, 1, 1).select(slowly("id").alias("id")).write.format("delta")
     writing = threading.Thread(target=writer.save, args=[sys.argv[1]])

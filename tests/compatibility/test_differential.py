@@ -76,6 +76,25 @@ NOT_PLAIN_VALUES = {
 NOT_A_PLAIN_VALUE = re.compile("|".join(NOT_PLAIN_VALUES.values()))
 WITH_PLAN = "org.apache.spark.sql.catalyst.ExtendedAnalysisException"
 
+# The answers are from Spark 4.2. Spark 4.3 refuses these itself, before any catalog sees them.
+GENERATED = "CREATE TABLE {} GENERATED ALWAYS AS ({})) USING delta"
+AGGREGATE = {"invalidExprSqls": '"max(id)"'}
+CHANGED_BY_SPARK_4_3 = {
+    GENERATED.format("bad14 (id INT, g INT", "absent + 1"): {
+        "parameters": {"objectName": "`absent`", "proposal": "`g`, `id`"}
+    },
+    GENERATED.format("bad15 (id INT, g INT", "max(id)"): {
+        "error": "UNSUPPORTED_EXPR_FOR_OPERATOR",
+        "type": WITH_PLAN,
+        "sqlState": "42K0E",
+        "parameters": {**AGGREGATE, "operator": "CreateTable"},
+    },
+    GENERATED.format("bad16 (id INT, g DOUBLE", "rand()"): {"type": WITH_PLAN},
+    GENERATED.format("bad18 (id BIGINT, g INT", "id"): {"type": WITH_PLAN},
+    GENERATED.format("bad (id INT, r DOUBLE", "rand()"): {"type": WITH_PLAN},
+    "DELETE FROM t WHERE max(id) > 1": {"parameters": {**AGGREGATE, "operator": "DeleteFromTable"}},
+}
+
 
 def free_parameters(answer):
     given = thrown_by_task(answer).get("parameters", {}) if "error" in answer else {}
@@ -92,6 +111,8 @@ def comparable(answer, free):
 
 def difference(ours, theirs):
     """Words what differs, or returns None."""
+    if SPARK_LINE >= "4.3":
+        theirs = theirs | CHANGED_BY_SPARK_4_3.get(ours["of"], {})
     if ours["of"] in OWN_ERRORS:
         own, other = {"error": ours.get("error")}, {"error": OWN_ERRORS[ours["of"]]}
     else:

@@ -25,6 +25,8 @@ from support.sessions import (
     JAR,
     LOCAL_SETTINGS,
     OCHRE,
+    PEER_LINE,
+    SPARK_LINE,
     linked_spark_home,
 )
 
@@ -121,6 +123,7 @@ def test_paths_work_with_no_setting_and_python_exits_without_stopping_spark(path
     assert has_checkpoint(path, 2)
 
 
+@pytest.mark.skipif(PEER_LINE != SPARK_LINE, reason="delta-spark has no build for this Spark")
 @pytest.mark.parametrize("ours_first", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_delta_spark_on_the_class_path_too_is_named(path, ours_first):
     code = """

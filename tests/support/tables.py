@@ -119,16 +119,19 @@ def reopened(path):
     return str(Path(path).rename(f"{path}+"))
 
 
-def process_metric(spark, name):
-    """A counter or a gauge of the `ochre` source in Spark's metrics system."""
+def part_of_environment(spark, name, kind):
+    """Calls a getter of SparkEnv, whose result has this class of `org.apache.spark`."""
     # Py4J would load the types of all SparkEnv's methods, and Spark 4.3 does not ship one of them.
     environment, java = spark._jsc.sc().env(), spark._jvm.java.lang
-    owner, result = (
-        java.Class.forName(f"org.apache.spark.{it}") for it in ("SparkEnv", "metrics.MetricsSystem")
-    )
+    owner, result = (java.Class.forName(f"org.apache.spark.{it}") for it in ("SparkEnv", kind))
     signature = java.invoke.MethodType.methodType(result)
-    getter = java.invoke.MethodHandles.publicLookup().findVirtual(owner, "metricsSystem", signature)
-    system = getter.invokeWithArguments([environment])
+    getter = java.invoke.MethodHandles.publicLookup().findVirtual(owner, name, signature)
+    return getter.invokeWithArguments([environment])
+
+
+def process_metric(spark, name):
+    """A counter or a gauge of the `ochre` source in Spark's metrics system."""
+    system = part_of_environment(spark, "metricsSystem", "metrics.MetricsSystem")
     registry = system.getSourcesByName("ochre").head().metricRegistry()
     counter = registry.getCounters().get(name)
     return counter.getCount() if counter else registry.getGauges().get(name).getValue()
