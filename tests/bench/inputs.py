@@ -18,6 +18,11 @@ BIG_LOG_GENERATOR = SHARED / "big_log.py"
 # TPC-H's order keys are spread evenly over the remainders of 100.
 SCATTERED = "l_orderkey % 100 = 7"
 RECENT = "l_orderkey > 0.99 * (SELECT max(l_orderkey) FROM lineitem)"
+KEYS = "l_orderkey, l_linenumber"
+WITH_NEW_QUANTITY = (
+    "SELECT * REPLACE ((l_quantity + 1)::DECIMAL(15, 2) AS l_quantity) FROM lineitem"
+)
+AGING_ROUNDS = 12
 
 # Beside lineitem, in files of about its files' size.
 TPCH_FILES = {
@@ -30,7 +35,7 @@ TPCH_FILES = {
     "region": 1,
 }
 
-# Nested, nullable and long-string columns in 200 partitions.
+# Nested, nullable and long-string columns, and one by which to make 200 partitions.
 NESTED_COLUMNS = [
     "l_orderkey",
     "l_linenumber",
@@ -154,25 +159,58 @@ def nested_table(trial):
     return cached_table(trial, "nested", lambda path: write_nested(trial.spark, source, path))
 
 
-def upserts(trial, name, condition):
-    """The rows that meet a condition, with a new quantity, and a tenth as many new rows."""
+def derived(trial, name, write):
+    """Files that `write` makes in a directory, with a DuckDB that has lineitem."""
 
     def generate(path):
         Path(path).mkdir()
         with duckdb.connect() as db:
             db.sql("SET enable_progress_bar = false")
             db.read_parquet(str(lineitem_parquet(trial) / "*.parquet")).create_view("lineitem")
-            db.sql(f"""
-                CREATE TABLE changed AS
-                SELECT * REPLACE ((l_quantity + 1)::DECIMAL(15, 2) AS l_quantity)
-                FROM lineitem WHERE {condition} ORDER BY l_orderkey, l_linenumber""")
-            rows = db.sql("""
-                FROM changed UNION ALL
-                SELECT * REPLACE (l_orderkey + (SELECT max(l_orderkey) FROM lineitem) AS l_orderkey)
-                FROM changed WHERE rowid % 10 = 0""")
-            rows.write_parquet(f"{path}/upserts.parquet")
+            write(db, path)
 
-    return cached(trial, f"upserts-{name}", generate)
+    return cached(trial, name, generate)
+
+
+def upserts(trial, name, condition):
+    """The rows that meet a condition, with a new quantity, and a tenth as many new rows."""
+
+    def write(db, path):
+        db.sql(f"CREATE TABLE changed AS {WITH_NEW_QUANTITY} WHERE {condition} ORDER BY {KEYS}")
+        rows = db.sql("""
+            FROM changed UNION ALL
+            SELECT * REPLACE (l_orderkey + (SELECT max(l_orderkey) FROM lineitem) AS l_orderkey)
+            FROM changed WHERE rowid % 10 = 0""")
+        rows.write_parquet(f"{path}/upserts.parquet")
+
+    return derived(trial, f"upserts-{name}", write)
+
+
+def half_upserts(trial):
+    query = f"""SELECT * REPLACE (reverse(l_comment) AS l_comment)
+        FROM lineitem WHERE l_orderkey % 2 = 1 ORDER BY {KEYS}"""
+    return derived(
+        trial,
+        "upserts-half",
+        lambda db, path: db.sql(query).write_parquet(f"{path}/upserts.parquet"),
+    )
+
+
+def aging_upserts(trial):
+    """A file for each round, of other rows from all over the table."""
+
+    def write(db, path):
+        count = round(2000 * trial.scale)
+        db.sql(
+            f"""CREATE TABLE drawn AS {WITH_NEW_QUANTITY}
+            ORDER BY hash({KEYS}) LIMIT {count * AGING_ROUNDS}"""
+        )
+        for number in range(AGING_ROUNDS):
+            db.sql(f"FROM drawn WHERE rowid // {count} = {number}").write_parquet(
+                f"{path}/{number}.parquet"
+            )
+
+    return derived(trial, "upserts-aging", write)
 
 
 def recent_upserts(trial):

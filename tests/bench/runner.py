@@ -63,10 +63,20 @@ def rehearse(process, engine, name, scale):
 
 def measure(engine, names, scale, runs, budget, settings):
     """Yields each workload's name and measurement."""
-    if plain := [name for name in names if not WORKLOADS[name].environment]:
+    if plain := [
+        name for name in names if not (WORKLOADS[name].environment or WORKLOADS[name].is_cold)
+    ]:
         yield from measure_in_one_jvm(engine, plain, scale, runs, budget, settings)
     for name in names:
-        if environment := WORKLOADS[name].environment:
+        if WORKLOADS[name].is_cold:
+            parts = [
+                part
+                for _ in range(runs)
+                for _, part in measure_in_one_jvm(engine, [name], scale, 1, budget, settings)
+            ]
+            seconds = [part["seconds"] for part in parts]
+            yield name, parts[-1] | {"runs": seconds, "seconds": statistics.median(seconds)}
+        elif environment := WORKLOADS[name].environment:
             with environment(engine) as own:
                 yield from measure_in_one_jvm(engine, [name], scale, runs, budget, own | settings)
 
@@ -76,7 +86,8 @@ def measure_in_one_jvm(engine, names, scale, runs, budget, settings):
         jvm = psutil.Process(process.run(jvm_id))
         for name in names:
             workload = WORKLOADS[name]
-            rehearse(process, engine, name, scale)
+            if not workload.is_cold:
+                rehearse(process, engine, name, scale)
             with memory_samples(jvm) as memory:
                 measurement = process.run(run_trial, engine, name, scale, runs, budget)
             measurement.update(

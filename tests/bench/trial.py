@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.sessions import DELTA_SPARK, ROOT
+from support.upkeep import await_background
 
 CACHE = ROOT / ".build" / "bench"
 
@@ -70,6 +71,6 @@ class Trial:
             self.spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
         else:
             # A checkpoint may still be on its way into a table that is about to be deleted.
-            getattr(self.spark._jvm.org.apache.spark.sql.ochre.table.Background, "await")()
+            await_background(self.spark)
         for table in self._scratch.iterdir():
             shutil.rmtree(table)

@@ -13,6 +13,7 @@ from bench.inputs import SCATTERED, append, numbered_rows
 from support import comet
 from support.sessions import conf
 from support.streams import batches_with_rows
+from support.upkeep import VECTORS
 
 # A short workload is run this often untimed, then as often timed. With a checkpoint every ten
 # commits, exactly one falls among the timed runs.
@@ -34,14 +35,18 @@ class Workload:
     environment: Callable | None
     # The only line of Spark on which it runs, if there is one.
     line: str | None
+    # Each run gets a new JVM, and no rehearsal.
+    is_cold: bool
 
 
 WORKLOADS = {}
 
 
-def workload(*needs, goal, statistic="median", environment=None, line=None):
+def workload(*needs, goal, statistic="median", environment=None, line=None, is_cold=False):
     def register(function):
-        WORKLOADS[function.__name__] = Workload(function, needs, goal, statistic, environment, line)
+        WORKLOADS[function.__name__] = Workload(
+            function, needs, goal, statistic, environment, line, is_cold
+        )
         return function
 
     return register
@@ -85,7 +90,18 @@ def await_checkpoint(trial, path, version):
     trial.notes["checkpoint_lag_seconds"] = time.perf_counter() - start
 
 
-@short_workload(goal=10)
+@workload(goal=7, is_cold=True)
+def first_job(trial):
+    path = trial.new_path()
+    with trial.timed():
+        trial.spark.sql(f"CREATE TABLE delta.`{path}` (id LONG, payload STRING) USING delta")
+        append(numbered_rows(trial.spark, 0, 1000), path)
+        upsert(trial.spark, path, numbered_rows(trial.spark, 900, 200), ["id"])
+        found = trial.read(path).where("id % 100 = 0").collect()
+    return sorted(list(row) for row in found)
+
+
+@short_workload(goal=12)
 def small_append(trial):
     path = trial.new_path()
     for number, counts in short_runs():
@@ -96,7 +112,7 @@ def small_append(trial):
     return fingerprint(trial, path)
 
 
-@short_workload(goal=8)
+@short_workload(goal=15)
 def read_after_commit(trial):
     path, found = trial.new_path(), []
     for number, counts in short_runs():
@@ -118,7 +134,7 @@ def time_small_merges(trial, path):
     return fingerprint(trial, path)
 
 
-@short_workload(goal=6)
+@short_workload(goal=10)
 def small_merge(trial):
     return time_small_merges(trial, trial.new_path())
 
@@ -141,7 +157,7 @@ def copy_by_stream(trial, source, sink, **trigger):
     return writer.trigger(**trigger).start(sink)
 
 
-@short_workload(inputs.stream_source, goal=6)
+@short_workload(inputs.stream_source, goal=10)
 def micro_batch(trial, table):
     source = trial.copy_of(table)
     sink = trial.new_path()
@@ -227,10 +243,25 @@ def time_merge(trial, table, upserts, properties=None, columns=("*",)):
     )
 
 
-@workload(inputs.lineitem_parquet, goal=3)
+@workload(inputs.lineitem_parquet, goal=4)
 def bulk_write(trial, lineitem):
     source = trial.spark.read.parquet(lineitem)
     return time_write(trial, lambda path: append(source, path))
+
+
+@workload(inputs.lineitem_parquet, goal=5)
+def partitioned_write(trial, lineitem):
+    source = trial.spark.read.parquet(lineitem).selectExpr("*", "trunc(l_shipdate, 'MM') AS month")
+    return time_write(trial, source.write.format("delta").partitionBy("month").save)
+
+
+@workload(inputs.lineitem_parquet, goal=4)
+def nested_write(trial, lineitem):
+    # A sixth of lineitem is a million rows.
+    source = trial.spark.read.parquet(lineitem).where(
+        f"l_orderkey <= {1_000_000 * trial.scale:.0f}"
+    )
+    return time_write(trial, lambda path: append(source.selectExpr(*inputs.NESTED_COLUMNS), path))
 
 
 @workload(inputs.tpch_tables, goal=1.6)
@@ -296,19 +327,42 @@ def merge_recent_keys(trial, table, upserts):
     return time_merge(trial, table, upserts)
 
 
-@workload(inputs.lineitem_table, inputs.scattered_upserts, goal=6)
+@workload(inputs.lineitem_table, inputs.scattered_upserts, goal=7)
 def merge_scattered_keys(trial, table, upserts):
     return time_merge(trial, table, upserts)
 
 
-@workload(inputs.lineitem_table, inputs.scattered_upserts, goal=6)
+@workload(inputs.lineitem_table, inputs.scattered_upserts, goal=9)
 def merge_scattered_keys_vectors(trial, table, upserts):
-    return time_merge(trial, table, upserts, "delta.enableDeletionVectors = true")
+    return time_merge(trial, table, upserts, VECTORS)
 
 
 @workload(inputs.lineitem_table, goal=5)
 def delete_scattered(trial, table):
     return time_statement(trial, table, f"DELETE FROM {{}} WHERE {SCATTERED}")
+
+
+@workload(inputs.lineitem_table, goal=12)
+def update_one_column(trial, table):
+    return time_statement(trial, table, "UPDATE {} SET l_tax = l_tax + 0.01")
+
+
+@workload(inputs.lineitem_table, inputs.half_upserts, goal=4)
+def merge_half(trial, table, upserts):
+    return time_merge(trial, table, upserts)
+
+
+@workload(inputs.lineitem_table, inputs.aging_upserts, goal=15, statistic="mean")
+def aged_upserts(trial, table, rounds):
+    path, found = trial.copy_of(table), []
+    trial.spark.sql(f"ALTER TABLE delta.`{path}` SET TBLPROPERTIES ({VECTORS})")
+    for number in range(inputs.AGING_ROUNDS):
+        source = trial.spark.read.parquet(f"{rounds}/{number}.parquet")
+        key = source.first().l_orderkey
+        with trial.timed(counts=number >= inputs.AGING_ROUNDS - 4):
+            upsert(trial.spark, path, source, LINEITEM_KEYS)
+            found += trial.read(path).where(f"l_orderkey = {key}").collect()
+    return [queries.digest(found), fingerprint(trial, path)]
 
 
 @workload(inputs.fragmented_table, goal=6)
@@ -321,11 +375,6 @@ def zorder(trial, table):
     statement = "OPTIMIZE {} ZORDER BY (l_partkey, l_shipdate)"
     with conf(trial.spark, {"spark.databricks.delta.optimize.maxFileSize": str(16 << 20)}):
         return time_statement(trial, table, statement)
-
-
-@workload(inputs.lineitem_parquet, goal=None)
-def nested_write(trial, source):
-    return time_write(trial, lambda path: inputs.write_nested(trial.spark, source, path))
 
 
 @workload(inputs.nested_table, inputs.scattered_upserts, goal=None)

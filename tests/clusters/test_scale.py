@@ -46,16 +46,17 @@ def sent_to_the_driver(spark, statement):
 
 
 @pytest.mark.parametrize("settings", [{}, shuffled(12)], ids=["broadcast", "shuffled"])
-def test_a_merge_writes_a_file_for_each_partition(spark, path, settings):
-    """One for its updated rows, and one for its new ones."""
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_merge_writes_a_file_for_each_partition(spark, path, settings, in_place):
+    """One for its new rows, and one for the updated ones unless those stay in their six files."""
+    files = 7 if in_place else 2
     name = create(spark, path, "id long, day int, v long", "PARTITIONED BY (day)")
     write(spark.range(0, 3000, 1, 6).selectExpr("id", "int(id % 10) day", "0L v"), path)
     source = "SELECT id, int(id % 10) day, 1L v FROM range(0, 6000, 1, 12)"
-    with conf(spark, settings):
+    with conf(spark, {**settings, "spark.ochre.fastPath.patchRows": str(in_place)}):
         spark.sql(f"MERGE INTO {name} t USING ({source}) s ON t.id = s.id {UPSERT}")
-    assert set(Counter(add["partitionValues"]["day"] for add in actions(path, "add")).values()) == {
-        2
-    }
+    days = Counter(add["partitionValues"]["day"] for add in actions(path, "add"))
+    assert set(days.values()) == {files}
     assert table_rows(spark, path) == [(id, id % 10, 1) for id in range(6000)]
 
 

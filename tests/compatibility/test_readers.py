@@ -80,6 +80,7 @@ STAGES = {
     "written": (None, "true"),
     "deleted from": ("DELETE FROM {} WHERE id IN (3, 12)", "id NOT IN (3, 12)"),
     "updated": ("UPDATE {} SET double = double WHERE id < 8", "id NOT IN (3, 12)"),
+    "with copied columns": ("UPDATE {} SET small = small WHERE id > 13", "id NOT IN (3, 12)"),
     "optimized": ("OPTIMIZE {}", "id NOT IN (3, 12)"),
 }
 

@@ -118,12 +118,20 @@ def overwrite(draw):
         yield Step(f"INSERT OVERWRITE t BY NAME {new_rows(draw, draw.columns(), count=5)}")
 
 
+def through_parquet(frame):
+    """Returns a frame of the same rows that is columnar, where the settings allow."""
+    yield Step(f"{frame}.write.mode('overwrite').parquet('$dir/staged')", python=True)
+    return "spark.read.parquet('$dir/staged')"
+
+
 def append_frame(draw):
     evolve = draw.chance(0.4)
     frame = f"spark.sql({new_rows(draw, source_fields(draw, evolve))!r})"
     options = {"mergeSchema": "true"} if evolve else {}
     if draw.chance(0.3):
         options["maxRecordsPerFile"] = "2"
+    else:
+        frame = yield from through_parquet(frame)
     writer = f"{frame}.write.format('delta').mode('append').options(**{options})"
     endings = [f"{writer}.save('$dir/t')", f"{writer}.saveAsTable('t')"]
     endings.append(f"{frame}.writeTo('t').options(**{options}).append()")
@@ -133,6 +141,8 @@ def append_frame(draw):
 def overwrite_frame(draw):
     condition, rows = replaced_rows(draw)
     frame = f"spark.sql({every_column(draw, rows)!r})"
+    if "REPARTITION" not in rows:
+        frame = yield from through_parquet(frame)
     writer = f"{frame}.write.format('delta').mode('overwrite')"
     endings = [
         f"{writer}.option('replaceWhere', {condition!r}).save('$dir/t')",

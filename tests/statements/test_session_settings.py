@@ -11,7 +11,7 @@ from support.checks import raises
 from support.logs import actions, add_action, log_file, write_commit
 from support.sessions import conf
 from support.tables import append_ids, checkpoint, data_files, files_read, ids, read, write
-from support.upkeep import DELTA, VECTORS, Table
+from support.upkeep import DELTA, VECTORS, Table, await_background
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,7 @@ def test_the_session_can_ask_for_fewer_files(spark, path):
     assert len(actions(path, "add")) == 1
     with conf(spark, {DELTA + "autoCompact.enabled": "true", DELTA + "autoCompact.minNumFiles": 3}):
         append_ids(spark, path, 8, 10, files=2)
+    await_background(spark)
     assert len(Table(spark, path).live()) == 1
 
 

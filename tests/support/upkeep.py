@@ -92,3 +92,7 @@ def job_descriptions(spark, action):
     jobs = sorted(context.statusTracker().getJobIdsForGroup(group))
     described = [core.statusStore().job(job).description() for job in jobs]
     return [text.get() for text in described if text.isDefined()]
+
+
+def await_background(spark):
+    getattr(spark._jvm.org.apache.spark.sql.ochre.table.Background, "await")()

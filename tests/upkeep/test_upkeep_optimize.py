@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,9 +10,10 @@ from delta.tables import DeltaTable
 
 from support.checks import raises
 from support.logs import edit_commit
-from support.sessions import conf
+from support.peer import Peer
+from support.sessions import OCHRE, conf
 from support.tables import reopened
-from support.upkeep import DELTA, VECTORS, Table, job_descriptions
+from support.upkeep import DELTA, VECTORS, Table, await_background, job_descriptions
 
 SCATTERED = """SELECT id, abs(hash(id, 1)) % 10000 x,
     cast(abs(hash(id, 2)) % 9000 + 1000 AS string) y
@@ -167,10 +169,59 @@ def test_auto_compaction_takes_the_written_partitions_that_have_many_files(spark
     with conf(spark, {DELTA + "autoCompact.minNumFiles": 3}):
         for value in range(4, 7):
             table.sql(f"INSERT INTO $t VALUES ({value}, 1)")
+    await_background(spark)
     assert table.operations()[2:] == ["WRITE", "WRITE", "WRITE", "OPTIMIZE"]
     assert table.last("commitInfo")[0]["operationParameters"]["auto"] is True
     assert len(table.live()) == 5
     assert table.ids() == list(range(7))
+
+
+AUTOMATIC = "delta.autoOptimize.autoCompact = true"
+
+
+def test_auto_compaction_folds_in_a_large_vector(spark, table):
+    table.create("SELECT id FROM range(0, 100, 1, 1)", f"{AUTOMATIC}, {VECTORS}")
+    with conf(spark, {"spark.ochre.autoCompact.background": "false"}):
+        for end, has_vector in [(20, True), (30, False)]:
+            table.sql(f"DELETE FROM $t WHERE id < {end}")
+            assert ["deletionVector" in add for add in table.live().values()] == [has_vector]
+    assert table.ids() == list(range(30, 100))
+
+
+def test_auto_compaction_makes_no_statement_fail_or_run_again(spark, table):
+    table.create("SELECT 0L id", AUTOMATIC)
+    settings = {DELTA + "autoCompact.minNumFiles": 2, "spark.ochre.conflicts.maxReruns": 0}
+    with conf(spark, settings):
+        for number in range(1, 13):
+            table.sql(f"INSERT INTO $t VALUES ({number})")
+            table.sql("UPDATE $t SET id = id + 100")
+    await_background(spark)
+    assert table.ids() == sorted(id + 100 * min(12, 13 - id) for id in range(13))
+    assert len(table.live()) == 1
+
+
+def write_large_files_and_stop(spark, path):
+    spark.conf.set(DELTA + "autoCompact.minNumFiles", 2)
+    query = "SELECT id, sha1(string(id)) text FROM range(0, 400000, 1, 4)"
+    Table(spark, path).create("SELECT 0L id, '' text", AUTOMATIC).sql(f"INSERT INTO $t {query}")
+    spark.stop()
+
+
+def test_stopping_spark_waits_for_auto_compaction(table):
+    with closing(Peer(OCHRE)) as process:
+        process.run(write_large_files_and_stop, table.path)
+        assert table.operations()[-1] == "OPTIMIZE"
+    assert table.rows("count(*)") == [(400001,)]
+
+
+def test_clustering_rewrites_only_what_the_new_rows_overlap(table):
+    table.create(SCATTERED, layout="CLUSTER BY (id)")
+    with sized_for(table, 8):
+        table.sql("OPTIMIZE $t")
+        for new_id, rewritten in [(20, 2), (90000, 1)]:
+            table.sql(f"INSERT INTO $t VALUES ({new_id}, 1, '1')")
+            assert table.sql("OPTIMIZE $t")[0].metrics.numFilesRemoved == rewritten
+            assert table.sql("OPTIMIZE $t")[0].metrics.numFilesRemoved == 0
 
 
 def test_an_optimized_write_makes_one_file_a_partition_up_to_the_target_size(table):

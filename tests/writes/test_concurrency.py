@@ -105,6 +105,41 @@ def test_statements_on_different_rows_of_one_file_all_succeed(spark, path, has_v
     assert table_rows(spark, path) == [(id, 11 if id == 3 else 0) for id in (1, 3, 4, 5, 6, 8, 9)]
 
 
+def upsert_own_keys(spark, table, writer, rounds):
+    """The keys of the writers alternate, and are too many for the core to know them all."""
+    for number in range(rounds):
+        keys = f"SELECT * FROM range({writer}, {40000 + 8 * number}, 8, 1)"
+        spark.sql(f"""
+            MERGE INTO {table} t USING ({keys}) s ON t.id = s.id
+            WHEN MATCHED THEN UPDATE SET v = v + 1
+            WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, 1)""")
+    return process_metric(spark, "statementReruns")
+
+
+@WITH_AND_WITHOUT_VECTORS
+@pytest.mark.parametrize(
+    ("processes", "rounds"), [(0, 3), pytest.param(4, 6, marks=pytest.mark.slow)]
+)
+def test_eight_writers_of_their_own_keys_all_finish(spark, path, has_vectors, processes, rounds):
+    table = create(spark, path, "id BIGINT, v INT", enableDeletionVectors=has_vectors)
+    spark.sql(f"INSERT INTO {table} SELECT id, 0 FROM range(0, 40000, 1, 1)")
+    before = process_metric(spark, "statementReruns")
+    with ExitStack() as stack:
+        settings = {"spark.master": "local[1]", "spark.driver.memory": "1g"}
+        runners = [
+            stack.enter_context(closing(Peer(OCHRE, settings))).run for _ in range(processes)
+        ]
+        runners += [lambda work, *rest: work(spark, *rest) - before] * (8 - processes)
+        with ThreadPoolExecutor(8) as pool:
+            reruns = list(
+                pool.map(lambda at: runners[at](upsert_own_keys, table, at, rounds), range(8))
+            )
+    expected = [(id, rounds - max(0, id // 8 - 4999)) for id in range(40000 + 8 * (rounds - 1))]
+    assert table_rows(spark, path) == expected
+    assert any(reruns) != has_vectors
+    assert not Path(path, "_delta_log", "_ochre_queue").exists()
+
+
 def upsert_while(spark, path, other_statement, key=1):
     """Another writer's statement commits after the MERGE has chosen its version."""
     spark.sql(other_statement.format(f"delta.`{path}`"))
@@ -141,6 +176,26 @@ def test_a_merge_runs_again_only_if_it_must(spark, ledger, other, reruns, expect
     upsert_while(spark, ledger, other)
     assert table_rows(spark, ledger) == expected
     assert counts() == [before[0] + reruns, before[1] + 1 - reruns]
+
+
+@pytest.mark.parametrize(
+    ("other", "reruns", "expected"),
+    [
+        ("DELETE FROM {} WHERE id = 0", 0, [(1, 1), (2, 0), (3, 0)]),
+        ("UPDATE {} SET v = 5 WHERE id != 1", 0, [(0, 5), (1, 1), (2, 5), (3, 5)]),
+        ("OPTIMIZE {}", 0, [(0, 0), (1, 1), (2, 0), (3, 0)]),
+        ("UPDATE {} SET v = 5 WHERE id = 1", 1, [(0, 0), (1, 6), (2, 0), (3, 0)]),
+        ("UPDATE {} SET id = 1 WHERE id = 3", 1, [(0, 0), (1, 1), (1, 1), (2, 0)]),
+    ],
+)
+def test_with_vectors_only_the_same_rows_conflict(spark, ledger, other, reruns, expected):
+    spark.sql(
+        f"ALTER TABLE delta.`{ledger}` SET TBLPROPERTIES (delta.enableDeletionVectors = true)"
+    )
+    before = process_metric(spark, "statementReruns")
+    upsert_while(spark, ledger, other)
+    assert table_rows(spark, ledger) == expected
+    assert process_metric(spark, "statementReruns") == before + reruns
 
 
 def test_the_number_of_reruns_is_a_setting(spark, ledger):

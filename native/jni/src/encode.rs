@@ -138,6 +138,10 @@ pub fn new_rows(rows: &NewRows) -> Result<wire::NewRows> {
     Ok(wire::NewRows {
         definition: definition(&rows.definition),
         gathers_partitions: rows.gathers_partitions,
+        patching: rows.patching.as_ref().map(|it| wire::Patching {
+            columns: it.columns.iter().map(|at| *at as u32).collect(),
+            takes_whole_rows: it.takes_whole_rows,
+        }),
         checks: checks.into_iter().map(|check| wire::Check { name: check.name, sql: check.sql }).collect(),
         fills: fills.collect(),
         needs: needs(&rows.needs()),

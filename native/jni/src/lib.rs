@@ -3,6 +3,7 @@
 //! `schema/` describes every call in both directions. `services` answers the jar's, and `jvm` has the
 //! core's traits as the jar serves them.
 
+mod column_buffers;
 mod column_layout;
 mod decode;
 mod encode;

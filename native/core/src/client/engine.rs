@@ -26,4 +26,10 @@ pub trait Engine: Cluster {
     /// Offers it a checkpoint of about `files` files. If the answer is true, the engine calls
     /// [`write_checkpoint`](super::write_checkpoint) later. Otherwise the core writes it now.
     fn defers_checkpoint(&self, version: i64, table_id: &str, files: i64) -> Result<bool>;
+
+    /// Offers it the auto-compaction that follows a version. If the answer is true, the engine calls
+    /// `maintenance::compact_after` later. Otherwise the core does it now.
+    fn defers_compaction(&self, _version: i64) -> Result<bool> {
+        Ok(false)
+    }
 }

@@ -4,6 +4,7 @@ mod after_commit;
 mod engine;
 pub(crate) mod manifests;
 mod queries;
+mod turns;
 
 use std::sync::Arc;
 
@@ -13,13 +14,14 @@ pub use after_commit::write_checkpoint;
 pub use engine::Engine;
 pub use queries::{Found, Insert, Inserted, NewRows, NoQueries, Queries, Selection};
 
+use self::turns::Ticket;
 use crate::jobs::Runner;
 use crate::protocol::actions::Add;
 use crate::protocol::dependencies::Dependency;
 use crate::protocol::row_rules::RowRules;
 use crate::protocol::{Definition, Options};
 use crate::snapshot::{Snapshot, Table};
-use crate::transaction::{Committed, Settings, Transaction, outlives_loss, rerun_delay};
+use crate::transaction::{Committed, Reconcile, Settings, Transaction, outlives_loss, runs_again};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// A table, the settings to change it under, and perhaps an engine. Every operation takes one.
@@ -64,7 +66,10 @@ impl Client {
 
     /// A transaction on the latest version, or one that creates the table if there is none.
     pub(crate) fn begin_or_create(&self) -> Result<Transaction> {
-        let known = self.just_listed.0.lock().take();
+        // From here on, no auto-compaction of this process can get between the version and its transaction.
+        let _presence = self.table.log.environment.writers.join(self.table.root.clone().into());
+        let known =
+            self.just_listed.0.lock().take().filter(|it| self.table.newest_seen_version() <= Some(it.version()));
         self.begin_at(if known.is_some() { known } else { self.table.try_latest()? })
     }
 
@@ -84,17 +89,39 @@ impl Client {
         may_rerun: impl Fn() -> bool,
         mut attempt: impl FnMut(Transaction) -> Result<T>,
     ) -> Result<T> {
-        let (environment, mut failures) = (&self.table.log.environment, 0);
+        let (table, mut failures, mut ticket) = (&self.table, 0, None);
+        let mut transaction = self.begin()?;
+        if table.has_queue() && self.despite_the_queue(turns::give_way(table))? == Some(true) {
+            transaction = self.begin()?;
+        }
         loop {
-            match attempt(self.begin()?) {
-                Err(error) if error.kind == ErrorKind::Conflict && may_rerun() => {
-                    failures += 1;
-                    let random = environment.host.new_id().as_u128() as u64;
-                    environment.host.sleep(rerun_delay(error.class, failures, &self.settings, random).ok_or(error)?);
-                    environment.check_interrupt()?;
-                }
+            let started = table.now();
+            failures += 1;
+            match attempt(transaction) {
+                Err(error)
+                    if error.kind == ErrorKind::Conflict
+                        && may_rerun()
+                        && runs_again(error.class, failures, &self.settings) => {}
                 other => return other,
             }
+            if ticket.is_none() {
+                ticket = self.despite_the_queue(Ticket::take(table, table.now() - started))?;
+            }
+            self.despite_the_queue(ticket.as_ref().map_or(Ok(()), Ticket::await_turn))?;
+            table.log.environment.check_interrupt()?;
+            transaction = self.begin()?;
+        }
+    }
+
+    /// A statement that cannot use the queue takes its chances.
+    fn despite_the_queue<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
+            other => Ok(self
+                .table
+                .log
+                .environment
+                .tolerate(other, || "A statement runs without waiting for its turn.".into())),
         }
     }
 
@@ -144,7 +171,12 @@ impl Client {
 
     /// Commits, then writes the checkpoint if one is due and brings the table's manifests up to date.
     pub fn commit(&self, transaction: Transaction) -> Result<Committed> {
-        self.commit_with(transaction, false)
+        self.commit_with(transaction, false, None)
+    }
+
+    /// The same, but a conflict over files stands only if `reconcile` cannot settle it.
+    pub(crate) fn commit_or(&self, transaction: Transaction, reconcile: Option<&mut Reconcile>) -> Result<Committed> {
+        self.commit_with(transaction, false, reconcile)
     }
 
     /// The same, unless nothing is staged and the settings ask for no record of that.
@@ -164,7 +196,7 @@ impl Client {
     /// Commits right after the version that was read, or not at all.
     pub(crate) fn commit_next(&self, mut transaction: Transaction, wants_checkpoint: bool) -> Result<Committed> {
         transaction.settings.delta.0.insert("maxCommitAttempts".into(), "1".into());
-        self.commit_with(transaction, wants_checkpoint).map_err(|error| match error.kind {
+        self.commit_with(transaction, wants_checkpoint, None).map_err(|error| match error.kind {
             ErrorKind::Conflict => {
                 let message =
                     format!("Another writer committed to {} meanwhile. Run the operation again.", self.table.root);
@@ -181,18 +213,23 @@ impl Client {
         written: &[Add],
         wants_checkpoint: bool,
     ) -> Result<()> {
-        let outcome = self.commit_with(transaction, wants_checkpoint);
+        let outcome = self.commit_with(transaction, wants_checkpoint, None);
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict) {
             self.jobs().discard(written);
         }
         outcome.map(drop)
     }
 
-    fn commit_with(&self, transaction: Transaction, wants_checkpoint: bool) -> Result<Committed> {
+    fn commit_with(
+        &self,
+        transaction: Transaction,
+        wants_checkpoint: bool,
+        reconcile: Option<&mut Reconcile>,
+    ) -> Result<Committed> {
         let table = transaction.definition()?.clone();
         // A checkpoint that a command asks for is part of its work, so it counts as a small one.
         let files = transaction.base().filter(|_| !wants_checkpoint).map_or(0, Snapshot::estimated_file_count);
-        let mut commit = transaction.commit()?;
+        let mut commit = transaction.commit_or(reconcile)?;
         commit.is_checkpoint_due |= wants_checkpoint;
         after_commit::follow(self.jobs(), self.engine.as_deref(), &table, commit, files).map(|()| commit)
     }

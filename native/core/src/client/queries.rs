@@ -5,7 +5,7 @@ use std::sync::Arc;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{EngineNeeds, FileOptions, RowOrigin, RowWriter, Target, Written};
+use crate::data::{EngineNeeds, FileOptions, PatchWriter, Patching, RowOrigin, RowWriter, Target, Written};
 use crate::jobs::TaskPlace;
 use crate::protocol::Definition;
 use crate::protocol::schema::StructType;
@@ -42,10 +42,21 @@ pub trait Queries {
         Ok(None)
     }
 
+    /// The names of the top-level columns that the statement's updates assign, if the engine can give patches.
+    fn name_assigned_columns(&mut self) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
     /// Marks the rows to change among the files of [`ReadSet::prune`], and writes the new version of
-    /// each one that is updated. Each task marks a copy of `marks`, and ends with [`Marks::set_aside`].
+    /// each one that is updated, or its patch if [`NewRows::patching`] says so. Each task marks a copy of `marks`, and ends with [`Marks::set_aside`].
     fn find(&mut self, _marks: &Marks, _updates: &NewRows) -> Result<Found> {
         Err(lacks("find rows"))
+    }
+
+    /// Whether [`Queries::find`] might mark any row if it had this read set, whose few files other writers have
+    /// added. The attempt goes on afterwards.
+    fn may_find_among(&mut self, _read_set: &Arc<ReadSet>) -> Result<bool> {
+        Ok(true)
     }
 
     /// Writes the statement's new rows.
@@ -112,6 +123,8 @@ pub struct NewRows {
     pub definition: Arc<Definition>,
     /// The engine should gather each partition's rows into few tasks.
     pub gathers_partitions: bool,
+    /// If there is one, updated rows are marked as [`Fate::Patched`](crate::transaction::Fate::Patched), and go to [`NewRows::patch_writer`].
+    pub patching: Option<Patching>,
     options: FileOptions,
     origin: RowOrigin,
     records_changes: bool,
@@ -126,6 +139,7 @@ impl NewRows {
         Ok(Self {
             definition,
             gathers_partitions: transaction.gathers_partitions,
+            patching: None,
             options: transaction.file_options.clone(),
             origin,
             records_changes,
@@ -138,14 +152,24 @@ impl NewRows {
     }
 
     /// The writer of one task.
-    pub fn writer(&self, TaskPlace { table, engine_files, number, memory }: TaskPlace) -> Result<RowWriter> {
-        let target = Target {
+    pub fn writer(&self, place: TaskPlace) -> Result<RowWriter> {
+        RowWriter::new(self.target(place), self.origin, self.records_changes)
+    }
+
+    /// The writer of patches for one of so many `tasks`, each of which has a copy of `marks`.
+    pub fn patch_writer(&self, place: TaskPlace, marks: &Marks, tasks: usize) -> Result<PatchWriter> {
+        let patching = self.patching.as_ref().ok_or_else(|| Error::misuse("The statement takes no patches."))?;
+        PatchWriter::new(self.target(place), patching, marks.max_inline_bytes(tasks))
+    }
+
+    fn target(&self, TaskPlace { table, engine_files, number, memory, threads }: TaskPlace) -> Target {
+        Target {
             engine_files,
             task: number,
             memory,
+            threads,
             ..table.target(self.definition.clone(), self.options.clone())
-        };
-        RowWriter::new(target, self.origin, self.records_changes)
+        }
     }
 }
 

@@ -19,7 +19,7 @@ use crate::{Error, ErrorClass, Result};
 
 const EXACT: CastOptions = CastOptions { safe: false, format_options: arrow_cast::display::FormatOptions::new() };
 
-pub(super) struct Conformer {
+pub(crate) struct Conformer {
     /// Fields that have an id are matched by it, not by name.
     pub by_id: bool,
 }

@@ -28,6 +28,7 @@ use crate::storage::{ParquetReader, REQUESTS_AT_ONCE};
 use crate::{Error, ErrorKind, Result};
 
 /// A data file whose footer has been read.
+#[derive(Clone)]
 pub struct FileReader {
     layout: Arc<Layout>,
     add: Add,
@@ -142,6 +143,15 @@ impl FileReader {
     /// False if the engine has to.
     pub(crate) fn is_read_by_core(&self) -> bool {
         self.file.is_ok()
+    }
+
+    pub(super) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// `None` if the engine has to read it.
+    pub(super) fn parquet(&self) -> Option<&ParquetReader> {
+        self.file.as_ref().ok()
     }
 
     /// How many rows the file holds, deleted ones included.

@@ -7,6 +7,7 @@ use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_buffer::NullBuffer;
 use serde::{Deserialize, Serialize};
 
+use super::copied_chunks::CopiedChunks;
 use super::layout::{Layout, StatsSource, Target};
 use super::old_times;
 use super::parquet_writer::ParquetWriter;
@@ -37,6 +38,10 @@ pub struct WrittenFile {
 pub(crate) struct FileWriter {
     layout: Arc<Layout>,
     partition: Arc<PartitionValues>,
+    /// Whether its rows come in an order by which queries can skip pages.
+    is_clustered: bool,
+    /// The file whose place in the table's clustering its files take.
+    heir_of: Option<Add>,
     open: Option<OpenFile>,
     written: Vec<WrittenFile>,
 }
@@ -70,27 +75,83 @@ impl Drop for EngineFile {
 
 impl FileWriter {
     pub fn new(layout: Arc<Layout>, partition: Arc<PartitionValues>) -> Self {
-        Self { layout, partition, open: None, written: Vec::new() }
+        let is_clustered = layout.target.options.tuning.is_clustered;
+        Self { layout, partition, is_clustered, heir_of: None, open: None, written: Vec::new() }
+    }
+
+    /// For rows that keep the order of this file.
+    pub fn succeeding(layout: Arc<Layout>, old: &Add) -> Self {
+        let mut writer = Self::new(layout, old.partition_values.clone());
+        writer.is_clustered = old.clustering_provider.is_some();
+        writer
+    }
+
+    /// Says that its files are as well clustered as this one.
+    pub fn inherit_clustering(&mut self, old: &Add) {
+        self.heir_of = old.clustering_provider.is_some().then(|| old.clone());
+    }
+
+    pub(super) fn layout(&self) -> &Arc<Layout> {
+        &self.layout
+    }
+
+    fn max_rows(&self) -> u64 {
+        self.layout.target.options.max_rows.filter(|rows| *rows > 0).unwrap_or(u64::MAX)
     }
 
     /// Takes rows with the columns of [`Layout::rows`].
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let options = self.layout.target.options.clone();
-        let max_rows = options.max_rows.filter(|rows| *rows > 0).unwrap_or(u64::MAX);
         let mut done = 0;
         while done < batch.num_rows() {
             let mut file = self.open.take().map_or_else(|| self.create(batch), Ok)?;
-            let count = (max_rows - file.rows).min((batch.num_rows() - done) as u64) as usize;
+            let count = (self.max_rows() - file.rows).min((batch.num_rows() - done) as u64) as usize;
             file.write(&self.layout, batch.slice(done, count))?;
             done += count;
-            let is_full =
-                file.rows >= max_rows || options.max_bytes.is_some_and(|max| file.parquet.estimated_size() >= max);
-            self.open = Some(file);
-            if is_full {
-                self.close_file()?;
-            }
+            self.keep_unless_full(file)?;
         }
         Ok(())
+    }
+
+    fn keep_unless_full(&mut self, file: OpenFile) -> Result<()> {
+        let max_bytes = self.layout.target.options.max_bytes;
+        let is_full = file.rows >= self.max_rows() || max_bytes.is_some_and(|max| file.parquet.estimated_size() >= max);
+        self.open = Some(file);
+        if is_full { self.close_file() } else { Ok(()) }
+    }
+
+    /// Whether so many more rows would go to one file.
+    pub(super) fn has_room_for(&self, rows: u64) -> bool {
+        rows <= self.max_rows() - self.open.as_ref().map_or(0, |file| file.rows)
+    }
+
+    /// Writes a row group of these chunks and of the other columns of the rows that `rest` gives. `null_counts`
+    /// are those of the statistics columns for which the rows do not speak.
+    pub(super) fn splice(
+        &mut self,
+        copied: CopiedChunks,
+        null_counts: &[Option<i64>],
+        rest: impl FnOnce(&mut dyn FnMut(&RecordBatch) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut open, rows) = (self.open.take(), copied.rows as u64);
+        let (rows_before, nulls_before) =
+            open.as_ref().map_or((0, vec![0; null_counts.len()]), |file| (file.rows, file.null_counts.clone()));
+        let mut copied = Some(copied);
+        // A new file chooses its encodings by its first rows.
+        let mut begun = |open: Option<OpenFile>, first: &RecordBatch| {
+            let mut file = open.map_or_else(|| self.create(first), Ok)?;
+            copied.take().map_or(Ok(()), |copied| file.parquet.begin_copy(copied)).map(|()| file)
+        };
+        rest(&mut |batch| {
+            let file = begun(open.take(), batch)?;
+            open.insert(file).write(&self.layout, batch.clone())
+        })?;
+        let mut file = begun(open, &RecordBatch::new_empty(self.layout.rows_arrow.clone()))?;
+        file.parquet.end_row_group()?;
+        file.rows = rows_before + rows;
+        for ((count, before), known) in file.null_counts.iter_mut().zip(nulls_before).zip(null_counts) {
+            *count = known.map_or(*count, |more| before + more);
+        }
+        self.keep_unless_full(file)
     }
 
     /// The memory that its open row group holds besides finished pages.
@@ -114,14 +175,21 @@ impl FileWriter {
 
     pub fn finish(mut self) -> Result<Vec<WrittenFile>> {
         self.close_file()?;
-        Ok(std::mem::take(&mut self.written))
+        Ok(self.take_written())
+    }
+
+    fn take_written(&mut self) -> Vec<WrittenFile> {
+        let mut written = std::mem::take(&mut self.written);
+        self.heir_of.iter().for_each(|old| written.iter_mut().for_each(|file| file.add.take_clustering_of(old)));
+        written
     }
 
     fn create(&self, first: &RecordBatch) -> Result<OpenFile> {
         let Layout { target, stored, stored_arrow, stats, .. } = self.layout.as_ref();
         let name = self.layout.new_file_name(&self.partition);
         let (location, schemas) = (target.root.join(&name), (stored, stored_arrow.clone()));
-        let settings = self.layout.settings(&self.layout.stored_columns(first)?);
+        let mut settings = self.layout.settings(&self.layout.stored_columns(first)?);
+        settings.tuning.is_clustered = self.is_clustered;
         let room = self.layout.page_room.clone();
         target.environment.writes.count(self.layout.write_obstacle.is_none());
         let (parquet, by_engine) = match &self.layout.write_obstacle {
@@ -193,7 +261,7 @@ impl Closing {
     /// The files of each writer.
     pub fn finish(mut self) -> Result<Vec<Vec<WrittenFile>>> {
         self.close_open()?;
-        Ok(self.writers.iter_mut().map(|writer| std::mem::take(&mut writer.written)).collect())
+        Ok(self.writers.iter_mut().map(FileWriter::take_written).collect())
     }
 }
 

@@ -72,6 +72,8 @@ pub struct Target {
     pub task: u32,
     /// About how many bytes of rows and pages may be in memory. The rest wait on disk, or in the store.
     pub memory: usize,
+    /// How many threads may encode a file's columns.
+    pub threads: usize,
 }
 
 impl Target {
@@ -187,7 +189,13 @@ impl Layout {
             // A maximum is taken from up to twice the prefix, in characters of up to four bytes.
             exact_bound_bytes: 8 * self.prefix.length + 16,
             bloom_filters: self.format.bloom_filters.clone(),
+            threads: self.target.threads.min(self.target.storage.threads()),
         }
+    }
+
+    /// That of the top-level column in which `column` lies, among the stored ones.
+    pub(super) fn stored_position(&self, column: &Column) -> Option<usize> {
+        self.stored.fields.iter().position(|field| column.physical.first() == Some(&field.name))
     }
 
     pub(super) fn stored_columns(&self, rows: &RecordBatch) -> Result<RecordBatch> {

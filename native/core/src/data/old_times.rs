@@ -5,6 +5,7 @@ use arrow_array::types::{Date32Type, TimestampMicrosecondType};
 use arrow_array::{Array, RecordBatch};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, TimeUnit};
+use parquet::basic::LogicalType;
 
 use super::options::Writing;
 use crate::{Error, ErrorClass, Result};
@@ -21,6 +22,15 @@ pub(super) fn check(stored: &RecordBatch, writing: &Writing) -> Result<()> {
         return Err(Error::invalid(ErrorClass::WRITE_ANCIENT_DATETIME, message));
     }
     Ok(())
+}
+
+/// Whether a leaf of this type, whose lowest value is given in days or microseconds, would fail [`check`].
+pub(super) fn refuses(leaf: Option<&LogicalType>, lowest: Option<i64>, writing: &Writing) -> bool {
+    match leaf {
+        Some(LogicalType::Date) => writing.refuses_old_dates && lowest < Some(FIRST_AGREED_DAY.into()),
+        Some(LogicalType::Timestamp(_)) => writing.refuses_old_timestamps && lowest < Some(FIRST_AGREED_MICROSECOND),
+        _ => false,
+    }
 }
 
 fn has_refused(array: &dyn Array, writing: &Writing) -> bool {

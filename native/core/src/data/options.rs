@@ -110,6 +110,8 @@ pub struct Writing {
     pub has_legacy_layout: bool,
     /// Variant groups are to say that they are variants.
     pub annotates_variants: bool,
+    /// No column chunk of an old file is copied as it is.
+    pub encodes_all: bool,
     /// The name of a Parquet setting that the core's writer lacks.
     pub unknown_setting: Option<String>,
     /// The engine can only open files whose names are ASCII.

@@ -1,5 +1,6 @@
 //! One Parquet file being written, and what was seen of each of its leaves.
 
+use std::cmp::Reverse;
 use std::io;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
@@ -21,6 +22,7 @@ use parquet::schema::types::SchemaDescriptor;
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
+use super::copied_chunks::{CopiedChunks, leaves_by_column};
 use super::pages::{PageRoom, Pages};
 use super::parquet_schema::parquet_schema;
 use super::parquet_sink::Sink;
@@ -30,7 +32,7 @@ use crate::protocol::value::Value;
 use crate::protocol::{Location, Options};
 use crate::skipping::statistics::LeafStats;
 use crate::storage::{ParquetFile, Storage, Upload, Visibility};
-use crate::{Error, Result, VERSION};
+use crate::{Error, Result, VERSION, parallel};
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 const ROW_GROUP_BYTES: usize = 128 << 20;
@@ -44,11 +46,13 @@ const PAGE_BYTES: RangeInclusive<usize> = 8 << 10..=1 << 20;
 const BYTES_PER_WAITING_VALUE: usize = 8;
 /// If the encoders grow by this much all the same, their row group ends early.
 const MAX_ENCODER_BYTES: usize = 256 << 20;
+/// Fewer values are encoded in the time that a thread takes to start.
+const VALUES_PER_THREAD: usize = 16 << 10;
 /// Parquet's default for the bounds of a page.
 const MIN_BOUND_BYTES: usize = 64;
 
 /// Those of Parquet's settings that this writer follows.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tuning {
     row_group_bytes: Option<NonZeroUsize>,
     row_group_rows: Option<NonZeroUsize>,
@@ -62,6 +66,11 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    /// Whether the user has set none of them.
+    pub(super) fn is_default(&self) -> bool {
+        *self == Self { is_clustered: self.is_clustered, ..Self::default() }
+    }
+
     /// False if the setting is not one of them.
     pub(super) fn set(&mut self, name: &str, text: &str) -> Result<bool> {
         let size = || text.trim().parse().map(Some).map_err(|_| Options::illegal(name, text, "a positive number"));
@@ -109,6 +118,8 @@ pub(crate) struct WriterSettings {
     pub plain_leaves: Vec<bool>,
     pub tuning: Tuning,
     pub bloom_filters: Vec<BloomFilter>,
+    /// How many may encode columns side by side.
+    pub threads: usize,
 }
 
 impl WriterSettings {
@@ -157,6 +168,11 @@ pub(crate) struct ParquetWriter {
     /// The memory that they took before their first row.
     idle_bytes: usize,
     rows_in_group: usize,
+    /// The columns of the open row group that are not encoded.
+    copied: Option<CopiedChunks>,
+    /// How many leaves each column has.
+    widths: Vec<usize>,
+    threads: usize,
     leaves: Vec<LeafStats>,
 }
 
@@ -199,6 +215,9 @@ impl ParquetWriter {
         let (factory, file) = open().map_err(|cause| failure(&location, cause))?;
         let leaves = vec![LeafStats { null_count: Some(0), ..LeafStats::default() }; file.schema_descr().num_columns()];
         Ok(Self {
+            widths: leaves_by_column(file.schema_descr()).iter().map(Vec::len).collect(),
+            threads: settings.threads,
+            copied: None,
             location,
             file,
             factory,
@@ -213,14 +232,24 @@ impl ParquetWriter {
         })
     }
 
+    /// Starts a row group that has these chunks. The rows that follow fill in its other columns, until it is ended.
+    pub fn begin_copy(&mut self, chunks: CopiedChunks) -> Result<()> {
+        self.end_row_group()?;
+        self.copied = Some(chunks);
+        Ok(())
+    }
+
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if self.copied.is_some() {
+            return self.encode(batch);
+        }
         let Tuning { row_group_bytes, row_group_rows, .. } = self.tuning;
         let mut done = 0;
         while done < batch.num_rows() {
             let room = row_group_rows.map_or(usize::MAX, |limit| limit.get() - self.rows_in_group);
             let step = row_group_bytes.map_or(usize::MAX, |_| ROWS_PER_SIZE_CHECK);
             let count = (batch.num_rows() - done).min(room).min(step);
-            self.encode(&batch.slice(done, count)).map_err(|cause| failure(&self.location, cause))?;
+            self.encode(&batch.slice(done, count))?;
             done += count;
             let is_full = match (row_group_bytes, row_group_rows) {
                 (None, None) => self.rows_in_group >= ROW_GROUP_ROWS || self.encoded_bytes() >= ROW_GROUP_BYTES,
@@ -234,15 +263,34 @@ impl ParquetWriter {
         Ok(())
     }
 
-    fn encode(&mut self, batch: &RecordBatch) -> Result<(), ParquetError> {
+    fn encode(&mut self, batch: &RecordBatch) -> Result<()> {
         if self.columns.is_empty() {
-            self.columns = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
+            let columns = self.factory.create_column_writers(self.file.flushed_row_groups().len());
+            self.columns = columns.map_err(|cause| failure(&self.location, cause))?;
             self.idle_bytes = self.encoder_bytes();
         }
-        let mut columns = self.columns.iter_mut();
-        for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
-            compute_leaves(field, array)?.iter().zip(&mut columns).try_for_each(|(leaf, column)| column.write(leaf))?;
+        let (mut rest, mut work) = (&mut self.columns[..], Vec::new());
+        for (at, (field, array)) in self.schema.fields().iter().zip(batch.columns()).enumerate() {
+            let encoders = rest.split_off_mut(..self.widths[at]).unwrap_or_default();
+            if self.copied.as_ref().is_none_or(|copied| !copied.is_copied[at]) {
+                work.push((field, array, encoders));
+            }
         }
+        let threads = self.threads.min(batch.num_rows() * work.len() / VALUES_PER_THREAD);
+        if threads > 1 {
+            // The longest first, so that no thread is left alone with it.
+            work.sort_by_cached_key(|(_, array, _)| Reverse(array.get_buffer_memory_size()));
+        }
+        parallel::map(
+            threads,
+            || false,
+            work,
+            |(field, array, encoders)| {
+                let leaves = compute_leaves(field, array).map_err(|cause| failure(&self.location, cause))?;
+                let written = leaves.iter().zip(encoders).try_for_each(|(leaf, encoder)| encoder.write(leaf));
+                written.map_err(|cause| failure(&self.location, cause))
+            },
+        )?;
         self.rows_in_group += batch.num_rows();
         Ok(())
     }
@@ -268,15 +316,29 @@ impl ParquetWriter {
     }
 
     fn flush_columns(&mut self) -> Result<(), ParquetError> {
-        if self.columns.is_empty() {
+        if self.columns.is_empty() && self.copied.is_none() {
             return Ok(());
         }
+        let (mut encoders, mut copied) = (std::mem::take(&mut self.columns).into_iter(), self.copied.take());
         let mut group = self.file.next_row_group()?;
-        for (leaf, (column, seen)) in std::mem::take(&mut self.columns).into_iter().zip(&mut self.leaves).enumerate() {
-            let mut close = column.close()?.close().clone();
-            observe(seen, &close.metadata);
-            drop_unfit_bounds(&mut close, self.bound_bytes)?;
-            group.append_column(&self.pages.take_chunk(leaf, &mut close)?, close)?;
+        for (leaf, seen) in self.leaves.iter_mut().enumerate() {
+            // The row group refuses chunks with different numbers of rows.
+            match (
+                copied.as_mut().and_then(|copied| Some((copied.by_leaf.remove(&leaf)?, &copied.bytes))),
+                encoders.next(),
+            ) {
+                (Some((close, bytes)), _) => {
+                    observe(seen, &close.metadata);
+                    group.append_column(bytes, close).map_err(|cause| bytes.in_place_of(cause))?;
+                }
+                (None, Some(encoder)) => {
+                    let mut close = encoder.close()?.close().clone();
+                    observe(seen, &close.metadata);
+                    drop_unfit_bounds(&mut close, self.bound_bytes)?;
+                    group.append_column(&self.pages.take_chunk(leaf, &mut close)?, close)?;
+                }
+                (None, None) => return Err(ParquetError::General("a column of a copied row group got no rows".into())),
+            }
         }
         self.rows_in_group = 0;
         self.pages.clear();

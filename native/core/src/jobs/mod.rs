@@ -2,13 +2,15 @@
 
 pub(crate) mod cells;
 mod change_rows;
+mod copier;
 pub(crate) mod files;
 mod rewrite;
 mod runner;
 mod task;
 mod work;
 
-pub(crate) use change_rows::{ChangeRows, ChangedRows};
+pub(crate) use change_rows::{ChangeRows, ChangedRows, rows_of, with_vector};
+pub(crate) use copier::Method;
 pub(crate) use rewrite::Rewrite;
 pub use runner::Cluster;
 pub(crate) use runner::Runner;

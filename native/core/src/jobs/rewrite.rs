@@ -11,13 +11,16 @@ use serde::{Deserialize, Serialize};
 use super::cells::{Cells, Router, Sample};
 use super::work::{Context, REQUEST_BYTES, Work, total_size};
 use crate::data::{
-    FileKind, FileReader, FileWriter, Layout, OrderedWriter, PartitionedWriter, WrittenFile, with_names,
+    CopyPlan, FileKind, FileReader, FileWriter, Layout, OrderedWriter, PartitionedWriter, Target, WrittenFile,
+    with_names,
 };
 use crate::protocol::actions::{Add, PartitionValues};
 use crate::{Error, Result, parallel};
 
 /// Decoded batches that may wait for the encoder.
 const WAITING_BATCHES: usize = 4;
+/// A row group of this size would compress and scan no better as part of a larger one.
+const LARGE_GROUP_BYTES: i64 = 8 << 20;
 /// Rows are put in order down to cells of about this many, which is half a page.
 const ROWS_PER_CELL: u64 = 2048;
 const SAMPLES_PER_CELL: u64 = 16;
@@ -48,6 +51,20 @@ impl Rewrite {
         }
     }
 
+    /// Writes the files one after the other, and copies their row groups that are large already.
+    fn join(&self, layout: &Arc<Layout>) -> Result<Rewritten> {
+        let (mut writer, mut rows_in) = (FileWriter::new(layout.clone(), self.partition.clone()), Vec::new());
+        for reader in FileReader::open_all(layout, self.files.iter().collect(), Default::default()) {
+            let reader = reader?;
+            let (live, none) = (reader.live_positions(), Default::default());
+            let plan =
+                CopyPlan { shown: &live, kept: &live, edited: (&none, &[]), least_group_bytes: LARGE_GROUP_BYTES };
+            writer.copy_from(&reader, &plan, |rows, _| Ok(rows))?;
+            rows_in.push(live.len());
+        }
+        Ok(Rewritten { rows_in, outputs: vec![writer.finish()?] })
+    }
+
     /// A router to cells that are smaller than a page, and the cells of each output.
     fn fine_cells(&self, layout: &Arc<Layout>) -> Result<(Router, Vec<Range<usize>>)> {
         let most_samples = layout.target.share_of_memory(4) / (SAMPLED_KEY_BYTES * self.order.len());
@@ -73,8 +90,8 @@ impl Rewrite {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Rewritten {
-    /// The live rows of the old files, by their footers and deletion vectors.
-    pub rows_in: u64,
+    /// The live rows of each old file, by its footer and its deletion vector.
+    pub rows_in: Vec<u64>,
     /// The files of each output.
     pub outputs: Outputs,
 }
@@ -92,15 +109,21 @@ impl Work for Rewrite {
         target.options.max_rows =
             target.options.max_rows.filter(|rows| *rows > 0).into_iter().chain(self.max_rows).min();
         target.options.tuning.is_clustered = !self.order.is_empty();
+        let may_join = self.router.is_none()
+            && self.order.is_empty()
+            && old.target.definition.metadata == target.definition.metadata;
+        if may_join && self.files.iter().any(|file| file.size >= LARGE_GROUP_BYTES) {
+            return self.join(&Layout::new(Target { threads: context.threads, ..target }, FileKind::MovedRows)?);
+        }
         let new = Layout::new(target, FileKind::MovedRows)?;
         let (fine, cells) = (!self.order.is_empty()).then(|| self.fine_cells(&old)).transpose()?.unzip();
         let find_cells = fine.as_ref().or(self.router.as_ref()).map(Router::finder);
-        let mut rows_in = 0;
+        let mut rows_in = Vec::new();
         let read = |send: &mut dyn FnMut(Routed) -> Result<()>| {
             FileReader::open_all(&old, self.files.iter().collect(), Default::default()).try_for_each(|reader| {
                 let reader = reader?;
                 let live = reader.live_positions();
-                rows_in += live.len();
+                rows_in.push(live.len());
                 reader.read(live)?.try_for_each(|rows| {
                     let (batch, _) = rows?;
                     let routes = find_cells.as_ref().map_or(Ok(Vec::new()), |find| find(&batch))?;

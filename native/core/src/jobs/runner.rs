@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::change_rows::{ChangeRows, ChangedRows};
 use super::files::{Delete, List, Measure};
-use super::rewrite::{Outputs, Rewrite, Rewritten};
+use super::rewrite::{Rewrite, Rewritten};
 use super::task::{Job, Shared, Steps, Task};
 use super::work::{Context, Work, check_row_count, pack, run_on};
 use crate::data::{EngineFiles, EngineNeeds};
@@ -146,15 +146,16 @@ impl Runner<'_> {
         Ok(Context { definitions: Some(definitions), options: transaction.file_options.clone(), ..self.context() })
     }
 
-    /// The files of each step's outputs, which hold as many rows as the step read.
-    pub(crate) fn rewrite(&self, description: &str, context: &Context, steps: Vec<Rewrite>) -> Result<Vec<Outputs>> {
-        let checked = |Rewritten { rows_in, outputs }| {
-            check_row_count(rows_in, outputs.iter().flatten().map(|file| file.rows).sum()).map(|()| outputs)
+    /// What came of each step. Its outputs hold as many rows as it read.
+    pub(crate) fn rewrite(&self, description: &str, context: &Context, steps: Vec<Rewrite>) -> Result<Vec<Rewritten>> {
+        let checked = |step: Rewritten| {
+            check_row_count(step.rows_in.iter().sum(), step.outputs.iter().flatten().map(|file| file.rows).sum())
+                .map(|()| step)
         };
         self.run(description, context, steps)?.into_iter().map(checked).collect()
     }
 
-    /// For taking rows out of the files of a transaction's table.
+    /// For changing rows in the files of a transaction's table.
     pub(crate) fn changing(&self, transaction: &Transaction) -> Result<Context> {
         Ok(Context {
             options: transaction.file_options.clone(),
@@ -162,17 +163,17 @@ impl Runner<'_> {
         })
     }
 
-    /// Takes rows out of the files of a transaction's table.
+    /// Changes rows in the files of a transaction's table.
     pub(crate) fn change_rows(&self, transaction: &Transaction, work: ChangeRows) -> Result<Vec<ChangedRows>> {
         let (table, context) = (transaction.definition()?, self.changing(transaction)?);
         if work.files.is_empty() {
             return Ok(Vec::new());
         }
         if work.is_light(table) {
-            return ChangeRows::run_all(vec![work], &context);
+            return ChangeRows::run_all(vec![work], &Context { threads: self.parallelism(), ..context });
         }
         let tasks = work.divide(table, self.parallelism()).into_iter().map(|task| vec![task]);
-        self.spread(&format!("{}: taking rows out of files", transaction.operation_name()), &context, tasks.collect())
+        self.spread(&format!("{}: changing rows in files", transaction.operation_name()), &context, tasks.collect())
     }
 
     /// A file that is absent is no error.

@@ -32,11 +32,13 @@ pub struct TaskPlace {
     pub number: u32,
     /// See [`Target::memory`](crate::data::Target::memory).
     pub memory: usize,
+    /// How many cores it may keep busy, counting those that other tasks leave idle.
+    pub threads: usize,
 }
 
 impl From<Table> for TaskPlace {
     fn from(table: Table) -> Self {
-        Self { table, engine_files: None, number: 0, memory: DEFAULT_TASK_BYTES }
+        Self { table, engine_files: None, number: 0, memory: DEFAULT_TASK_BYTES, threads: 1 }
     }
 }
 
@@ -93,7 +95,7 @@ steps!(
 impl Task {
     /// `source` is that of a clone.
     pub fn run(self, shared: Shared, place: TaskPlace, source: Option<Table>) -> Result<String> {
-        let TaskPlace { table, engine_files, number, memory } = place;
+        let TaskPlace { table, engine_files, number, memory, .. } = place;
         self.0.run(&Context {
             origin: source.unwrap_or_else(|| table.clone()),
             table,

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef, MapArray, StructArray};
+use arrow_array::{Array, ArrayRef, MapArray, RecordBatch, StructArray};
 use arrow_buffer::BooleanBuffer;
-use arrow_schema::DataType as Arrow;
+use arrow_schema::{DataType as Arrow, TimeUnit};
 use foldhash::HashMap;
 use parquet::arrow::arrow_reader::RowSelection;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use super::checkpoint_schema::CheckpointSchema;
 use crate::protocol::actions::{Action, ActionLine, Add, PartitionValues};
-use crate::protocol::arrow::{descend, value_at};
+use crate::protocol::arrow::{descend, primitive_from_arrow, value_at};
+use crate::protocol::schema::{DataType, StructType};
 use crate::protocol::value::Value;
 use crate::protocol::{Column, to_json};
 use crate::skipping::statistics::{self, ColumnStats, MAX, MIN, NULL_COUNT, ROW_COUNT};
@@ -57,6 +59,45 @@ impl RowGroup {
 
     pub fn rows(&self) -> usize {
         self.file.rows_in(self.index)
+    }
+
+    pub(super) fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Whether its `add` actions have all that a new checkpoint would derive for them, in the same types.
+    pub(super) fn has_adds_as(&self, new: &CheckpointSchema) -> bool {
+        fn holds(present: &Arrow, wanted: &DataType) -> bool {
+            match (present, wanted) {
+                (Arrow::Struct(parts), DataType::Struct(inner)) => inner.fields.iter().all(|field| {
+                    parts.find(&field.name).is_some_and(|(_, part)| holds(part.data_type(), &field.data_type))
+                }),
+                // Milliseconds and nanoseconds would be rounded.
+                (Arrow::Timestamp(unit, _), _) if *unit != TimeUnit::Microsecond => false,
+                (Arrow::Binary, DataType::String) => true,
+                _ => primitive_from_arrow(present).as_ref() == Some(wanted),
+            }
+        }
+        let derived = DataType::Struct(StructType { fields: new.derived_fields().cloned().collect() });
+        let (as_json, typed) = (self.count(&["add", "stats"]), self.count(&["add", PARSED, ROW_COUNT]));
+        let both_forms_agree = as_json.is_some() && (as_json == typed || as_json.min(typed) == Some(0));
+        let covers = |(name, count): (&str, Option<u64>)| {
+            count == as_json.max(typed) || new.derived_fields().all(|it| it.name != name)
+        };
+        self.file.schema().field_with_name("add").is_ok_and(|add| holds(add.data_type(), &derived))
+            && both_forms_agree
+            && [("stats", as_json), (PARSED, typed)].into_iter().all(covers)
+            && self.file.has_proleptic_times()
+    }
+
+    /// Batches with the whole `add` column of these rows, which ascend.
+    pub(super) fn add_rows(
+        &self,
+        storage: &dyn Storage,
+        rows: &[usize],
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let selection = RowSelection::from_consecutive_ranges(rows.iter().map(|row| *row..row + 1), self.rows());
+        self.file.read(storage, self.index, &self.file.leaves_under(&["add"]), Some(selection), BATCH_ROWS)
     }
 
     /// The leaves below a path, unless the footer shows that none has a value.

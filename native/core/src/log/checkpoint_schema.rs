@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StructArray, new_null_array};
-use arrow_buffer::NullBuffer;
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType as Arrow, Field as ArrowField, Fields, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
+use crate::data::{Codec, Conformer};
 use crate::protocol::actions::{Action, Add};
-use crate::protocol::arrow::{array_of, to_arrow, to_arrow_fields};
+use crate::protocol::arrow::{array_of, to_arrow, to_arrow_fields, to_arrow_schema};
 use crate::protocol::features::Feature;
 use crate::protocol::schema::DataType::{Boolean, Integer, Long, String as Text};
 use crate::protocol::schema::{DataType, Field, StructType};
@@ -136,6 +137,32 @@ impl CheckpointSchema {
             untyped: Arc::new(Schema::new(untyped)),
             stats_columns,
         }
+    }
+
+    pub fn codec(&self) -> Codec {
+        // Spark cannot read the core's LZ4 pages.
+        let named = Codec::parse(self.table.properties().text(&property::PARQUET_CODEC)).ok();
+        named.filter(|codec| *codec != Codec::Lz4).unwrap_or_default()
+    }
+
+    /// The fields of its `add` that follow from the others and from the table's definition.
+    pub fn derived_fields(&self) -> impl Iterator<Item = &Field> {
+        let DataType::Struct(add) = &self.schema.fields[0].data_type else { return Vec::new().into_iter() };
+        let is_derived = |field: &&Field| [TYPED_PARTITIONS, TYPED_STATS, "stats"].contains(&field.name.as_str());
+        add.fields.iter().filter(is_derived).collect::<Vec<_>>().into_iter()
+    }
+
+    /// Rows of another checkpoint, which are all `add` actions, as rows of this one.
+    pub fn batch_of_adds(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let conformed = Conformer::by_name().batch(rows, &self.schema, &to_arrow_schema(&self.schema))?;
+        let (fields, mut parts, nulls) = conformed.column(0).as_struct().clone().into_parts();
+        if let Some((at, _)) = fields.find("dataChange") {
+            parts[at] = Arc::new(BooleanArray::new(BooleanBuffer::new_unset(rows.num_rows()), None));
+        }
+        let add: ArrayRef = Arc::new(StructArray::try_new(fields, parts, nulls)?);
+        let mut columns = vec![arrow_cast::cast(&add, self.arrow.field(0).data_type())?];
+        columns.extend(self.arrow.fields()[1..].iter().map(|field| new_null_array(field.data_type(), rows.num_rows())));
+        Ok(RecordBatch::try_new(self.arrow.clone(), columns)?)
     }
 
     /// One row an action.

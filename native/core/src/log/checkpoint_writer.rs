@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use serde_json::json;
 
 use super::checkpoint_schema::{CheckpointSchema, Content};
-use super::{Log, encode_actions, names};
-use crate::Result;
-use crate::data::{Codec, DEFAULT_TASK_BYTES, PageRoom, ParquetWriter, WriterSettings};
+use super::{Log, RowGroup, encode_actions, names};
+use crate::data::{ChunkSource, DEFAULT_TASK_BYTES, PageRoom, ParquetWriter, WriterSettings};
 use crate::protocol::actions::{Action, CheckpointMetadata, Sidecar};
 use crate::protocol::features::Feature;
-use crate::protocol::properties::PARQUET_CODEC;
 use crate::protocol::{Definition, Location, properties as property, to_json};
-use crate::storage::Visibility;
+use crate::storage::{ParquetFile, ParquetReader, Visibility};
+use crate::{Result, parallel};
 
 const BATCH_ACTIONS: usize = 4096;
 /// Readers decode row groups in parallel and cache them one by one. A sidecar holds one.
@@ -25,6 +25,7 @@ pub(crate) struct CheckpointWriter<'a> {
     schema: CheckpointSchema,
     open: Option<(Location, ParquetWriter)>,
     waiting: Vec<Action>,
+    rows_in_group: usize,
     sidecars: Vec<Action>,
     file_actions: usize,
     adds: usize,
@@ -44,6 +45,7 @@ impl<'a> CheckpointWriter<'a> {
             schema,
             open: None,
             waiting: Vec::new(),
+            rows_in_group: 0,
             sidecars: Vec::new(),
             file_actions: 0,
             adds: 0,
@@ -54,19 +56,55 @@ impl<'a> CheckpointWriter<'a> {
         self.adds += usize::from(matches!(action, Action::Add(_)));
         self.file_actions += 1;
         self.waiting.push(action);
-        if self.file_actions.is_multiple_of(ROW_GROUP_ACTIONS) {
-            self.end_row_group()?;
-        } else if self.waiting.len() == BATCH_ACTIONS {
+        if self.waiting.len() == BATCH_ACTIONS {
             self.write_waiting()?;
         }
-        Ok(())
+        self.end_row_group_if_full()
+    }
+
+    /// Writes the `add` actions in these `rows` of an older checkpoint, which ascend, without taking them apart.
+    /// False, with nothing written, if that checkpoint does not have what this one is to.
+    pub fn carry_over(&mut self, group: &RowGroup, rows: &[usize]) -> Result<bool> {
+        if !group.has_adds_as(&self.schema) {
+            return Ok(false);
+        }
+        let (log, is_unchanged) = (self.log, rows.len() == group.rows() && rows.len() >= ROW_GROUP_ACTIONS / 2);
+        let reader = ParquetReader::of((&log.environment, &log.storage), ParquetFile::clone(&group.file));
+        let source = ChunkSource::new(reader, &self.schema.schema, self.schema.codec(), false);
+        let source = source.filter(|_| is_unchanged && group.file.is_own());
+        self.write_waiting()?;
+        if let Some(chunks) =
+            source.map(|it| it.fetch_whole(group.index(), DEFAULT_TASK_BYTES / 4)).transpose()?.flatten()
+        {
+            self.end_row_group()?;
+            self.file()?.begin_copy(chunks)?;
+            self.end_row_group()?;
+        } else {
+            for adds in group.add_rows(&*log.storage, rows)? {
+                log.environment.check_interrupt()?;
+                self.write_batch(&self.schema.batch_of_adds(&adds?)?)?;
+            }
+        }
+        self.adds += rows.len();
+        self.file_actions += rows.len();
+        // Here, so that an older row group stays whole or is merged, and is never cut in two.
+        self.end_row_group_if_full().map(|()| true)
     }
 
     fn write_waiting(&mut self) -> Result<()> {
-        if self.waiting.is_empty() {
-            return Ok(());
+        let actions = std::mem::take(&mut self.waiting);
+        if actions.is_empty() { Ok(()) } else { self.write_batch(&self.schema.batch(&actions)?) }
+    }
+
+    fn write_batch(&mut self, batch: &RecordBatch) -> Result<()> {
+        if self.rows_in_group >= 2 * ROW_GROUP_ACTIONS {
+            self.end_row_group()?;
         }
-        let batch = self.schema.batch(&std::mem::take(&mut self.waiting))?;
+        self.rows_in_group += batch.num_rows();
+        self.file()?.write(batch)
+    }
+
+    fn file(&mut self) -> Result<&mut ParquetWriter> {
         let open = match self.open.take() {
             Some(open) => open,
             None if self.is_v2 => {
@@ -83,11 +121,16 @@ impl<'a> CheckpointWriter<'a> {
                 &self.schema,
             )?,
         };
-        self.open.insert(open).1.write(&batch)
+        Ok(&mut self.open.insert(open).1)
+    }
+
+    fn end_row_group_if_full(&mut self) -> Result<()> {
+        if self.rows_in_group + self.waiting.len() >= ROW_GROUP_ACTIONS { self.end_row_group() } else { Ok(()) }
     }
 
     fn end_row_group(&mut self) -> Result<()> {
         self.write_waiting()?;
+        self.rows_in_group = 0;
         if let Some((file, writer)) = self.open.take_if(|_| self.is_v2) {
             let closed = writer.close()?;
             let modification_time = closed.modified.unwrap_or_else(|| self.log.environment.host.now_millis());
@@ -137,10 +180,11 @@ impl Log {
         schema: &CheckpointSchema,
     ) -> Result<(Location, ParquetWriter)> {
         let schemas = (&schema.schema, schema.arrow.clone());
-        // Spark cannot read the core's LZ4 pages.
-        let codec =
-            Codec::parse(schema.table.properties().text(&PARQUET_CODEC)).ok().filter(|codec| *codec != Codec::Lz4);
-        let settings = WriterSettings { codec: codec.unwrap_or_default(), ..WriterSettings::default() };
+        let settings = WriterSettings {
+            codec: schema.codec(),
+            threads: self.storage.threads().min(parallel::cores()),
+            ..WriterSettings::default()
+        };
         let room = PageRoom::new(self.environment.clone(), DEFAULT_TASK_BYTES / 2);
         Ok((file.clone(), ParquetWriter::create(&*self.storage, file, visibility, schemas, settings, room)?))
     }

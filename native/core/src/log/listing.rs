@@ -27,6 +27,10 @@ pub struct Listing {
     pub checkpoints: Vec<CheckpointFiles>,
     /// The versions that have a checksum file.
     pub checksums: BTreeSet<i64>,
+    /// The version that `_last_checkpoint` names, if that was asked in place of looking for checkpoints.
+    pub(crate) hinted_checkpoint: Option<i64>,
+    /// Whether some statement waits for its turn.
+    pub(crate) has_queue: bool,
     /// By first and last version.
     compacted: BTreeMap<(i64, i64), FileInfo>,
 }
@@ -66,7 +70,8 @@ impl Log {
 
 impl Listing {
     pub(crate) fn new(files: Vec<FileInfo>) -> Self {
-        let mut listing = Self::default();
+        let mut listing =
+            Self { has_queue: files.iter().any(|file| file.name == names::QUEUE_DIRECTORY), ..Self::default() };
         let mut parts: BTreeMap<(i64, u32), BTreeMap<u32, FileInfo>> = BTreeMap::new();
         for file in files.into_iter().filter(|file| !file.is_directory) {
             let Some((version, kind)) = names::parse(&file.name) else { continue };

@@ -11,6 +11,7 @@ mod fingerprint;
 mod listing;
 pub mod names;
 mod surrogates;
+mod tail;
 
 use std::sync::Arc;
 

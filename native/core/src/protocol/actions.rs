@@ -185,6 +185,13 @@ pub struct Add {
 }
 
 impl Add {
+    /// For a file with the rows of `old`, in their order.
+    pub(crate) fn take_clustering_of(&mut self, old: &Self) {
+        let of_cube = old.tags.iter().flatten().filter(|(name, _)| name.starts_with("ZCUBE_"));
+        of_cube.for_each(|(name, value)| _ = self.tags.get_or_insert_default().insert(name.clone(), value.clone()));
+        self.clustering_provider.clone_from(&old.clustering_provider);
+    }
+
     pub(crate) fn key(&self) -> Cow<'_, str> {
         file_key(&self.path, self.deletion_vector.as_deref())
     }

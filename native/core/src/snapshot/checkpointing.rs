@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Snapshot;
+use super::chunk::Source;
 use crate::error::optional;
-use crate::log::{CheckpointWriter, DAY_MILLIS, Listing};
+use crate::log::{CheckpointWriter, DAY_MILLIS, Listing, names};
 use crate::protocol::actions::{Action, Add, Remove};
 use crate::protocol::properties as property;
 use crate::protocol::schema::DataType;
@@ -19,9 +20,31 @@ impl Snapshot {
         let properties = self.definition().properties();
         if properties.flag(&property::ENABLE_LOG_CLEANUP) {
             let cutoff = self.table.now().saturating_sub(properties.millis(&property::LOG_RETENTION)?);
-            self.clean_log_before(cutoff - cutoff.rem_euclid(DAY_MILLIS))?;
+            let cutoff = cutoff - cutoff.rem_euclid(DAY_MILLIS);
+            if self.may_have_expired_log(cutoff)? {
+                self.clean_log_before(cutoff)?;
+            }
         }
         Ok(())
+    }
+
+    /// Spares a listing of the whole log: nothing can go while the second of its versions is too young.
+    fn may_have_expired_log(&self, cutoff: i64) -> Result<bool> {
+        let (log, own_times_since) = (&self.table.log, self.definition().in_commit_timestamps_since());
+        let Some(second) = self.table.known_log_start().map(|first| first + 1) else { return Ok(true) };
+        // Commits that hold their own times may be older than the files before them.
+        for version in [second].into_iter().chain(own_times_since.filter(|since| *since > second)) {
+            let time = match own_times_since.is_some_and(|since| version >= since) {
+                true => self.table.in_commit_timestamp(version),
+                false => log.storage.info(&log.file(&names::commit(version))).map(|file| file.modified),
+            };
+            match time {
+                Ok(time) if time > cutoff => {}
+                Err(error) if !error.is_damage() => return Err(error),
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
     }
 
     /// Writes this version's checkpoint, and deletes nothing.
@@ -34,7 +57,14 @@ impl Snapshot {
             CheckpointWriter::new(&self.table.log, self.version(), table.clone(), self.has_typed_partitions()?);
         let mut scan = self.scan(&Filter::all())?;
         for files in &mut scan {
-            for add in self.with_statistics(&files?)? {
+            // A batch is all that is live of one part of the index.
+            let files = files?;
+            if let Some(Source::Checkpoint(group)) = files.first().map(|file| &file.chunk.source)
+                && writer.carry_over(group, &files.iter().map(|file| file.row).collect::<Vec<_>>())?
+            {
+                continue;
+            }
+            for add in self.with_statistics(&files)? {
                 writer.write_file_action(Action::Add(Arc::new(Add { data_change: false, ..add })))?;
             }
         }
@@ -82,6 +112,7 @@ impl Snapshot {
     fn delete_expired_log(&self, cutoff: i64) -> Result<Option<i64>> {
         let (log, table) = (&self.table.log, self.definition());
         let mut files = log.all_files()?;
+        self.table.note_log_start(files.iter().find_map(|file| names::parse(&file.name)).map(|(version, _)| version));
         let listing = Listing::new(files.clone());
         let history = self.history_in(&listing);
         let Some(current) = history.last_not_after(cutoff)? else { return Ok(None) };

@@ -7,7 +7,7 @@ use super::replay::State;
 use super::witness::SeenCommit;
 use crate::data::{DEFAULT_TASK_BYTES, FileOptions, Target};
 use crate::environment::Environment;
-use crate::log::{Listing, Log};
+use crate::log::{Listing, Log, names};
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::{Definition, Location, partition};
 use crate::storage::{LocalStorage, Storage};
@@ -68,6 +68,7 @@ impl Table {
             engine_files: None,
             task: 0,
             memory: DEFAULT_TASK_BYTES,
+            threads: 1,
         }
     }
 
@@ -97,7 +98,11 @@ impl Table {
     fn list_and_replay(&self) -> Result<Option<Snapshot>> {
         let (mut recent, seen, began) = (self.recent(), self.seen_commits(), self.now());
         let oldest = recent.first().map(|cached| cached.oldest_watched()).into_iter().chain(seen.keys().copied()).min();
-        let listing = oldest.map(|version| self.log.list_from(version)).transpose()?.unwrap_or_default();
+        let list = |oldest| match recent.first().filter(|cached| cached.anchor.name == names::commit(cached.version)) {
+            Some(cached) => self.log.list_tail(oldest, cached.version),
+            None => self.log.list_from(oldest),
+        };
+        let listing = oldest.map(list).transpose()?.unwrap_or_default();
         let mut latest = recent.first().map(|cached| self.refresh(cached, &listing)).transpose()?.flatten();
         if latest.is_none() {
             self.forget();

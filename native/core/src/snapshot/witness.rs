@@ -42,6 +42,10 @@ struct Witness {
     confirmed: Option<(i64, i64)>,
     /// The newest version that is known to have a checkpoint, or for which this process called for one.
     checkpointed: i64,
+    /// The oldest version that had a file when the whole log was last listed.
+    log_start: Option<i64>,
+    /// Whether the last listing showed statements that wait for their turn.
+    has_queue: bool,
 }
 
 impl Witness {
@@ -105,6 +109,24 @@ impl Table {
         self.witness().map(|witness| witness.lock().commits.clone()).unwrap_or_default()
     }
 
+    /// The newest version that this process has made or read.
+    pub(crate) fn newest_seen_version(&self) -> Option<i64> {
+        self.witness()?.lock().commits.keys().next_back().copied()
+    }
+
+    /// As of the last look at the log. It makes no request.
+    pub(crate) fn has_queue(&self) -> bool {
+        self.witness().is_some_and(|witness| witness.lock().has_queue)
+    }
+
+    pub(super) fn known_log_start(&self) -> Option<i64> {
+        self.witness()?.lock().log_start
+    }
+
+    pub(super) fn note_log_start(&self, version: Option<i64>) {
+        self.witness().into_iter().for_each(|witness| witness.lock().log_start = version);
+    }
+
     pub(crate) fn note_own_commit(&self, table_id: &str, version: i64, commit: &Fingerprint, totals: Option<Totals>) {
         let witness = self.witness_or_new();
         let mut witness = witness.lock();
@@ -163,8 +185,13 @@ impl Table {
             witness.commits.entry(*version).or_insert_with(|| commit.clone());
         }
         witness.confirmed = Some((latest.version, listed_at));
-        let checkpoints =
-            listing.checkpoints.iter().map(|checkpoint| checkpoint.version).chain(latest.files.checkpoint);
+        let checkpoints = listing
+            .checkpoints
+            .iter()
+            .map(|checkpoint| checkpoint.version)
+            .chain(latest.files.checkpoint)
+            .chain(listing.hinted_checkpoint);
+        witness.has_queue = listing.has_queue;
         witness.checkpointed = checkpoints.fold(witness.checkpointed, i64::max);
         self.drop_old_commits(&mut witness);
         Ok(())

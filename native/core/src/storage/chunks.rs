@@ -83,6 +83,11 @@ impl Chunks {
         self.0.failure.lock().take().unwrap_or(failure)
     }
 
+    /// The same for a writer that failed while it copied them.
+    pub fn in_place_of(&self, failure: ParquetError) -> ParquetError {
+        self.0.failure.lock().take().map_or(failure, |own| io::Error::other(own).into())
+    }
+
     /// At least `least` bytes from `start` on.
     fn bytes_at(&self, start: u64, least: u64) -> Result<Bytes, ParquetError> {
         let outside = || ParquetError::EOF("a page lies outside its column".into());

@@ -18,6 +18,8 @@ use crate::protocol::Location;
 use crate::{Error, ErrorClass, Result};
 
 const SET_GROUP_ID: u32 = 0o2000;
+/// ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and OverlayFS. A network mount may remember that a name was absent.
+const OWN_DISKS: [u32; 7] = [0xEF53, 0x5846_5342, 0x9123_683E, 0x2FC1_2FC1, 0xF2F5_2010, 0x0102_1994, 0x794C_7630];
 const LOCK_FILE: &str = ".ochre.lock";
 
 /// The file system of this machine.
@@ -201,7 +203,12 @@ impl Storage for LocalStorage {
         let target = path_of(file)?.to_path_buf();
         let path = if visibility == Visibility::Whole { temporary_sibling(&target) } else { target.clone() };
         let handle = self.create_new(&path).map_err(|cause| Error::storage("create", file, cause))?;
-        Ok(Box::new(LocalUpload { file: file.clone(), path, target, handle, finished: false }))
+        Ok(Box::new(LocalUpload { file: file.clone(), path, target, handle, visibility, finished: false }))
+    }
+
+    fn finds_sooner_by_name(&self, directory: &Location) -> bool {
+        let mount = path_of(directory).ok().and_then(|path| rustix::fs::statfs(path).ok());
+        cfg!(target_os = "linux") && mount.is_some_and(|mount| OWN_DISKS.contains(&(mount.f_type as u32)))
     }
 
     fn persist(&self, file: &Location) -> Result<FileInfo> {
@@ -241,18 +248,20 @@ struct LocalUpload {
     path: PathBuf,
     target: PathBuf,
     handle: File,
+    visibility: Visibility,
     finished: bool,
 }
 
 impl LocalUpload {
     fn publish(&mut self) -> io::Result<i64> {
-        self.handle.sync_all()?;
+        let is_lasting = self.visibility != Visibility::Temporary;
+        is_lasting.then(|| self.handle.sync_all()).transpose()?;
         let modified = self.handle.metadata()?.modified()?;
         if self.path != self.target {
             hadoop_checksum::remove(&self.target);
             fs::rename(&self.path, &self.target)?;
         }
-        sync_parent(&self.target)?;
+        is_lasting.then(|| sync_parent(&self.target)).transpose()?;
         self.finished = true;
         Ok(millis_since_epoch(modified))
     }

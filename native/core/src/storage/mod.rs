@@ -113,6 +113,12 @@ pub trait Storage: Send + Sync {
         false
     }
 
+    /// Whether to list some names of this directory takes as long as to list all, while [`Storage::info`]
+    /// costs next to nothing and is never stale.
+    fn finds_sooner_by_name(&self, _directory: &Location) -> bool {
+        false
+    }
+
     /// How many threads should share `count` small requests that need not wait for each other.
     fn threads_for_requests(&self, count: usize) -> usize {
         if self.is_distant() { REQUESTS_AT_ONCE } else { self.threads().min(count / SMALL_READS_PER_THREAD) }
@@ -133,6 +139,8 @@ pub enum Visibility {
     Unlisted,
     /// Readers find the file by name, so it appears whole, in place of any older one.
     Whole,
+    /// The name is new and no commit will list it, so it need not outlast a crash.
+    Temporary,
 }
 
 /// A file being written. Dropping it unfinished leaves nothing behind.

@@ -15,7 +15,8 @@ use parquet::basic::{ColumnOrder, Compression, ConvertedType, Type as PhysicalTy
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, RowGroupMetaData,
+    ColumnChunkMetaData, PageEncodingStats, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    RowGroupMetaData,
 };
 use parquet::file::page_index::offset_index::PageLocation;
 use parquet::file::serialized_reader::SerializedPageReader;
@@ -137,6 +138,14 @@ impl ParquetFile {
         Some(entry.value.as_deref().unwrap_or_default())
     }
 
+    /// False if it says that it has old dates or timestamps in the hybrid calendar.
+    pub(crate) fn has_proleptic_times(&self) -> bool {
+        ["org.apache.spark.legacyDateTime", "org.apache.spark.legacyINT96"]
+            .iter()
+            .all(|key| self.footer_value(key).is_none())
+            && self.footer_value("org.apache.spark.version").is_none_or(|version| version >= "3.1.0")
+    }
+
     /// Whether Ochre 0.1.0 wrote this in a way that some readers refuse.
     pub fn is_unportable(&self) -> bool {
         let orders = self.metadata().file_metadata().column_orders().into_iter().flatten();
@@ -150,7 +159,7 @@ impl ParquetFile {
         self.is_own() && chunks.any(|chunk| chunk.compression() == Compression::LZ4)
     }
 
-    fn is_own(&self) -> bool {
+    pub(crate) fn is_own(&self) -> bool {
         self.footer_value(Self::VERSION_KEY).is_some()
     }
 
@@ -206,6 +215,39 @@ impl ParquetFile {
     ) -> Result<T> {
         let pages = || look(OneGroup { file: self, chunks, row_group, pages: &|_| None }.pages_of(leaf)?);
         decoding(&self.location, pages).map_err(|error| chunks.cause_of(error))
+    }
+
+    /// Holds each page of a leaf against its checksum, and counts the pages of each kind.
+    pub(crate) fn check_pages(
+        &self,
+        chunks: &Chunks,
+        (row_group, leaf): (usize, usize),
+    ) -> Result<Vec<PageEncodingStats>> {
+        let check = || {
+            // Taken for uncompressed, a page is verified and handed over as it is.
+            let chunk = self
+                .chunk(row_group, leaf)
+                .clone()
+                .into_builder()
+                .set_compression(Compression::UNCOMPRESSED)
+                .build()?;
+            let (mut kinds, mut values) = (Vec::<PageEncodingStats>::new(), 0);
+            for page in SerializedPageReader::new(Arc::new(chunks.clone()), &chunk, self.rows_in(row_group), None)? {
+                let page = page?;
+                values += if page.is_data_page() { i64::from(page.num_values()) } else { 0 };
+                let (page_type, encoding) = (page.page_type(), page.encoding());
+                match kinds.iter_mut().find(|kind| (kind.page_type, kind.encoding) == (page_type, encoding)) {
+                    Some(kind) => kind.count += 1,
+                    None => kinds.push(PageEncodingStats { page_type, encoding, count: 1 }),
+                }
+            }
+            let is_flat = chunk.column_descr().max_rep_level() == 0;
+            match values == chunk.num_values() && (!is_flat || values == self.rows_in(row_group) as i64) {
+                true => Ok(kinds),
+                false => Err(ParquetError::General("its pages do not hold the values that its footer counts".into())),
+            }
+        };
+        decoding(&self.location, check).map_err(|error| chunks.cause_of(error))
     }
 
     /// Where each of some leaves of a row group lies.

@@ -72,6 +72,7 @@ impl Source {
 }
 
 /// A data file whose footer has been read, and the way to the rest of it.
+#[derive(Clone)]
 pub(crate) struct ParquetReader {
     pub file: ParquetFile,
     source: Source,
@@ -92,6 +93,11 @@ impl ParquetReader {
     ) -> Result<Self> {
         let source = Source::new(store, location, fetched_bytes);
         Ok(Self { file: source.footer(size, modified, Self::first_fetch(&**store.1, size))?, source })
+    }
+
+    /// For a file whose footer the caller has.
+    pub fn of(store: (&Arc<Environment>, &Arc<dyn Storage>), file: ParquetFile) -> Self {
+        Self { source: Source::new(store, &file.location, Arc::default()), file }
     }
 
     /// For a caller that reads no rows.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
-use super::conflicts::{ConflictChecker, Isolation};
+use super::conflicts::{ConflictChecker, Isolation, Winner};
 use super::{ROW_TRACKING_DOMAIN, Transaction, row_ids};
 use crate::error::optional;
 use crate::log::{Checksum, FOLLOWS, Fingerprint, LINE_COUNT, Totals, encode_actions, names};
@@ -29,6 +29,19 @@ pub struct Committed {
     pub is_checkpoint_due: bool,
 }
 
+/// Brings what a transaction has staged in line with all commits through a later version. False if their rows rule that out.
+pub(crate) type Reconcile<'a> = dyn FnMut(&mut Transaction, &Snapshot) -> Result<bool> + 'a;
+
+/// How far a commit has got against other writers.
+struct Race<'a> {
+    /// The base, if it is yet to be checked.
+    unchecked: Option<&'a Snapshot>,
+    latest: Option<Snapshot>,
+    retries: u64,
+    /// The first conflict over files. From then on, rows decide.
+    conflict: Option<Error>,
+}
+
 /// A commit as it would be at one version.
 struct Attempt {
     version: i64,
@@ -43,43 +56,74 @@ impl Transaction {
     ///
     /// This writes the log and nothing else. [`Client::commit`](crate::Client::commit) also does what follows a commit.
     pub fn commit(self) -> Result<Committed> {
+        self.commit_or(None)
+    }
+
+    /// The same, but a conflict over files stands only if `reconcile` cannot settle it.
+    pub(crate) fn commit_or(mut self, mut reconcile: Option<&mut Reconcile>) -> Result<Committed> {
         if self.removes.iter().any(|remove| remove.data_change) {
             self.check_may_remove_rows()?;
         }
+        let (log, base) = (self.table.log.clone(), self.base.clone());
         // A check of the base that would only repeat a recent one need not hold up the commit.
-        let mut unchecked =
-            self.base.as_ref().filter(|base| self.table.storage().is_distant() && base.was_just_confirmed());
+        let unchecked = base.as_ref().filter(|base| log.storage.is_distant() && base.was_just_confirmed());
         let check = if unchecked.is_some() {
             Snapshot::check_no_commit_was_found_replaced
         } else {
             Snapshot::check_can_be_built_on
         };
-        self.base.as_ref().map(check).transpose()?;
-        let log = &self.table.log;
+        base.as_ref().map(check).transpose()?;
         let id = log.environment.host.new_id().to_string();
-        let (mut latest, mut checker) = (self.base.clone(), ConflictChecker::new(&self));
-        for retries in 0..self.settings.number("maxCommitAttempts", 10_000_000u64)?.max(1) {
+        let mut race = Race { unchecked, latest: base.clone(), retries: 0, conflict: None };
+        loop {
+            if let Some(committed) = self.race(&mut race, &id, reconcile.is_some())? {
+                race.conflict.iter().for_each(|_| log.environment.row_conflicts.count(true));
+                return Ok(committed);
+            }
+            if let (Some(reconcile), Some(latest), Some(conflict)) = (&mut reconcile, &race.latest, &race.conflict)
+                && !reconcile(&mut self, latest)?
+            {
+                log.environment.row_conflicts.count(false);
+                return Err(conflict.clone());
+            }
+        }
+    }
+
+    /// Tries one version after another. `None` once the winners' rows have to be looked at.
+    fn race(&self, race: &mut Race, id: &str, may_reconcile: bool) -> Result<Option<Committed>> {
+        let (log, mut checker) = (&self.table.log, ConflictChecker::new(self));
+        while race.retries < self.settings.number("maxCommitAttempts", 10_000_000u64)?.max(1) {
             log.environment.check_interrupt()?;
-            let attempt = self.prepare(latest.as_ref(), &id)?;
-            let has_landed = match unchecked.take() {
-                Some(base) => self.send_while_checking(base, &attempt, &id)?,
-                None => self.send(&attempt, &id)?,
+            let (attempt, latest) = (self.prepare(race.latest.as_ref(), id)?, race.latest.as_ref());
+            let has_landed = match race.unchecked.take() {
+                Some(base) => self.send_while_checking(base, &attempt, id)?,
+                None => self.send(&attempt, id)?,
             };
             if has_landed {
                 // The commit stands whatever happens from here on.
-                self.record(&attempt, latest.as_ref(), &id);
+                self.record(&attempt, latest, id);
                 let interval = attempt.definition.properties().number(&property::CHECKPOINT_INTERVAL).max(1);
                 let is_checkpoint_due = latest.is_some_and(|latest| latest.claim_next_checkpoint(interval));
-                return Ok(Committed { version: attempt.version, retries, is_checkpoint_due });
+                return Ok(Some(Committed { version: attempt.version, retries: race.retries, is_checkpoint_due }));
             }
             let newer = self.table.latest()?;
             self.base.as_ref().map(Snapshot::check_no_commit_was_found_replaced).transpose()?;
             // The version we lost is read even if the listing does not show it yet.
             let missed = attempt.version..=newer.version().max(attempt.version);
             for (version, actions) in missed.clone().zip(log.read_commits(missed)) {
-                checker.check(version, actions?)?;
+                let winner = Winner::new(self.table.root.to_string(), version, actions?);
+                checker.check_table(&winner)?;
+                match race.conflict.is_none().then(|| checker.check_files(&winner)) {
+                    Some(Err(error)) if may_reconcile && error.kind == ErrorKind::Conflict => {
+                        race.conflict = Some(error)
+                    }
+                    other => other.unwrap_or(Ok(()))?,
+                }
             }
-            latest = Some(newer);
+            (race.latest, race.retries) = (Some(newer), race.retries + 1);
+            if race.conflict.is_some() {
+                return Ok(None);
+            }
         }
         Err(Error::conflict(
             ErrorClass::DELTA_MAX_COMMIT_RETRIES_EXCEEDED,

@@ -46,21 +46,22 @@ const HARMLESS_TO_ENABLE: [property::Property; 10] = [
     property::IN_COMMIT_TIMESTAMPS_SINCE_TIME,
 ];
 
+/// A commit that landed while a transaction was open.
 #[derive(Default)]
-struct Winner {
+pub(crate) struct Winner {
     root: String,
     version: i64,
-    info: CommitInfo,
+    pub info: CommitInfo,
     protocol: Option<Protocol>,
     metadata: Option<Box<Metadata>>,
-    adds: Vec<Arc<Add>>,
-    removes: Vec<Arc<Remove>>,
+    pub adds: Vec<Arc<Add>>,
+    pub removes: Vec<Arc<Remove>>,
     app_ids: Vec<String>,
     domains: Vec<String>,
 }
 
 impl Winner {
-    fn new(root: String, version: i64, actions: Vec<Action>) -> Self {
+    pub fn new(root: String, version: i64, actions: Vec<Action>) -> Self {
         let mut winner = Self { root, version, ..Self::default() };
         for action in actions {
             match action {
@@ -75,6 +76,17 @@ impl Winner {
             }
         }
         winner
+    }
+
+    pub fn changes_definition(&self) -> bool {
+        self.protocol.is_some() || self.metadata.is_some()
+    }
+
+    /// Whether it may be ordered after the transaction, so that its rows do not count as missed.
+    pub fn may_come_after(&self, transaction: &Transaction) -> bool {
+        transaction.isolation() == Isolation::WriteSerializable
+            && self.info.is_blind_append()
+            && !transaction.changes_definition()
     }
 
     fn conflict(&self, class: ErrorClass, what: &str) -> Error {
@@ -111,18 +123,22 @@ impl<'a> ConflictChecker<'a> {
         Self { transaction, isolation: transaction.isolation(), read_paths: None, moved_to: Vec::new() }
     }
 
-    /// Winners must come in the order of their versions.
-    pub fn check(&mut self, version: i64, actions: Vec<Action>) -> Result<()> {
-        let winner = Winner::new(self.transaction.table.root.to_string(), version, actions);
+    /// What no look at the rows can resolve.
+    pub fn check_table(&self, winner: &Winner) -> Result<()> {
         let Some(base) = self.transaction.base() else {
             return Err(winner.conflict(ErrorClass::DELTA_PROTOCOL_CHANGED, "created the table first"));
         };
-        self.protocol_is_compatible(&winner, base.definition())?;
-        self.metadata_is_unchanged(&winner, base.definition())?;
-        self.no_shared_domain_or_application(&winner)?;
-        self.no_new_rows_where_we_read(&winner, base)?;
-        self.no_rows_removed_that_we_read(&winner, base)?;
-        self.no_file_changed_by_both(&winner)
+        self.protocol_is_compatible(winner, base.definition())?;
+        self.metadata_is_unchanged(winner, base.definition())?;
+        self.no_shared_domain_or_application(winner)
+    }
+
+    /// Winners must come in the order of their versions.
+    pub fn check_files(&mut self, winner: &Winner) -> Result<()> {
+        let base = self.transaction.snapshot()?;
+        self.no_new_rows_where_we_read(winner, base)?;
+        self.no_rows_removed_that_we_read(winner, base)?;
+        self.no_file_changed_by_both(winner)
     }
 
     fn protocol_is_compatible(&self, winner: &Winner, base: &Definition) -> Result<()> {
@@ -163,10 +179,7 @@ impl<'a> ConflictChecker<'a> {
     /// A file counts only if its partition and statistics allow a row that we would have read.
     /// Compaction adds no rows, but those that we read now live in its files.
     fn no_new_rows_where_we_read(&mut self, winner: &Winner, base: &Snapshot) -> Result<()> {
-        let is_excused = self.isolation == Isolation::WriteSerializable
-            && winner.info.is_blind_append()
-            && !self.transaction.changes_definition();
-        if self.isolation == Isolation::Snapshot || is_excused {
+        if self.isolation == Isolation::Snapshot || winner.may_come_after(self.transaction) {
             return Ok(());
         }
         for filter in &self.transaction.read_set.filters() {

@@ -8,6 +8,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::data::deletion_vector::{self, VectorWriter};
+use crate::data::{PatchRun, Patches};
 use crate::protocol::Location;
 use crate::protocol::actions::DeletionVector;
 use crate::snapshot::Table;
@@ -22,10 +23,14 @@ pub enum Fate {
     Deleted,
     /// It goes, and the engine writes its new version.
     Updated,
+    /// It is updated, and the engine gives its new values to a [`PatchWriter`](crate::data::PatchWriter).
+    Patched,
 }
 
 /// What all the tasks of a statement may send its driver together.
 const MAX_SENT_BYTES: usize = 16 << 20;
+/// More is sooner written to the store than sent as text, there and back.
+const MAX_INLINE_PATCH_BYTES: usize = 512 << 10;
 /// Less than this is no larger than a reference to it.
 const MIN_STORED_BYTES: usize = 256;
 /// In the store, one bitmap holds all that is known of a file: each position, with its fate above it.
@@ -47,16 +52,26 @@ pub struct Marks {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FileMarks {
-    /// In the order of [`Fate`]. Kept rows are only there to notice repeats.
-    by_fate: [Positions; 3],
+    /// In the order of [`Fate`].
+    by_fate: [Positions; 4],
     /// What tasks have left in the store, each with how many rows it has of each fate.
-    stored: Vec<(DeletionVector, [u64; 3])>,
+    stored: Vec<(DeletionVector, [u64; 4])>,
+    pub patch: Vec<PatchRun>,
 }
 
-/// The rows that go from one file.
-pub(crate) struct Going {
+/// The rows of one file that a statement has found, by their fate.
+pub(crate) struct Fates {
+    pub kept: RoaringTreemap,
     pub deleted: RoaringTreemap,
     pub updated: RoaringTreemap,
+    pub patched: RoaringTreemap,
+}
+
+impl Fates {
+    /// Those that change in any way.
+    pub fn changed(&self) -> RoaringTreemap {
+        &self.deleted | &self.updated | &self.patched
+    }
 }
 
 impl Marks {
@@ -71,11 +86,8 @@ impl Marks {
         match (source, fate) {
             (Some(number), _) => self.matched_sources.iter_mut().for_each(|matched| _ = matched.0.insert(number)),
             (None, Fate::Deleted) => self.unmatched_deleted += 1,
-            (None, Fate::Updated) => self.unmatched_updated += 1,
+            (None, Fate::Updated | Fate::Patched) => self.unmatched_updated += 1,
             (None, Fate::Kept) => {}
-        }
-        if fate == Fate::Kept && !self.refuses_repeats {
-            return Ok(());
         }
         if position >> FATE_SHIFT > 0 {
             return Err(Error::misuse("No file has a row at so high a position."));
@@ -86,6 +98,16 @@ impl Marks {
         }
         by_fate[fate as usize].0.insert(position);
         Ok(())
+    }
+
+    /// Takes the new values of rows that it, or any other copy, marks as [`Fate::Patched`].
+    pub fn add_patches(&mut self, patches: Patches) {
+        patches.0.into_iter().for_each(|(file, run)| self.files.entry(file).or_default().patch.push(run));
+    }
+
+    /// How many bytes of patches one of so many `tasks` may send the driver.
+    pub(crate) fn max_inline_bytes(&self, tasks: usize) -> usize {
+        if self.sets_all_aside { 0 } else { (MAX_SENT_BYTES / tasks.max(1)).min(MAX_INLINE_PATCH_BYTES) }
     }
 
     /// Ends the work of one of so many `tasks`. If it has found more than its share of what the driver
@@ -114,6 +136,7 @@ impl Marks {
         for (file, theirs) in other.files {
             let ours = self.files.entry(file).or_default();
             ours.stored.extend(theirs.stored);
+            ours.patch.extend(theirs.patch);
             ours.absorb(theirs.by_fate.map(|positions| positions.0), self.refuses_repeats)?;
         }
         self.matched_sources.iter_mut().zip(other.matched_sources).for_each(|(ours, theirs)| ours.0 |= theirs.0);
@@ -131,38 +154,59 @@ impl Marks {
         self.refuses_repeats
     }
 
-    /// The files that [`Marks::set_aside`] wrote.
-    pub(crate) fn stored_files(&self, root: &Location) -> Result<BTreeSet<Location>> {
-        let vectors = self.files.values().flat_map(|file| &file.stored);
-        vectors.filter_map(|(vector, _)| deletion_vector::location(vector, root).transpose()).collect()
+    /// How many rows its patches have values for.
+    pub(crate) fn patch_rows(&self) -> u64 {
+        self.files.values().flat_map(|file| &file.patch).map(|run| run.rows).sum()
     }
 
-    /// Each file that loses rows, or of which it is not yet known whether a row was marked twice.
+    /// The files that hold its positions and its patches.
+    pub(crate) fn stored_files(&self, root: &Location) -> Result<BTreeSet<Location>> {
+        let vectors = self.files.values().flat_map(|file| &file.stored);
+        let patches = self.files.values().flat_map(|file| &file.patch).filter_map(|run| run.stored(root));
+        vectors
+            .filter_map(|(vector, _)| deletion_vector::location(vector, root).transpose())
+            .chain(patches.map(Ok))
+            .collect()
+    }
+
+    /// What was found in each file. `None` if some of that is in the store.
+    pub(crate) fn at_hand(&self) -> Option<Vec<(usize, Fates)>> {
+        let found = |(number, file): (&usize, &FileMarks)| {
+            file.stored.is_empty().then(|| (*number, fates(file.by_fate.clone())))
+        };
+        self.files.iter().map(found).collect()
+    }
+
+    /// Each file in which rows change, or of which it is not yet known whether a row was marked twice.
     pub(crate) fn into_files(self) -> impl Iterator<Item = (usize, FileMarks)> {
-        self.files.into_iter().filter_map(|(number, mut file)| {
+        self.files.into_iter().filter_map(move |(number, mut file)| {
             if file.stored.is_empty() {
                 file.by_fate[Fate::Kept as usize].0.clear();
             }
             let parts = file.stored.len() + usize::from(!file.by_fate[Fate::Kept as usize].0.is_empty());
-            (file.loses_rows() || parts > 1).then_some((number, file))
+            (file.changes_rows() || (self.refuses_repeats && parts > 1)).then_some((number, file))
         })
     }
 }
 
 impl FileMarks {
-    fn count(&self, fate: Fate) -> u64 {
+    pub fn count(&self, fate: Fate) -> u64 {
         self.by_fate[fate as usize].0.len() + self.stored.iter().map(|(_, counts)| counts[fate as usize]).sum::<u64>()
     }
 
-    pub fn loses_rows(&self) -> bool {
-        self.count(Fate::Deleted) + self.count(Fate::Updated) > 0
+    pub fn changed_rows(&self) -> u64 {
+        [Fate::Deleted, Fate::Updated, Fate::Patched].map(|fate| self.count(fate)).iter().sum()
+    }
+
+    pub fn changes_rows(&self) -> bool {
+        self.changed_rows() > 0
     }
 
     pub fn is_in_store(&self) -> bool {
         !self.stored.is_empty()
     }
 
-    fn absorb(&mut self, theirs: [RoaringTreemap; 3], refuses_repeats: bool) -> Result<()> {
+    fn absorb(&mut self, theirs: [RoaringTreemap; 4], refuses_repeats: bool) -> Result<()> {
         if refuses_repeats && self.by_fate.iter().any(|ours| theirs.iter().any(|theirs| !ours.0.is_disjoint(theirs))) {
             return Err(repeated());
         }
@@ -171,18 +215,22 @@ impl FileMarks {
     }
 
     /// Joins what is here with what is in the store.
-    pub fn load(mut self, table: &Table, refuses_repeats: bool) -> Result<Going> {
+    pub fn load(mut self, table: &Table, refuses_repeats: bool) -> Result<Fates> {
         for (vector, _) in std::mem::take(&mut self.stored) {
             let all = deletion_vector::read(Some(&vector), table.storage(), &table.root)?;
             let of_fate = |fate: u32| {
                 let own = all.bitmaps().filter(|(high, _)| high >> (FATE_SHIFT - 32) == fate);
                 RoaringTreemap::from_bitmaps(own.map(|(high, low)| (high ^ fate << (FATE_SHIFT - 32), low.clone())))
             };
-            self.absorb([0, 1, 2].map(of_fate), refuses_repeats)?;
+            self.absorb([0, 1, 2, 3].map(of_fate), refuses_repeats)?;
         }
-        let [_, Positions(deleted), Positions(updated)] = self.by_fate;
-        Ok(Going { deleted, updated })
+        Ok(fates(self.by_fate))
     }
+}
+
+fn fates(by_fate: [Positions; 4]) -> Fates {
+    let [kept, deleted, updated, patched] = by_fate.map(|positions| positions.0);
+    Fates { kept, deleted, updated, patched }
 }
 
 fn repeated() -> Error {

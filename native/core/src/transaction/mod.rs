@@ -14,24 +14,27 @@ mod row_ids;
 mod schema_checks;
 mod settings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
 pub use commit::Committed;
+pub(crate) use commit::Reconcile;
+pub(crate) use conflicts::Winner;
 pub use define::Draft;
 pub(crate) use fixed_settings::Statements;
 pub(crate) use identity::record_identity_values;
 pub use marks::{Fate, Marks};
-pub(crate) use marks::{FileMarks, Going};
+pub(crate) use marks::{Fates, FileMarks};
 pub use read_set::{Candidates, ReadSet};
-pub(crate) use retry::{outlives_loss, rerun_delay};
+pub(crate) use retry::{outlives_loss, runs_again};
 pub(crate) use row_ids::ROW_TRACKING_DOMAIN;
 pub(crate) use schema_checks::unique_names;
 pub use settings::Settings;
 
 use crate::data::{FileOptions, Target, Written};
+use crate::environment::Presence;
 use crate::protocol::actions::{Add, AppTransaction, ChangeFile, DomainMetadata, Remove};
 use crate::protocol::evolution::SchemaChange;
 use crate::protocol::{Definition, Options, properties as property};
@@ -85,6 +88,8 @@ pub struct Transaction {
     tally: Tally,
     /// Whether some `add` repeats a live file, so that the table's totals do not follow from the actions.
     adds_again: bool,
+    /// Keeps this process's auto-compaction from committing under it.
+    pub(crate) presence: Option<Presence>,
 }
 
 impl Transaction {
@@ -105,6 +110,7 @@ impl Transaction {
             )?;
         }
         Ok(Self {
+            presence: Some(table.log.environment.writers.join(table.root.clone().into())),
             table,
             file_options: settings.file_options(&Options::default())?,
             settings,
@@ -244,6 +250,12 @@ impl Transaction {
         self.tally.vectors_updated += had_one;
         self.removes.push(old.to_remove(self.table.now(), true));
         self.adds.push(Add { data_change: true, ..new });
+    }
+
+    /// Takes back what was staged for the files at these paths.
+    pub(crate) fn unstage(&mut self, paths: &HashSet<String>) {
+        self.adds.retain(|add| !paths.contains(&add.path));
+        self.removes.retain(|remove| !paths.contains(&remove.path));
     }
 
     /// Removes every file that a filter keeps. Returns how many rows they held, if the log knows.

@@ -1,10 +1,12 @@
 //! What a transaction has read, and the files whose rows it may change.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
+use crate::protocol::actions::Add;
 use crate::skipping::{Filter, Predicate};
 use crate::snapshot::{Scan, ScanFile, Snapshot};
 use crate::{Error, Result};
@@ -12,12 +14,16 @@ use crate::{Error, Result};
 /// A transaction shares it with the engine that runs its queries, on whatever thread that plans them.
 pub struct ReadSet {
     base: Option<Snapshot>,
+    /// The paths of the only files that can be candidates.
+    only: Option<HashSet<String>>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     filters: Vec<Filter>,
+    /// Whether anything but the search for rows to change has read the table.
+    has_other_reads: bool,
     /// True of every row that the statement's source can match.
     keys: Option<Predicate>,
     candidates: IndexMap<String, ScanFile>,
@@ -33,7 +39,14 @@ pub struct Candidates {
 
 impl ReadSet {
     pub(super) fn new(base: Option<Snapshot>) -> Arc<Self> {
-        Arc::new(Self { base, state: Mutex::default() })
+        Arc::new(Self { base, only: None, state: Mutex::default() })
+    }
+
+    /// For the same search among some files of a later version.
+    pub(crate) fn among(&self, later: &Snapshot, files: &[Arc<Add>]) -> Arc<Self> {
+        let state = State { keys: self.state.lock().keys.clone(), ..State::default() };
+        let only = Some(files.iter().map(|add| add.path.clone()).collect());
+        Arc::new(Self { base: Some(later.clone()), only, state: state.into() })
     }
 
     /// The version that the transaction's queries must read. `None` if there is no table yet.
@@ -43,6 +56,11 @@ impl ReadSet {
 
     /// Records that the outcome depends on the rows that pass `filter`, present and future.
     pub fn record(&self, filter: Filter) {
+        self.state.lock().has_other_reads = true;
+        self.push(filter);
+    }
+
+    fn push(&self, filter: Filter) {
         let filters = &mut self.state.lock().filters;
         if self.base.is_some() && !filters.iter().any(Filter::is_all) {
             filters.push(filter);
@@ -57,7 +75,7 @@ impl ReadSet {
             filter.predicate = Predicate::And(vec![filter.predicate, keys]);
         }
         let scan = base.scan(&filter)?;
-        self.record(filter);
+        self.push(filter);
         Ok(Candidates { read_set: self.clone(), scan, is_partitioned: !base.definition().partition_columns.is_empty() })
     }
 
@@ -74,7 +92,11 @@ impl ReadSet {
         self.state.lock().filters.is_empty()
     }
 
-    pub(super) fn filters(&self) -> Vec<Filter> {
+    pub(crate) fn has_other_reads(&self) -> bool {
+        self.state.lock().has_other_reads
+    }
+
+    pub(crate) fn filters(&self) -> Vec<Filter> {
         self.state.lock().filters.clone()
     }
 }
@@ -100,6 +122,7 @@ impl Iterator for Candidates {
         }
         let candidates = &mut self.read_set.state.lock().candidates;
         let numbered = |file: ScanFile| (candidates.insert_full(file.add.key().into_owned(), file.clone()).0, file);
-        Some(files.map(|files| files.into_iter().map(numbered).collect()))
+        let counts = |file: &ScanFile| self.read_set.only.as_ref().is_none_or(|paths| paths.contains(&file.add.path));
+        Some(files.map(|files| files.into_iter().filter(counts).map(numbered).collect()))
     }
 }

@@ -33,6 +33,10 @@ pub struct Settings {
     pub max_reruns: Option<u32>,
     /// However few the changed rows are, their positions stay with the tasks and in the store.
     pub sets_positions_aside: bool,
+    /// The engine works out all columns of an updated row, and the row moves to a new file.
+    pub updates_whole_rows: bool,
+    /// A conflict over a file stands, whichever of its rows the two writers changed.
+    pub conflicts_by_file: bool,
     /// Types widen only as in that feature's preview, so that delta-spark 3 can still read the table.
     pub previews_widening: bool,
 }

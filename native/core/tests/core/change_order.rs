@@ -157,7 +157,9 @@ fn contested_merge(table: &Table, source_reads_table: bool) -> (Option<ErrorClas
         search_for_two(search)
     });
     (queries.inserts, queries.source_reads_table) = (vec![7], source_reads_table);
-    let class = class_of(run(table, &merge(&[(None, Action::Delete)]), &mut queries));
+    let mut client = Client::new(table.clone());
+    client.settings.conflicts_by_file = true;
+    let class = class_of(dml::change_rows(&client, &merge(&[(None, Action::Delete)]), &mut queries));
     (class, queries.attempts, queries.holds, ids(table))
 }
 

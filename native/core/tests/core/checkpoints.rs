@@ -139,3 +139,33 @@ fn a_missing_sidecar_is_an_error_once_the_commits_are_gone() {
     memory.delete(&log_file(&names::commit(0))).unwrap();
     assert!(memory.open().latest().err().unwrap().message.contains(&sidecar));
 }
+
+#[test]
+fn a_checkpoint_takes_over_the_row_groups_of_the_last_whether_or_not_they_changed() {
+    const FILES: i64 = 150_000;
+    let file = |number: i64| Add {
+        path: format!("{number:06}"),
+        partition_values: std::sync::Arc::new([("hundred".into(), Some("0".into()))].into()),
+        size: 1,
+        stats: Some(format!(r#"{{"numRecords":1,"minValues":{{"id":{number}}},"maxValues":{{"id":{number}}}}}"#)),
+        ..Add::default()
+    };
+    for policy in ["classic", "v2"] {
+        let memory = Memory::default();
+        let table = memory.open();
+        create(&table, &[("checkpointPolicy", policy)]);
+        let change = |added: std::ops::Range<i64>, removed: &[i64]| {
+            let mut transaction = begin(&memory.open());
+            added.for_each(|number| transaction.add(file(number)));
+            removed.iter().for_each(|number| transaction.remove(&file(*number), true));
+            transaction.commit().unwrap();
+            memory.open().latest().unwrap().write_checkpoint().unwrap();
+        };
+        change(0..FILES, &[]);
+        change(FILES..FILES + 2, &[FILES - 1]);
+        let reader = memory.open();
+        assert!(adds(&reader).into_iter().eq((0..FILES + 2).filter(|number| *number != FILES - 1).map(file)));
+        assert_eq!(reader.latest().unwrap().files(&between(7, 8)).unwrap().len(), 2);
+        assert_eq!(tombstones(&reader).len(), 1);
+    }
+}

@@ -82,10 +82,24 @@ fn changes_to_different_files_of_one_partition_both_stand() {
 }
 
 #[test]
-fn two_vectors_for_one_file_never_both_stand() {
-    assert_eq!(race(VECTORS, &[deleting::<1, 1>], deleting::<3, 3>), Err(APPEND));
+fn two_changes_to_one_file_both_stand_only_as_vectors_of_different_rows() {
+    assert_eq!(race(VECTORS, &[deleting::<1, 1>], deleting::<3, 3>), Ok(vec![2, 11, 12, 13]));
+    assert_eq!(race(VECTORS, &[deleting::<1, 2>], deleting::<3, 3>), Ok(vec![11, 12, 13]));
+    assert_eq!(race(VECTORS, &[deleting::<1, 2>], deleting::<2, 3>), Err(APPEND));
+    assert_eq!(race(VECTORS, &[deleting::<1, 3>], deleting::<2, 2>), Err(DELETE_READ));
+    assert_eq!(race(&[], &[deleting::<1, 1>], deleting::<3, 3>), Err(APPEND));
     assert_eq!(race(VECTORS, &[deleting::<1, 1>], compacting), Err(DELETE_DELETE));
-    assert_eq!(race(VECTORS, &[compacting], deleting::<1, 1>), Err(DELETE_DELETE));
+}
+
+#[test]
+fn a_vector_follows_its_rows_through_compactions() {
+    assert_eq!(race(VECTORS, &[compacting], deleting::<3, 11>), Ok(vec![1, 2, 12, 13]));
+    let winners: &[Step] = &[deleting::<1, 1>, inserting::<50>, compacting, deleting::<11, 11>, compacting];
+    assert_eq!(race(VECTORS, winners, deleting::<12, 12>), Ok(vec![2, 3, 13, 50]));
+    assert_eq!(race(VECTORS, &[deleting::<2, 2>, compacting], deleting::<2, 3>), Err(APPEND));
+    assert_eq!(race(VECTORS, &[compacting, deleting::<2, 2>], deleting::<2, 3>), Err(DELETE_DELETE));
+    assert_eq!(race(VECTORS, &[inserting::<4>, compacting], deleting::<3, 4>), Err(APPEND));
+    assert_eq!(race(&[], &[compacting], deleting::<1, 1>), Err(DELETE_DELETE));
 }
 
 #[test]

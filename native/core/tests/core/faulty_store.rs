@@ -251,8 +251,13 @@ impl Storage for Process {
 
     fn delete(&self, file: &Location) -> Result<bool> {
         let is_in_log = file.path().contains(names::LOG_DIRECTORY);
-        self.world.events.lock().push(if is_in_log { "log cleaned" } else { "data deleted" });
+        let event = if is_in_log { "log cleaned" } else { "data deleted" };
+        self.world.events.lock().push(if file.path().contains(names::QUEUE_DIRECTORY) { "turn taken" } else { event });
         self.request(file, |world, file| world.memory.delete(file))
+    }
+
+    fn finds_sooner_by_name(&self, directory: &Location) -> bool {
+        self.world.memory.finds_sooner_by_name(directory)
     }
 
     fn threads(&self) -> usize {

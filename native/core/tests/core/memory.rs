@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -24,6 +24,7 @@ struct Contents {
     elapsed: AtomicI64,
     counter: AtomicU64,
     is_distant: bool,
+    finds_by_name: AtomicBool,
 }
 
 #[derive(Clone, Default)]
@@ -60,7 +61,13 @@ impl Memory {
             elapsed: self.0.elapsed.load(Relaxed).into(),
             counter: self.0.counter.load(Relaxed).into(),
             is_distant: self.0.is_distant,
+            finds_by_name: self.0.finds_by_name.load(Relaxed).into(),
         }))
+    }
+
+    /// Has it treated as local disk is, where a listing is the slow way to find the newest commits.
+    pub fn find_by_name(&self) {
+        self.0.finds_by_name.store(true, Relaxed);
     }
 
     pub fn pass(&self, millis: i64) {
@@ -165,6 +172,10 @@ impl Storage for Memory {
     fn delete(&self, file: &Location) -> Result<bool> {
         self.note("delete", file);
         Ok(self.0.files.lock().remove(file.path()).is_some())
+    }
+
+    fn finds_sooner_by_name(&self, _: &Location) -> bool {
+        self.0.finds_by_name.load(Relaxed)
     }
 
     fn is_distant(&self) -> bool {

@@ -55,9 +55,9 @@ fn the_log_begins_at_the_version_that_was_current_at_the_cutoff() {
 }
 
 #[test]
-fn cleanup_takes_one_listing_when_nothing_has_expired() {
+fn cleanup_takes_at_most_one_listing_when_nothing_has_expired() {
     let (memory, table) = counting_to(2, &[]);
-    for days in [0, 40] {
+    for (days, listings) in [(0, 0), (40, 1)] {
         memory.pass(days * DAY);
         append(&table, &[7]);
         table.latest().unwrap().checkpoint().unwrap();
@@ -65,7 +65,7 @@ fn cleanup_takes_one_listing_when_nothing_has_expired() {
         snapshot.file_totals().unwrap();
         memory.take_requests();
         snapshot.checkpoint().unwrap();
-        assert_eq!(memory.take_requests().iter().filter(|request| request.starts_with("list")).count(), 1);
+        assert_eq!(memory.take_requests().iter().filter(|request| request.starts_with("list")).count(), listings);
     }
 }
 

@@ -3,9 +3,11 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use ochre_core::client::{Found, Insert, Inserted, NewRows, Queries};
 use ochre_core::data::Written;
 use ochre_core::operations::dml::{Action, Clause, Merge, Statement};
+use ochre_core::protocol::arrow::to_arrow_schema;
 use ochre_core::skipping::Filter;
 use ochre_core::transaction::{Marks, ReadSet};
 use ochre_core::{Result, Table};
@@ -30,21 +32,48 @@ pub struct Hit {
 impl Search<'_> {
     /// The live rows with these ids, by id.
     pub fn rows(&self, ids: RangeInclusive<i64>) -> Result<Vec<Hit>> {
-        let (target, mut hits) = (self.table.target(self.updates.definition.clone(), Default::default()), Vec::new());
-        for files in self.read_set.prune(between(*ids.start(), *ids.end()))? {
-            for (file, found) in files? {
-                hits.extend(ids_in(&target, &found.add)?.into_iter().map(|(id, position)| Hit { file, position, id }));
-            }
-        }
-        hits.retain(|hit| ids.contains(&hit.id));
-        hits.sort_by_key(|hit| hit.id);
-        Ok(hits)
+        hits(self.read_set, ids)
     }
 
     /// Writes the new versions of updated rows.
     pub fn write(&self, ids: &[i64]) -> Result<Written> {
         write(self.table, self.updates, ids)
     }
+
+    /// Gives each row a new first column, in one task. It marks nothing.
+    pub fn patch(&self, marks: &mut Marks, rows: &[(Hit, i64)]) -> Result<()> {
+        let column = |value: fn(&(Hit, i64)) -> i64| rows.iter().map(value).collect::<Int64Array>();
+        self.patch_with(
+            marks,
+            (&column(|it| it.0.file as i64), &column(|it| it.0.position as i64)),
+            vec![Arc::new(column(|it| it.1))],
+        )
+    }
+
+    /// The same for any columns of the rows at these files and positions.
+    pub fn patch_with(
+        &self,
+        marks: &mut Marks,
+        (files, positions): (&Int64Array, &Int64Array),
+        values: Vec<ArrayRef>,
+    ) -> Result<()> {
+        let mut writer = self.updates.patch_writer(self.table.clone().into(), marks, 1)?;
+        writer.write(files, positions, &RecordBatch::try_new(to_arrow_schema(writer.input()), values)?)?;
+        writer.finish().map(|patches| marks.add_patches(patches))
+    }
+}
+
+fn hits(read_set: &Arc<ReadSet>, ids: RangeInclusive<i64>) -> Result<Vec<Hit>> {
+    let base = read_set.base().unwrap();
+    let (target, mut hits) = (base.table.target(base.definition().clone(), Default::default()), Vec::new());
+    for files in read_set.prune(between(*ids.start(), *ids.end()))? {
+        for (file, found) in files? {
+            hits.extend(ids_in(&target, &found.add)?.into_iter().map(|(id, position)| Hit { file, position, id }));
+        }
+    }
+    hits.retain(|hit| ids.contains(&hit.id));
+    hits.sort_by_key(|hit| hit.id);
+    Ok(hits)
 }
 
 fn write(table: &Table, rows: &NewRows, ids: &[i64]) -> Result<Written> {
@@ -65,12 +94,27 @@ pub struct Scripted<F> {
     /// The version that each attempt read.
     pub attempts: Vec<i64>,
     pub holds: usize,
+    /// Without them, it gives no patches.
+    pub assigns: Option<Vec<String>>,
+    /// Which ids the search finds, where that is less than it tells the core.
+    pub finds: Option<fn(i64) -> bool>,
 }
 
 impl<F: FnMut(Search) -> Result<Found>> Scripted<F> {
     pub fn new(table: &Table, search: F) -> Self {
-        let (read_set, inserts, overcount, source_reads_table, attempts, holds) = Default::default();
-        Self { table: table.clone(), search, read_set, inserts, overcount, source_reads_table, attempts, holds }
+        let (read_set, inserts, overcount, source_reads_table, attempts, holds, assigns, finds) = Default::default();
+        Self {
+            table: table.clone(),
+            search,
+            read_set,
+            inserts,
+            overcount,
+            source_reads_table,
+            attempts,
+            holds,
+            assigns,
+            finds,
+        }
     }
 }
 
@@ -87,6 +131,14 @@ impl<F: FnMut(Search) -> Result<Found>> Queries for Scripted<F> {
             self.read_set.as_ref().unwrap().record(Filter::all());
         }
         Ok(2 + self.inserts.len() as u64)
+    }
+
+    fn name_assigned_columns(&mut self) -> Result<Option<Vec<String>>> {
+        Ok(self.assigns.clone())
+    }
+
+    fn may_find_among(&mut self, read_set: &Arc<ReadSet>) -> Result<bool> {
+        self.finds.map_or(Ok(true), |finds| Ok(hits(read_set, i64::MIN..=i64::MAX)?.iter().any(|hit| finds(hit.id))))
     }
 
     fn find(&mut self, marks: &Marks, updates: &NewRows) -> Result<Found> {

@@ -23,6 +23,8 @@ pub struct Change {
     pub read: Option<(RangeInclusive<i64>, Vec<i64>)>,
     pub deleted: Option<RangeInclusive<i64>>,
     pub deleted_count: Option<u64>,
+    /// The ids in whose place it put the inserted ones.
+    pub updated: Vec<i64>,
     pub inserted: Vec<i64>,
     pub application_version: Option<i64>,
     pub properties: Vec<(String, String)>,
@@ -43,7 +45,8 @@ pub enum Outcome {
 /// What the processes did and were told.
 #[derive(Debug, Default)]
 pub struct Journal {
-    pub first: State,
+    /// The versions from before the processes began.
+    pub earlier: Vec<State>,
     pub unused_ids: Vec<i64>,
     /// A change's commit has its position here as its `userMetadata`.
     pub changes: Vec<Change>,
@@ -79,6 +82,7 @@ impl State {
     fn after(&self, change: &Change) -> Self {
         let mut next = self.clone();
         next.ids.retain(|id| !change.deleted.as_ref().is_some_and(|range| range.contains(id)));
+        next.ids.retain(|id| !change.updated.contains(id));
         next.ids.extend(&change.inserted);
         next.ids.sort_unstable();
         next.columns.extend(change.column.clone());
@@ -103,8 +107,8 @@ fn require(holds: bool, violation: impl FnOnce() -> String) -> Result<(), String
 /// The kind of each commit that changed the table and what else was notable, or the first broken promise.
 pub fn verify(world: &World, journal: &Journal) -> Result<Vec<&'static str>, String> {
     require(journal.violations.is_empty(), || journal.violations.join("; "))?;
-    let (mut states, mut versions, mut application_version) = (vec![journal.first.clone()], BTreeMap::new(), None);
-    let mut events = Vec::new();
+    let (mut states, mut versions, mut application_version) = (journal.earlier.clone(), BTreeMap::new(), None);
+    let (mut events, mut last_added) = (Vec::new(), BTreeMap::<String, (i64, &str)>::new());
     for (version, content) in world.landed_commits() {
         require(version == states.len() as i64, || format!("version {version} landed out of turn"))?;
         let lines: Vec<Json> = serde_json::Deserializer::from_slice(&content).into_iter().map(Result::unwrap).collect();
@@ -114,7 +118,8 @@ pub fn verify(world: &World, journal: &Journal) -> Result<Vec<&'static str>, Str
         let check = |holds, fault: &str| require(holds, || format!("{fault} at version {version}: {change:?}"));
         check(versions.insert(position, version).is_none(), "committed twice")?;
 
-        let seen = &states[change.read_version.or(info["readVersion"].as_i64()).unwrap() as usize];
+        let read_version = change.read_version.or(info["readVersion"].as_i64()).unwrap();
+        let seen = &states[read_version as usize];
         check(seen.binding_metadata() == before.binding_metadata(), "landed over metadata that it did not see")?;
         let found = change.read.iter().all(|(range, found)| before.within(range) == *found);
         let deleted = change.deleted.as_ref().map_or(0, |range| before.within(range).len() as u64);
@@ -125,14 +130,26 @@ pub fn verify(world: &World, journal: &Journal) -> Result<Vec<&'static str>, Str
         }
         let has_change_file = lines.iter().any(|line| line["cdc"].is_object());
         let has_vector = lines.iter().any(|line| line["add"]["deletionVector"].is_object());
-        check(has_change_file == (before.is_on(FEED) && deleted > 0), "a wrong change feed")?;
+        check(
+            has_change_file == (before.is_on(FEED) && (deleted > 0 || !change.updated.is_empty())),
+            "a wrong change feed",
+        )?;
         check(!has_vector || before.is_on(VECTORS), "a vector that the table does not allow")?;
+
+        let paths = |action: &str| {
+            lines.iter().filter_map(|line| Some(line[action]["path"].as_str()?.to_string())).collect::<Vec<_>>()
+        };
+        let overtakers = paths("remove").into_iter().filter_map(|path| last_added.get(&path).copied());
+        let overtakers: Vec<&str> = overtakers.filter(|(at, _)| *at > read_version).map(|(_, kind)| kind).collect();
+        last_added.extend(paths("add").into_iter().map(|path| (path, (version, change.kind))));
 
         let after = before.after(change);
         let notable = [
             (after != *before || change.kind == "optimize", change.kind),
             (has_change_file, "change file written"),
             (has_vector, "vector written"),
+            (overtakers.contains(&"optimize"), "compaction followed"),
+            (overtakers.iter().any(|kind| *kind != "optimize"), "vectors merged"),
             (seen.is_on(VECTORS) != before.is_on(VECTORS), "landed over vectors on"),
         ];
         events.extend(notable.into_iter().filter_map(|(happened, event)| happened.then_some(event)));

@@ -34,6 +34,8 @@ struct Actor<'a> {
     process: Process,
     table: Table,
     rng: Rng,
+    /// It mostly changes a few rows, so that statements meet in a file.
+    is_crowded: bool,
     journal: &'a Mutex<Journal>,
 }
 
@@ -84,7 +86,7 @@ impl Actor<'_> {
             overheard(client(&self.table, &[("commitInfo.userMetadata", &position.to_string())]));
         client.settings.max_reruns = Some(self.rng.pick(&[0, 2]));
         let mut change = Change::default();
-        let result = match self.rng.one_in(5) {
+        let result = match self.rng.one_in(if self.is_crowded { 20 } else { 5 }) {
             true => self.alter(&client, position, &mut change),
             false => self.write(&client, &mut change),
         };
@@ -125,9 +127,13 @@ impl Actor<'_> {
 
     fn write(&mut self, client: &Client, change: &mut Change) -> Result<()> {
         let low = self.rng.below(200) as i64;
-        let range = low..=low + self.rng.pick(&[5, 30, 200]);
-        change.kind = self.rng.pick(&["optimize", "delete", "merge", "copy", "batch", "append", "append", "append"]);
-        if !["optimize", "delete"].contains(&change.kind) {
+        let range = low..=low + self.rng.pick(if self.is_crowded { &[5, 10, 20] } else { &[5, 30, 200] });
+        change.kind =
+            self.rng.pick(&["optimize", "optimize", "delete", "merge", "update", "copy", "batch", "append", "append"]);
+        if self.is_crowded {
+            change.kind = self.rng.pick(&["optimize", "delete", "delete", "merge", "update", "update"]);
+        }
+        if !["optimize", "delete", "update"].contains(&change.kind) {
             let count = 1 + self.rng.below(3);
             change.inserted = self.journal.lock().unused_ids.drain(..count).collect();
         }
@@ -149,6 +155,30 @@ impl Actor<'_> {
                 let counts = dml::change_rows(client, &merge(&[(None, Action::Delete)]), &mut queries);
                 change.read_version = queries.attempts.pop();
                 counts.map(|counts| change.deleted_count = counts.unwrap().deleted)
+            }
+            "update" => {
+                let new_id = self.journal.lock().unused_ids.remove(0);
+                // It reads every row of the range, and changes the first.
+                let mut queries = Scripted::new(&client.table, |search| {
+                    let (hits, mut marks) = (search.rows(range.clone())?, search.marks.clone());
+                    for (at, hit) in hits.iter().enumerate() {
+                        marks.mark(
+                            hit.file,
+                            hit.position,
+                            if at == 0 { Fate::Patched } else { Fate::Kept },
+                            Some(0),
+                        )?;
+                    }
+                    search
+                        .patch(&mut marks, &hits.first().map(|hit| (*hit, new_id)).into_iter().collect::<Vec<_>>())?;
+                    (change.updated, change.inserted) = hits.first().map(|hit| (hit.id, new_id)).into_iter().unzip();
+                    change.read = Some((range.clone(), hits.iter().map(|hit| hit.id).collect()));
+                    Ok(Found::Rows { marks: vec![marks], written: Default::default() })
+                });
+                queries.assigns = Some(vec!["id".into()]);
+                let counts = dml::change_rows(client, &merge(&[(Some("is_first"), Action::Update)]), &mut queries);
+                change.read_version = queries.attempts.pop();
+                counts.map(drop)
             }
             "copy" => {
                 let (mut transaction, filter) = (client.begin()?, between(low, *range.end()));
@@ -174,24 +204,34 @@ fn simulate(seed: u64, flaw: Option<Flaw>) -> (Arc<World>, Journal) {
     let rng = &mut Rng(seed);
     let world = World::new(Rng(rng.next()), rng.pick(&[1_000_000, 60, 15]), flaw);
     let flag = |rng: &mut Rng| rng.pick(&["true", "false"]);
+    let is_crowded = rng.one_in(3);
     let properties = [
         ("logRetentionDuration", "2 days"),
         ("deletedFileRetentionDuration", "1 day"),
         ("checkpointPolicy", rng.pick(&["classic", "v2"])),
-        ("enableDeletionVectors", flag(rng)),
+        ("enableDeletionVectors", if is_crowded { "true" } else { flag(rng) }),
         ("enableInCommitTimestamps", flag(rng)),
         ("enableRowTracking", flag(rng)),
     ];
-    create(&world.memory.open(), &properties);
-    let first = State::of(&world.memory.open().latest().unwrap()).unwrap();
+    let table = world.memory.open();
+    create(&table, &properties);
+    if rng.one_in(4) {
+        world.memory.find_by_name();
+    }
     let mut unused_ids: Vec<i64> = (0..200).collect();
     unused_ids.sort_by_cached_key(|_| rng.next());
-    let journal = Mutex::new(Journal { first, unused_ids, ..Journal::default() });
+    // Files of several rows, so that statements can meet in one.
+    let mut earlier = vec![State::of(&table.latest().unwrap()).unwrap()];
+    for _ in 0..2 {
+        append(&table, &unused_ids.drain(..16).collect::<Vec<_>>());
+        earlier.push(State::of(&table.latest().unwrap()).unwrap());
+    }
+    let journal = Mutex::new(Journal { earlier, unused_ids, ..Journal::default() });
     let actor = |number| {
         let process = Process::new(&world, number);
         let table = process.open();
         table.log.environment.set_cache_capacity(rng.pick(&[0, 20_000, 1 << 20, 1 << 20]));
-        Actor { process, table, rng: Rng(rng.next()), journal: &journal }
+        Actor { process, table, rng: Rng(rng.next()), is_crowded, journal: &journal }
     };
     let mut actors: Vec<Actor> = (0..PROCESSES).map(actor).collect();
     for _ in 0..ROUNDS {
@@ -228,6 +268,7 @@ fn every_run_equals_a_serial_order_of_its_acknowledged_commits() {
         &["acknowledged", "failed", "unknown", "crash", "landed late", "log cleaned", "data deleted", "vacuumed"][..],
         &["append", "batch", "copy", "delete", "merge", "optimize", "property", "column", "vectors on", "feed on"],
         &["vector written", "change file written", "landed over vectors on"],
+        &["update", "vectors merged", "compaction followed", "turn taken"],
     ];
     let unseen: BTreeSet<_> = expected.concat().into_iter().filter(|event| !seen.contains_key(event)).collect();
     assert!(unseen.is_empty(), "these never happened: {unseen:?}");

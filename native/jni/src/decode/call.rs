@@ -71,9 +71,18 @@ impl Call {
         Ok(table)
     }
 
-    pub fn task_place(&self, wire::TaskPlace { store, files, number, memory }: wire::TaskPlace) -> Result<TaskPlace> {
+    pub fn task_place(
+        &self,
+        wire::TaskPlace { store, files, number, memory, threads }: wire::TaskPlace,
+    ) -> Result<TaskPlace> {
         let memory = memory.map_or(DEFAULT_TASK_BYTES, |bytes| bytes as usize);
-        Ok(TaskPlace { table: self.table(store)?, engine_files: Some(self.files(files)?), number, memory })
+        Ok(TaskPlace {
+            table: self.table(store)?,
+            engine_files: Some(self.files(files)?),
+            number,
+            memory,
+            threads: threads as usize,
+        })
     }
 
     pub fn snapshot(&self, wire::SnapshotRef { store, version, table_id }: wire::SnapshotRef) -> Result<Snapshot> {

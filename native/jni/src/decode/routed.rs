@@ -76,6 +76,10 @@ impl<S: Storage> Storage for Routed<S> {
         self.native.is_distant()
     }
 
+    fn finds_sooner_by_name(&self, directory: &Location) -> bool {
+        self.of(directory).finds_sooner_by_name(directory)
+    }
+
     fn threads_for_requests(&self, count: usize) -> usize {
         self.native.threads_for_requests(count)
     }

@@ -46,6 +46,8 @@ pub fn settings(settings: wire::Settings) -> Settings {
         max_reruns,
         sets_positions_aside,
         previews_widening,
+        updates_whole_rows,
+        conflicts_by_file,
     } = settings;
     let reading = self::reading(reading, time_zone.clone());
     let wire::Writing {
@@ -57,6 +59,7 @@ pub fn settings(settings: wire::Settings) -> Settings {
         has_legacy_layout,
         annotates_variants,
         needs_ascii_names,
+        encodes_all,
     } = writing;
     let writing = Writing {
         by_engine,
@@ -67,6 +70,7 @@ pub fn settings(settings: wire::Settings) -> Settings {
         has_legacy_layout,
         annotates_variants,
         needs_ascii_names,
+        encodes_all,
         unknown_setting: None,
     };
     let (delta, default_options, parquet, log_stores) =
@@ -83,5 +87,7 @@ pub fn settings(settings: wire::Settings) -> Settings {
         max_reruns,
         sets_positions_aside,
         previews_widening,
+        updates_whole_rows,
+        conflicts_by_file,
     }
 }

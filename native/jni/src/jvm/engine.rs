@@ -79,6 +79,10 @@ impl Engine for Spark {
         self.engine.committed(wire::Commit { version: commit.version, retries: commit.retries as i64 }).map(drop)
     }
 
+    fn defers_compaction(&self, version: i64) -> Result<bool> {
+        Ok(self.engine.defers_compaction(wire::Number { value: version })?.value)
+    }
+
     fn defers_checkpoint(&self, version: i64, table_id: &str, estimated_files: i64) -> Result<bool> {
         Ok(self
             .engine

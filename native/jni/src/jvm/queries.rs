@@ -62,6 +62,18 @@ impl Queries for SparkQueries {
             .transpose()
     }
 
+    fn name_assigned_columns(&mut self) -> Result<Option<Vec<String>>> {
+        Ok(Some(self.queries.name_assigned_columns(Empty {})?.values))
+    }
+
+    fn may_find_among(&mut self, read_set: &Arc<ReadSet>) -> Result<bool> {
+        let handle = handles::register(read_set.clone());
+        let answer =
+            self.queries.may_find_in(wire::Attempt { read_set: handle, base: read_set.base().map(encode::snapshot) });
+        handles::close(handle);
+        Ok(answer?.value)
+    }
+
     fn find(&mut self, marks: &Marks, updates: &NewRows) -> Result<Found> {
         use wire::found::SealedValue as Case;
         let found = self.queries.find(wire::FindStep { updates: encode::new_rows(updates)?, marks: pack(marks) })?;

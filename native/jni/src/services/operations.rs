@@ -144,6 +144,14 @@ impl wire::Operations for Call {
         maintenance::generate(&self.client(client)?, &mode).map(done)
     }
 
+    fn compact_after(
+        &self,
+        wire::CompactAfterRequest { client, versions }: wire::CompactAfterRequest,
+    ) -> Result<Empty> {
+        maintenance::compact_after(&self.client(client)?, &versions);
+        Ok(Empty {})
+    }
+
     fn write_checkpoint(&self, wire::SnapshotRef { store, version, table_id }: wire::SnapshotRef) -> Result<Empty> {
         write_checkpoint(&self.table(store)?, version, &table_id);
         Ok(Empty {})

@@ -83,6 +83,9 @@ impl wire::Process for Call {
             reads: counts(&environment.reads),
             writes: counts(&environment.writes),
             scans: counts(&environment.scans),
+            copies: counts(&environment.copies),
+            patches: counts(&environment.patches),
+            row_conflicts: counts(&environment.row_conflicts),
         })
     }
 }

@@ -1,15 +1,21 @@
 //! What runs inside Spark's tasks.
 
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
 use ochre_core::client::NewRows;
-use ochre_core::data::RowWriter;
+use ochre_core::data::{PatchWriter, RowWriter};
 use ochre_core::jobs::Task;
 use ochre_core::protocol::arrow::to_arrow_schema;
-use ochre_core::protocol::schema::StructType;
+use ochre_core::protocol::schema::{DataType, Field, StructType};
 use ochre_core::skipping::KeySummary;
 use ochre_core::transaction::{Fate, Marks};
 use ochre_core::{Error, Predicate, Result, Table};
 
+use crate::column_buffers::ColumnBuffers;
 use crate::decode::Call;
 use crate::wire::open_keys_request::Key;
 use crate::wire::{self, Content, Handle, known, pack, unpack};
@@ -18,6 +24,8 @@ use crate::{handles, unsafe_row};
 /// What a task's rows go into.
 enum Sink {
     Files(Box<RowWriter>),
+    FilesFromColumns(Box<RowWriter>, ColumnBuffers),
+    Patches { writer: Box<PatchWriter>, rows: (StructType, SchemaRef), marks: Marks },
     Keys(StructType, Summaries),
     Marks { marks: Marks, table: Table, tasks: usize },
 }
@@ -27,6 +35,13 @@ pub fn write(sink: Handle, rows: &[u8]) -> Result<()> {
         Sink::Files(writer) => {
             let (schema, arrow) = writer.input();
             writer.write(&unsafe_row::decode(rows, schema, arrow)?)
+        }
+        Sink::FilesFromColumns(writer, buffers) => writer.write(&buffers.decode(rows)?),
+        Sink::Patches { writer, rows: (schema, arrow), .. } => {
+            let batch = unsafe_row::decode(rows, schema, arrow)?;
+            let (fields, values, _) = batch.column(2).as_struct().clone().into_parts();
+            let values = RecordBatch::try_new(Arc::new(Schema::new(fields)), values)?;
+            writer.write(batch.column(0).as_primitive(), batch.column(1).as_primitive(), &values)
         }
         Sink::Keys(schema, keys) => {
             let batch = unsafe_row::decode(rows, schema, &to_arrow_schema(schema))?;
@@ -49,6 +64,7 @@ fn mark(marks: &mut Marks, [file, position, fate, source]: [i64; 4]) -> Result<(
         wire::Fate::Kept => Fate::Kept,
         wire::Fate::Deleted => Fate::Deleted,
         wire::Fate::Updated => Fate::Updated,
+        wire::Fate::Patched => Fate::Patched,
     };
     marks.mark(
         file.try_into().map_err(Error::misuse)?,
@@ -75,8 +91,32 @@ fn pack_summaries(summaries: Summaries) -> Bytes {
 }
 
 impl wire::Tasks for Call {
-    fn open_writer(&self, wire::OpenWriterRequest { place, rows }: wire::OpenWriterRequest) -> Result<Handle> {
-        Ok(handles::register(Sink::Files(Box::new(unpack::<NewRows>(&rows)?.writer(self.task_place(place)?)?))))
+    fn open_writer(
+        &self,
+        wire::OpenWriterRequest { place, rows, as_columns }: wire::OpenWriterRequest,
+    ) -> Result<Handle> {
+        let writer = Box::new(unpack::<NewRows>(&rows)?.writer(self.task_place(place)?)?);
+        let buffers = (!as_columns.is_empty()).then(|| ColumnBuffers::new(writer.input(), &as_columns));
+        Ok(handles::register(match buffers {
+            Some(buffers) => Sink::FilesFromColumns(writer, buffers),
+            None => Sink::Files(writer),
+        }))
+    }
+
+    fn open_patches(
+        &self,
+        wire::OpenPatchesRequest { writer, marks, tasks }: wire::OpenPatchesRequest,
+    ) -> Result<Handle> {
+        let (marks, place) = (unpack(&marks)?, self.task_place(writer.place)?);
+        let writer = Box::new(unpack::<NewRows>(&writer.rows)?.patch_writer(place, &marks, tasks as usize)?);
+        let columns = [
+            ("file", DataType::Long),
+            ("position", DataType::Long),
+            ("values", DataType::Struct(writer.input().clone())),
+        ];
+        let schema = StructType { fields: columns.map(|(name, data_type)| Field::new(name, data_type)).into() };
+        let arrow = to_arrow_schema(&schema);
+        Ok(handles::register(Sink::Patches { writer, rows: (schema, arrow), marks }))
     }
 
     fn open_keys(&self, request: wire::OpenKeysRequest) -> Result<Handle> {
@@ -104,7 +144,11 @@ impl wire::Tasks for Call {
 
     fn finish_sink(&self, sink: Handle) -> Result<Content> {
         let value = match handles::take(sink)? {
-            Sink::Files(writer) => pack(&writer.finish()?),
+            Sink::Files(writer) | Sink::FilesFromColumns(writer, _) => pack(&writer.finish()?),
+            Sink::Patches { writer, mut marks, .. } => {
+                marks.add_patches(writer.finish()?);
+                pack(&marks)
+            }
             Sink::Keys(_, summaries) => pack_summaries(summaries),
             Sink::Marks { mut marks, table, tasks } => marks.set_aside(&table, tasks).map(|()| pack(&marks))?,
         };

@@ -122,7 +122,8 @@ pub(super) fn remove_column_mapping(client: &Client, properties: &Properties) ->
             &client.jobs().rewriting(&transaction)?,
             steps.collect(),
         )?;
-        let added: Vec<Add> = written.into_iter().flatten().flatten().map(|file| file.add).collect();
+        let added: Vec<Add> =
+            written.into_iter().flat_map(|step| step.outputs).flatten().map(|file| file.add).collect();
         files.iter().for_each(|file| transaction.remove(&file.add, false));
         added.iter().for_each(|add| transaction.add(Add { data_change: false, ..add.clone() }));
         transaction.add_metrics([("numOutputBytes", transaction.tally().added_bytes)]);

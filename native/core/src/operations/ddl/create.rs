@@ -73,7 +73,7 @@ pub fn create_table(
         stage(&mut transaction, &request, Some(&write))?;
         let mode = if transaction.base().is_none() { SaveMode::Append } else { write.mode };
         if order::stage(client, &mut transaction, &WriteRequest { mode, ..write.clone() }, queries)? {
-            commit_and_compact(client, transaction)?;
+            commit_and_compact(client, transaction, None)?;
         }
         Ok(())
     };

@@ -14,7 +14,8 @@ use crate::protocol::dependencies::check_types_stay;
 use crate::protocol::evolution::{self, Casting, MergeRules};
 use crate::protocol::row_rules::without_table_metadata;
 use crate::protocol::schema::StructType;
-use crate::transaction::{Draft, Transaction};
+use crate::snapshot::Snapshot;
+use crate::transaction::{Draft, Reconcile, Transaction};
 
 /// Runs a statement that an engine has analyzed, and again after a conflict where the settings allow.
 /// `None` if the table already has the session's application version, so that nothing was done.
@@ -64,11 +65,14 @@ fn attempt(
     }
     let has_inserts = merge.is_some_and(|merge| !merge.not_matched.is_empty());
     let records_sources = has_inserts && steps::can_record_sources(&transaction, measures.source_rows);
-    let (inserted, removal, found) = if statement.only_inserts() && !records_sources {
+    let (inserted, (removal, reconciler), found) = if statement.only_inserts() && !records_sources {
         let inserted = steps::insert(&mut transaction, queries, None, false)?;
-        (inserted, Removal { deleted: Some(0), ..Removal::default() }, held)
+        (inserted, (Removal { deleted: Some(0), ..Removal::default() }, None), held)
     } else {
-        let mut findings = steps::find(client, &transaction, queries, search(statement, records_sources))?;
+        let may_patch = statement.updates_rows() && !transaction.settings.updates_whole_rows;
+        let assigned = if may_patch { queries.name_assigned_columns()? } else { None };
+        let mut findings =
+            steps::find(client, &transaction, queries, Search { assigned, ..search(statement, records_sources) })?;
         let (found, matched, takes_rows_out) =
             (client.table.now(), findings.matched_sources.take(), findings.takes_rows_out());
         (measures.unmatched_updated, measures.unmatched_deleted) =
@@ -86,7 +90,14 @@ fn attempt(
     measures.copied_rows = removal.copied;
     measures.millis = [held - started, found - held, client.table.now() - found].map(|millis| millis.max(0));
     statement.record_metrics(&mut transaction, counts, measures);
-    steps::commit(client, transaction).map(|_| Some(counts))
+    // Only the search has told which rows it read.
+    let goes_by_rows = !(transaction.settings.conflicts_by_file || transaction.read_set().has_other_reads());
+    let mut reconcile = reconciler.filter(|_| goes_by_rows).map(|mut reconciler| {
+        move |transaction: &mut Transaction, latest: &Snapshot| {
+            reconciler.catch_up(client, queries, transaction, latest)
+        }
+    });
+    steps::commit(client, transaction, reconcile.as_mut().map(|it| it as &mut Reconcile)).map(|_| Some(counts))
 }
 
 fn search(statement: &Statement, records_sources: bool) -> Search {
@@ -99,7 +110,7 @@ fn search(statement: &Statement, records_sources: bool) -> Search {
         [only] => only.action == Action::Delete && only.predicate.is_none(),
         _ => false,
     };
-    Search { refuses_repeats: !is_unambiguous, only_deletes: false, records_sources }
+    Search { refuses_repeats: !is_unambiguous, records_sources, ..Search::default() }
 }
 
 /// Stages the table with the columns of `assigned` that it lacks.

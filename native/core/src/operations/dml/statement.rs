@@ -143,6 +143,11 @@ impl Statement {
         settings.app_transaction(&options)?.map_or(Ok(true), |(app_id, version)| transaction.claim(app_id, version))
     }
 
+    pub(super) fn updates_rows(&self) -> bool {
+        let Self::Merge(merge) = self else { return matches!(self, Self::Update { .. }) };
+        merge.matched.iter().chain(&merge.not_matched_by_source).any(|clause| clause.action == Action::Update)
+    }
+
     pub(super) fn only_inserts(&self) -> bool {
         matches!(self, Self::Merge(merge) if merge.matched.is_empty() && merge.not_matched_by_source.is_empty())
     }

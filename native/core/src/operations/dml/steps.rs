@@ -1,18 +1,20 @@
 //! Steps 3 to 7 of a change to rows, which selective overwrites share. The module's page lists them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use roaring::RoaringTreemap;
 
+use super::patching;
+use super::reconciling::{FoundIn, Reconciler};
 use crate::client::{Client, Found, Insert, NewRows, Queries};
 use crate::data::{RowOrigin, Written};
-use crate::jobs::{ChangeRows, ChangedRows, check_row_count};
+use crate::jobs::{ChangeRows, ChangedRows, Method, check_row_count};
 use crate::operations::maintenance::commit_and_compact;
 use crate::protocol::Location;
 use crate::protocol::actions::Add;
 use crate::skipping::Filter;
 use crate::snapshot::ScanFile;
-use crate::transaction::{Committed, Fate, FileMarks, Marks, Transaction, record_identity_values};
+use crate::transaction::{Committed, Fate, Fates, FileMarks, Marks, Reconcile, Transaction, record_identity_values};
 use crate::{Error, Result};
 
 /// The matches of a source of up to this many rows take the driver a few megabytes.
@@ -26,6 +28,8 @@ pub(crate) struct Search {
     pub only_deletes: bool,
     /// The numbers of the source's rows that match are wanted.
     pub records_sources: bool,
+    /// The top-level columns that its updates assign, if the engine can give patches.
+    pub assigned: Option<Vec<String>>,
 }
 
 /// The rows that are to go. Only [`apply`] takes them out.
@@ -34,6 +38,8 @@ pub(crate) struct Findings<'a> {
     whole_files: Option<Filter>,
     work: ChangeRows,
     updated: Written,
+    /// The rows of each candidate file, if the driver has them all.
+    found: Option<Vec<(usize, Fates)>>,
     pub matched_sources: Option<RoaringTreemap>,
     /// How many of them no source row matched.
     pub unmatched_deleted: u64,
@@ -41,7 +47,7 @@ pub(crate) struct Findings<'a> {
     _set_aside: SetAside<'a>,
 }
 
-/// The files in which tasks left positions. They go however the attempt ends.
+/// The files in which tasks left positions and patches. They go however the attempt ends.
 struct SetAside<'a>(&'a Client, BTreeSet<Location>);
 
 impl Drop for SetAside<'_> {
@@ -60,9 +66,9 @@ pub(crate) struct Removal {
 }
 
 impl Findings<'_> {
-    /// Whether rows go from files one by one.
+    /// Whether rows of files change one by one.
     pub fn takes_rows_out(&self) -> bool {
-        self.work.files.iter().any(|(_, marks)| marks.loses_rows())
+        self.work.files.iter().any(|(_, marks)| marks.changes_rows())
     }
 
     /// Runs `busy`, and meanwhile asks a distant store for what a small change will need next.
@@ -104,9 +110,13 @@ pub(crate) fn find<'a>(
 ) -> Result<Findings<'a>> {
     let mut marks =
         Marks::new(search.refuses_repeats, search.records_sources, transaction.settings.sets_positions_aside);
-    let (whole_files, parts, updated) = match queries
-        .find(&marks, &NewRows::of(transaction, RowOrigin::Updated, true)?)?
-    {
+    let (mut rows, allows_vectors) =
+        (NewRows::of(transaction, RowOrigin::Updated, true)?, allows_vectors(transaction)?);
+    if let Some(assigned) = search.assigned {
+        rows.patching = patching::choose(transaction, &rows, &assigned, allows_vectors)?;
+        client.table.log.environment.patches.count(rows.patching.is_some());
+    }
+    let (whole_files, parts, updated) = match queries.find(&marks, &rows)? {
         Found::WholeFiles(filter) if search.only_deletes => (Some(filter), Vec::new(), Written::default()),
         Found::WholeFiles(_) => return Err(Error::misuse("Only a statement that just deletes can drop files whole.")),
         Found::Rows { marks: parts, written } => (None, parts, written),
@@ -115,13 +125,16 @@ pub(crate) fn find<'a>(
     parts.iter().try_for_each(|part| part.stored_files(&client.table.root).map(|files| set_aside.1.extend(files)))?;
     parts.into_iter().try_for_each(|part| marks.merge(part))?;
     check_row_count(marks.count(Fate::Updated), updated.rows())?;
+    check_row_count(marks.count(Fate::Patched), marks.patch_rows())?;
+    let patched_columns = rows.patching.map_or(Vec::new(), |patching| patching.columns);
     Ok(Findings {
+        found: marks.at_hand().filter(|_| whole_files.is_none()),
         whole_files,
         updated,
         matched_sources: marks.matched_sources.take().map(|matched| matched.0),
         unmatched_deleted: marks.unmatched_deleted,
         unmatched_updated: marks.unmatched_updated,
-        work: plan(transaction, marks)?,
+        work: plan(transaction, marks, allows_vectors, patched_columns)?,
         _set_aside: set_aside,
     })
 }
@@ -140,61 +153,94 @@ pub(crate) fn insert(
     Ok(inserted.written)
 }
 
-/// Steps 5 and 6: takes the rows out of their files and stages that, provided that every row that went in is accounted for.
+/// Steps 5 and 6: changes the rows in their files and stages that, provided that every row that went in is accounted for.
+/// With it comes what can settle a conflict by rows.
 pub(crate) fn apply(
     client: &Client,
     transaction: &mut Transaction,
     findings: Findings<'_>,
     data_change: bool,
-) -> Result<Removal> {
+) -> Result<(Removal, Option<Reconciler>)> {
     if let Some(filter) = findings.whole_files {
         let deleted = transaction.remove_files(&filter, data_change)?.map(|rows| rows as u64);
-        return Ok(Removal { deleted, ..Removal::default() });
+        return Ok((Removal { deleted, ..Removal::default() }, None));
     }
     let outcomes = client.jobs().change_rows(transaction, findings.work)?;
     let total = |count: fn(&ChangedRows) -> u64| outcomes.iter().map(count).sum::<u64>();
-    let (deleted, updated) = (total(|outcome| outcome.deleted), total(|outcome| outcome.updated));
-    let (marked, copied) = (deleted + updated, total(|outcome| outcome.written.rows()));
-    check_row_count(updated, findings.updated.rows())?;
-    check_row_count(total(|outcome| outcome.rows_in), copied + total(|outcome| outcome.rows_left_by_vectors) + marked)?;
+    let (deleted, moved, patched) = (total(|it| it.deleted), total(|it| it.updated), total(|it| it.patched));
+    let written = total(|outcome| outcome.written.rows());
+    check_row_count(moved, findings.updated.rows())?;
+    check_row_count(total(|it| it.rows_in), written + total(|it| it.rows_left_by_vectors) + deleted + moved)?;
     if transaction.definition()?.properties().change_data_feed() {
-        check_row_count(marked, total(|outcome| outcome.written.changes.iter().map(|file| file.rows).sum()))?;
+        check_row_count(
+            deleted + moved + 2 * patched,
+            total(|it| it.written.changes.iter().map(|file| file.rows).sum()),
+        )?;
     }
+    let reconciler = findings.found.map(|found| reconciler(transaction, found, &outcomes)).transpose()?;
     for outcome in outcomes {
-        outcome.removed.iter().for_each(|add| transaction.remove(add, data_change));
+        outcome.emptied.iter().chain(&outcome.copied).for_each(|add| transaction.remove(add, data_change));
         outcome.marked.into_iter().for_each(|(before, after)| transaction.replace_vector(&before, after));
         transaction.add_written(outcome.written, data_change);
     }
     transaction.add_written(findings.updated, data_change);
-    Ok(Removal { deleted: Some(deleted), updated, copied })
+    Ok((
+        Removal { deleted: Some(deleted), updated: moved + patched, copied: written.saturating_sub(patched) },
+        reconciler,
+    ))
 }
 
-/// Chooses between deletion vectors and copies.
-fn plan(transaction: &Transaction, marks: Marks) -> Result<ChangeRows> {
-    let refuses_repeats = marks.refuses_repeats();
-    let (numbers, marks): (Vec<usize>, Vec<FileMarks>) = marks.into_files().unzip();
-    let files: Vec<ScanFile> =
-        numbers.into_iter().map(|number| transaction.read_set().candidate(number)).collect::<Result<_>>()?;
+fn reconciler(transaction: &Transaction, found: Vec<(usize, Fates)>, outcomes: &[ChangedRows]) -> Result<Reconciler> {
+    // These have their statistics.
+    let hiding = outcomes.iter().flat_map(|it| it.marked.iter().map(|(before, _)| before).chain(&it.emptied));
+    let hiding: HashMap<&str, &Add> = hiding.map(|add| (add.path.as_str(), add)).collect();
+    let file = |(number, fates): (usize, Fates)| {
+        let (candidate, changed) = (transaction.read_set().candidate(number)?.add, fates.changed());
+        let hidden = hiding.get(candidate.path.as_str()).copied();
+        let (add, found) = (hidden.unwrap_or(&candidate).clone(), &changed | fates.kept);
+        Ok(FoundIn { add, found, hides: (hidden.is_some() || changed.is_empty()).then_some(changed) })
+    };
+    Ok(Reconciler::new(transaction.snapshot()?.version(), found.into_iter().map(file).collect::<Result<_>>()?))
+}
+
+fn allows_vectors(transaction: &Transaction) -> Result<bool> {
     let switch = match transaction.operation_name() {
         "UPDATE" => "update.deletionVectors.persistent",
         "MERGE" => "merge.deletionVectors.persistent",
         _ => "delete.deletionVectors.persistent",
     };
-    let uses_vectors =
-        transaction.definition()?.writes_deletion_vectors() && transaction.settings.flag(switch, true)?;
-    let adds = match uses_vectors {
-        true => transaction.snapshot()?.with_statistics(&files)?,
+    Ok(transaction.definition()?.writes_deletion_vectors() && transaction.settings.flag(switch, true)?)
+}
+
+fn plan(
+    transaction: &Transaction,
+    marks: Marks,
+    allows_vectors: bool,
+    patched_columns: Vec<usize>,
+) -> Result<ChangeRows> {
+    let (snapshot, table, refuses_repeats) =
+        (transaction.snapshot()?, transaction.definition()?, marks.refuses_repeats());
+    let (numbers, marks): (Vec<usize>, Vec<FileMarks>) = marks.into_files().unzip();
+    let files: Vec<ScanFile> =
+        numbers.into_iter().map(|number| transaction.read_set().candidate(number)).collect::<Result<_>>()?;
+    let adds = match allows_vectors {
+        true => snapshot.with_statistics(&files)?,
         false => files.iter().map(|file| Add { stats: None, ..Add::clone(&file.add) }).collect(),
     };
+    let clustering = snapshot.clustering_columns()?.into_iter().flatten();
+    let clustering_columns = clustering.filter_map(|column| table.position(&column.logical[0])).collect();
     Ok(ChangeRows {
         files: adds.into_iter().zip(marks).collect(),
-        uses_vectors,
-        refuses_repeats,
+        method: Method { allows_vectors, refuses_repeats, patched_columns, clustering_columns },
         fetched: Default::default(),
     })
 }
 
 /// Step 7, and the auto-compaction that may follow new rows. `None` if nothing was staged.
-pub(crate) fn commit(client: &Client, transaction: Transaction) -> Result<Option<Committed>> {
-    client.is_worth_committing(&transaction)?.then(|| commit_and_compact(client, transaction)).transpose()
+pub(crate) fn commit(
+    client: &Client,
+    transaction: Transaction,
+    reconcile: Option<&mut Reconcile>,
+) -> Result<Option<Committed>> {
+    client.is_worth_committing(&transaction)?.then(|| commit_and_compact(client, transaction, reconcile)).transpose()
 }

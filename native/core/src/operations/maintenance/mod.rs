@@ -3,6 +3,7 @@
 mod amount;
 mod analyze;
 mod auto_compact;
+mod cubes;
 mod generate;
 pub(super) mod optimize;
 mod optimize_metrics;
@@ -15,7 +16,9 @@ mod zorder;
 pub use amount::Amount;
 pub use analyze::compute_statistics;
 pub(super) use auto_compact::commit_and_compact;
+pub use auto_compact::compact_after;
 pub use generate::generate;
+pub(super) use optimize::MOVED_ROWS_TAG;
 pub use optimize::{OptimizeRequest, optimize, purge};
 pub use optimize_metrics::{ClusteredInput, FileSizes, Optimized, RemovedVectors};
 pub use repair::{Loss, repair};

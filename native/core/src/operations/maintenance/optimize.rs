@@ -1,17 +1,22 @@
 //! OPTIMIZE, auto-compaction and REORG: which files to rewrite together, and the commit.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 
+use super::cubes::cubes;
 use super::optimize_metrics::{Optimized, Outcome};
-use super::optimize_plan::{CUBE_ID_TAG, Order, Plan};
+use super::optimize_plan::{
+    CUBE_COLUMNS_TAG, CUBE_ID_TAG, GIB, Order, PROVIDER, Plan, Timing, column_names, has_deleted_over,
+    has_many_deleted_rows, size_setting, without_statistics,
+};
 use super::zorder::zorder;
 use crate::client::Client;
 use crate::data::Drift;
 use crate::jobs::files::Inspect;
-use crate::jobs::{Rewrite, pack, total_size};
+use crate::jobs::{Rewrite, pack};
 use crate::protocol::actions::Add;
 use crate::protocol::schema::quote_path;
 use crate::protocol::{Column, Definition, properties as property, to_json};
@@ -21,9 +26,15 @@ use crate::transaction::Transaction;
 use crate::transaction::clustering;
 use crate::{Error, ErrorClass, Result};
 
-const GIB: i64 = 1 << 30;
-const PROVIDER: &str = "liquid";
-const CUBE_COLUMNS_TAG: &str = "ZCUBE_ZORDER_BY";
+/// The tag of a commit whose new files hold the live rows of its removed ones in the same order. It lists how many
+/// came from each, so that a statement which it overtook can find its rows.
+pub(crate) const MOVED_ROWS_TAG: &str = "ochre.movedRows";
+/// More would make the first line of the commit long, which every reader of the history reads.
+const MAX_TAGGED_FILES: usize = 10_000;
+/// Auto-compaction rewrites a file once more than this part of its rows is deleted.
+const AUTO_DELETED_ROWS_RATIO: f64 = 0.25;
+/// After this long, a compaction that has found no gap between statements is dropped.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The default merges small files, or clusters a table that has clustering columns.
 #[derive(Clone, Debug, Default)]
@@ -44,10 +55,6 @@ pub(super) fn by_partition(table: &Definition, files: impl IntoIterator<Item = A
     partitions.into_values().collect()
 }
 
-pub(super) fn without_statistics(file: &ScanFile) -> Add {
-    Add { stats: None, ..Add::clone(&file.add) }
-}
-
 /// Packs each partition's files, smallest first. A bin keeps its files in the order in which they
 /// were added, since rows that arrived together tend to be asked for together.
 fn bins(partitions: Vec<Vec<Add>>, bytes: i64) -> Vec<Vec<Add>> {
@@ -64,10 +71,6 @@ fn bins(partitions: Vec<Vec<Add>>, bytes: i64) -> Vec<Vec<Add>> {
 
 fn is_worth_rewriting(bin: &[Add]) -> bool {
     bin.len() > 1 || bin.iter().any(|add| add.deletion_vector.is_some())
-}
-
-fn column_names(columns: &[Column]) -> String {
-    to_json(&clustering::names(&columns.iter().map(|column| column.logical.clone()).collect::<Vec<_>>()))
 }
 
 fn parameters(predicates: &[String], order: &Order, is_automatic: bool) -> Json {
@@ -96,15 +99,11 @@ pub fn optimize(client: &Client, filter: &Filter, request: &OptimizeRequest) -> 
             Order::Curve(_) => by_partition(table, files.iter().map(without_statistics)),
             Order::Clustered(columns) => {
                 parameters["isFull"] = json!(request.full);
-                cubes(client, &files, columns, request.full)?
+                cubes(client, &snapshot, &files, columns, (file_bytes, request.full))?
             }
         };
         transaction.describe("OPTIMIZE", parameters);
-        carry_out(
-            client,
-            transaction,
-            Plan { bins, order, file_bytes, considered: files.len(), wants_checkpoint: false },
-        )
+        carry_out(client, transaction, Plan { order, ..Plan::of(bins, file_bytes, files.len()) })
     })
 }
 
@@ -135,17 +134,17 @@ pub(crate) fn reorganize(
         transaction.describe("REORG", json!({"predicate": to_json(predicates), "applyPurge": true}));
         let file_bytes = file_bytes(client, &table, "optimize", GIB)?;
         let bins = bins(by_partition(&table, chosen), file_bytes);
-        carry_out(
-            client,
-            transaction,
-            Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint },
-        )
+        carry_out(client, transaction, Plan { wants_checkpoint, ..Plan::of(bins, file_bytes, files.len()) })
     })
 }
 
-/// Merges the small files of those partitions that pass `filter` and have many.
-pub(super) fn compact_automatically(client: &Client, filter: &Filter) -> Result<()> {
-    let mut transaction = client.begin()?;
+/// Merges the small files of those partitions that pass `filter` and have many, and rewrites their files with large vectors.
+pub(super) fn compact_automatically(
+    client: &Client,
+    mut transaction: Transaction,
+    filter: &Filter,
+    timing: Timing,
+) -> Result<()> {
     let table = transaction.definition()?.clone();
     let file_bytes = file_bytes(client, &table, "autoCompact", 128 << 20)?;
     let small_bytes = size_setting(client, "autoCompact.minFileSize")?.unwrap_or(file_bytes / 2);
@@ -157,13 +156,12 @@ pub(super) fn compact_automatically(client: &Client, filter: &Filter) -> Result<
     partitions.retain(|files| files.len() >= enough);
     let mut bins = bins(partitions, file_bytes);
     bins.retain(|bin| bin.len() > 1);
+    let merged: HashSet<String> = bins.iter().flatten().map(|add| add.path.clone()).collect();
+    let sparse =
+        files.iter().filter(|file| has_deleted_over(file, AUTO_DELETED_ROWS_RATIO) && file.physical_rows.is_some());
+    bins.extend(sparse.filter(|file| !merged.contains(&file.add.path)).map(|file| vec![without_statistics(file)]));
     transaction.describe("OPTIMIZE", parameters(&[], &Order::AsTheyAre, true));
-    carry_out(
-        client,
-        transaction,
-        Plan { bins, order: Order::AsTheyAre, file_bytes, considered: files.len(), wants_checkpoint: false },
-    )
-    .map(drop)
+    carry_out(client, transaction, Plan { timing, ..Plan::of(bins, file_bytes, files.len()) }).map(drop)
 }
 
 fn order(client: &Client, snapshot: &Snapshot, request: &OptimizeRequest) -> Result<Order> {
@@ -213,23 +211,10 @@ fn zorder_column(client: &Client, table: &Definition, path: &[String]) -> Result
     }
 }
 
-fn size_setting(client: &Client, name: &str) -> Result<Option<i64>> {
-    let parse = |text| {
-        let bytes = property::parse_size(text).and_then(|bytes| i64::try_from(bytes).ok()).filter(|bytes| *bytes > 0);
-        bytes.ok_or_else(|| crate::protocol::Options::illegal(name, text, "a positive size"))
-    };
-    client.settings.delta.get(name).map(parse).transpose()
-}
-
 /// The session's size for a `command`, or else the table's.
 fn file_bytes(client: &Client, table: &Definition, command: &str, default: i64) -> Result<i64> {
     let of_table = table.properties().bytes(&property::TARGET_FILE_SIZE).and_then(|bytes| i64::try_from(bytes).ok());
     Ok(size_setting(client, &format!("{command}.maxFileSize"))?.or(of_table).unwrap_or(default).max(1))
-}
-
-fn has_many_deleted_rows(client: &Client) -> Result<impl Fn(&ScanFile) -> bool> {
-    let ratio: f64 = client.settings.number("optimize.maxDeletedRowsRatio", 0.05)?;
-    Ok(move |file: &ScanFile| file.add.deleted_rows() as f64 > ratio * file.physical_rows.unwrap_or(0) as f64)
 }
 
 fn compaction_bins(client: &Client, table: &Definition, files: &[ScanFile], file_bytes: i64) -> Result<Vec<Vec<Add>>> {
@@ -241,43 +226,22 @@ fn compaction_bins(client: &Client, table: &Definition, files: &[ScanFile], file
     Ok(bins)
 }
 
-/// New files are clustered together with the cubes that are still small. Large cubes stay, and
-/// so do those of earlier clustering columns unless the run is `full`.
-fn cubes(client: &Client, files: &[ScanFile], columns: &[Column], full: bool) -> Result<Vec<Vec<Add>>> {
-    let setting = |name| size_setting(client, &format!("optimize.clustering.mergeStrategy.minCubeSize.{name}"));
-    let stable_bytes = setting("threshold")?.unwrap_or(100 * GIB);
-    let cube_bytes = setting("targetCubeSize")?.unwrap_or(stable_bytes.saturating_add(stable_bytes / 2));
-    let (names, is_sparse) = (column_names(columns), has_many_deleted_rows(client)?);
-    let (mut groups, mut cubes) = (Vec::new(), HashMap::<&str, Vec<&ScanFile>>::new());
-    for file in files {
-        match (file.add.clustering_provider.as_deref(), file.add.tag(CUBE_ID_TAG)) {
-            (Some(PROVIDER), Some(id)) => cubes.entry(id).or_default().push(file),
-            (None | Some(PROVIDER), _) => groups.push((true, vec![without_statistics(file)])),
-            _ => {}
-        }
-    }
-    let mut cubes: Vec<_> = cubes.into_iter().collect();
-    cubes.sort_unstable_by_key(|(id, _)| *id);
-    for (_, cube) in cubes {
-        let adds: Vec<Add> = cube.iter().copied().map(without_statistics).collect();
-        if cube[0].add.tag(CUBE_COLUMNS_TAG) != Some(&names) {
-            groups.extend(full.then_some((true, adds)));
-        } else if total_size(&adds) < stable_bytes {
-            groups.push((cube.into_iter().any(&is_sparse), adds));
-        }
-    }
-    let bins = pack(groups, cube_bytes, |(_, adds)| total_size(adds)).into_iter();
-    let changed = bins.filter(|groups| groups.len() > 1 || groups[0].0);
-    Ok(changed.map(|groups| groups.into_iter().flat_map(|(_, adds)| adds).collect()).collect())
-}
-
 fn carry_out(client: &Client, mut transaction: Transaction, plan: Plan) -> Result<Optimized> {
     let (context, started) = (client.jobs().rewriting(&transaction)?, client.table.now());
     let mut written: Vec<Vec<Add>> = match &plan.order {
         Order::AsTheyAre => {
             let steps = plan.bins.iter().map(|bin| Rewrite::of(bin)).collect();
-            let outputs = client.jobs().rewrite("OPTIMIZE: rewriting files", &context, steps)?.into_iter();
-            outputs.map(|files| files.into_iter().flatten().map(|file| file.add).collect()).collect()
+            let steps = client.jobs().rewrite("OPTIMIZE: rewriting files", &context, steps)?;
+            let moved: Vec<String> = steps.iter().flat_map(|step| &step.rows_in).map(u64::to_string).collect();
+            if moved.len() <= MAX_TAGGED_FILES {
+                transaction.set_tag(MOVED_ROWS_TAG, moved.join(","));
+            }
+            let files = steps.into_iter().map(|step| step.outputs.into_iter().flatten().map(|file| file.add).collect());
+            let mut written: Vec<Vec<Add>> = files.collect();
+            for (bin, files) in plan.bins.iter().zip(&mut written).filter(|(bin, _)| bin.len() == 1) {
+                files.iter_mut().for_each(|add| add.take_clustering_of(&bin[0]));
+            }
+            written
         }
         Order::Curve(columns) | Order::Clustered(columns) => {
             zorder(client.jobs(), &context, &plan.bins, columns, plan.file_bytes)?
@@ -299,7 +263,15 @@ fn carry_out(client: &Client, mut transaction: Transaction, plan: Plan) -> Resul
         plan.bins.iter().flatten().for_each(|add| transaction.remove(add, false));
         added.iter().for_each(|add| transaction.add(Add { data_change: false, ..add.clone() }));
         transaction.add_metrics(outcome.for_history());
-        client.commit_rewrite(transaction, &added, plan.wants_checkpoint)?;
+        if plan.timing == Timing::BetweenStatements {
+            transaction.presence = None;
+            transaction.presence =
+                client.table.log.environment.writers.alone(client.table.root.clone().into(), PATIENCE);
+        }
+        match transaction.presence {
+            Some(_) => client.commit_rewrite(transaction, &added, plan.wants_checkpoint)?,
+            None => client.jobs().discard(&added),
+        }
     }
     Ok(outcome.for_caller(started, client.table.now(), client.jobs().parallelism()))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::json;
 
-use super::optimize::without_statistics;
+use super::optimize_plan::without_statistics;
 use crate::Result;
 use crate::client::Client;
 use crate::data::deletion_vector;

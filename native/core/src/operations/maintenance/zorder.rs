@@ -59,8 +59,8 @@ pub(super) fn zorder(
         }
         let written = runner.rewrite("OPTIMIZE: clustering rows", context, steps);
         runner.discard(&std::mem::take(&mut temporary));
-        for ((cube, first_part), outputs) in destinations.into_iter().zip(written?) {
-            for (cell, files) in outputs.into_iter().enumerate() {
+        for ((cube, first_part), step) in destinations.into_iter().zip(written?) {
+            for (cell, files) in step.outputs.into_iter().enumerate() {
                 let files = files.into_iter().map(|file| file.add);
                 first_part.map_or(&mut finished[cube], |first| &mut next[first + cell].files).extend(files);
             }

@@ -58,7 +58,7 @@ pub fn commit_files(client: &Client, snapshot: Snapshot, change: FileChange) -> 
         transaction.record_read(filter);
     }
     stage(&mut transaction, &change.added, &change.removed)?;
-    steps::commit(client, transaction)
+    steps::commit(client, transaction, None)
 }
 
 fn stage(transaction: &mut Transaction, added: &[NewFile], removed: &[Location]) -> Result<()> {

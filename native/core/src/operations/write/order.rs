@@ -23,7 +23,11 @@ pub fn write(
             None => client.begin_or_create()?,
             base => client.begin_at(base).inspect(|begun| begun.record_read(Filter::all()))?,
         };
-        if stage(client, &mut transaction, request, queries)? { steps::commit(client, transaction) } else { Ok(None) }
+        if stage(client, &mut transaction, request, queries)? {
+            steps::commit(client, transaction, None)
+        } else {
+            Ok(None)
+        }
     };
     let run = || client.outliving_lost_sources(attempt);
     if request.batch.is_some() { run() } else { client.spending_app_version(&request.options, run) }
@@ -50,7 +54,7 @@ pub(crate) fn stage(
             let findings =
                 steps::find(client, transaction, queries, Search { only_deletes: true, ..Search::default() })?;
             takes_rows_out = findings.takes_rows_out();
-            removal = steps::apply(client, transaction, findings, write.data_change)?;
+            removal = steps::apply(client, transaction, findings, write.data_change)?.0;
         }
     }
     let written = steps::insert(transaction, queries, Some(Default::default()), takes_rows_out)?;

@@ -57,12 +57,18 @@ impl<'json> Visitor<'json> for Search<'_, 'json> {
     }
 
     fn visit_map<A: MapAccess<'json>>(self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(Text(key)) = entries.next_key()? {
+        let mut missing = self.wanted.keys.len();
+        while missing > 0 {
+            let Some(Text(key)) = entries.next_key()? else { return Ok(()) };
             match self.wanted.keys.get(key.as_ref()) {
-                Some(wanted) => entries.next_value_seed(Search { wanted, slots: &mut *self.slots })?,
+                Some(wanted) => {
+                    entries.next_value_seed(Search { wanted, slots: &mut *self.slots })?;
+                    missing -= 1;
+                }
                 None => entries.next_value::<IgnoredAny>().map(drop)?,
             }
         }
+        while entries.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {}
         Ok(())
     }
 }

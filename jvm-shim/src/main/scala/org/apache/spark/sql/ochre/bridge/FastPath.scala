@@ -45,6 +45,7 @@ object FastPath {
   val DecimalSums = new FastPath("decimalSums")
   val LikeWords = new FastPath("likeWords")
   val CometScan = new FastPath("cometScan")
+  val ColumnarWrite = new FastPath("columnarWrite")
 
   private[bridge] val all =
     Seq(
@@ -64,12 +65,16 @@ object FastPath {
       PartitionJoins,
       DecimalSums,
       LikeWords,
-      CometScan)
+      CometScan,
+      ColumnarWrite)
 
-  /** The core chooses and counts these, file by file. */
+  /** The core chooses and counts these. */
   final val NativeScan = "nativeScan"
   final val NativeRead = "nativeRead"
   final val NativeWrite = "nativeWrite"
+  final val CopyChunks = "copyChunks"
+  final val PatchRows = "patchRows"
+  final val RowConflicts = "rowConflicts"
 
   def isOn(conf: SQLConf, name: String): Boolean =
     Settings.flag(conf, setting(name), default = true)
@@ -79,7 +84,13 @@ object FastPath {
   private[bridge] def settings: Seq[String] = (all.map(_.name) ++ ofCore.map(_._1)).map(setting)
 
   private[bridge] val ofCore: Seq[(String, wire.Usage => wire.Choices)] =
-    Seq(NativeScan -> (_.scans), NativeRead -> (_.reads), NativeWrite -> (_.writes))
+    Seq(
+      NativeScan -> (_.scans),
+      NativeRead -> (_.reads),
+      NativeWrite -> (_.writes),
+      CopyChunks -> (_.copies),
+      PatchRows -> (_.patches),
+      RowConflicts -> (_.rowConflicts))
 
   /** How often each was taken and declined in this process, as JSON. */
   def report(): String = {

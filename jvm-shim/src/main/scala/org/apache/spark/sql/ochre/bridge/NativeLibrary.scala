@@ -4,6 +4,7 @@ import java.io.IOException
 import java.nio.file.{Files, Paths, StandardCopyOption}
 import java.util.{Collections, Locale, WeakHashMap}
 import java.util.concurrent.{ExecutionException, FutureTask, Semaphore}
+import java.util.concurrent.atomic.AtomicBoolean
 
 import scala.util.{Try, Using}
 
@@ -26,6 +27,8 @@ object NativeLibrary {
     onLastingThread(() => start())
   }
 
+  private val wasPreloaded = new AtomicBoolean
+
   /** By class loader, since searching every jar would slow each statement. */
   private val seesPeerJar = Collections.synchronizedMap(new WeakHashMap[ClassLoader, Boolean])
 
@@ -34,6 +37,13 @@ object NativeLibrary {
     _.getResource("org/apache/spark/sql/delta/DeltaLog.class") != null)
 
   def ensureLoaded(): Unit = loaded.get
+
+  /** Starts to load it while Spark starts. Its first use reports any failure. */
+  def preload(): Unit = if (!wasPreloaded.getAndSet(true)) {
+    val thread = new Thread(() => { loaded; () }, "ochre-preload")
+    thread.setDaemon(true)
+    thread.start()
+  }
 
   /** The two jars have classes of the same names, so a mixture of both would run. */
   def checkClassPath(): Unit = {

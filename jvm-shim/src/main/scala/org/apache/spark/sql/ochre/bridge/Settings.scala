@@ -19,6 +19,7 @@ object Settings {
   private val OwnPrefix = "spark.ochre."
   final val CacheBytes = "spark.ochre.cache.maxBytes"
   final val BackgroundCheckpoints = "spark.ochre.checkpoint.background"
+  final val BackgroundCompaction = "spark.ochre.autoCompact.background"
   final val MaxReruns = "spark.ochre.conflicts.maxReruns"
   final val BroadcastBytes = "spark.ochre.merge.broadcastBytes"
   final val JoinKeysRows = "spark.ochre.scan.joinKeys.minRows"
@@ -32,6 +33,7 @@ object Settings {
   private val own = Set(
     CacheBytes,
     BackgroundCheckpoints,
+    BackgroundCompaction,
     MaxReruns,
     BroadcastBytes,
     JoinKeysRows,

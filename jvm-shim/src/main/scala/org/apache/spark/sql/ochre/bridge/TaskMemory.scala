@@ -44,7 +44,8 @@ object TaskMemory {
     conf.getSizeAsMb("spark.executor.memoryOverhead", s"${default}m") << 20
   }
 
-  private def slots(conf: SparkConf): Int =
+  /** How many tasks one executor runs at once. */
+  def slots(conf: SparkConf): Int =
     (conf.getInt("spark.executor.cores", Runtime.getRuntime.availableProcessors) / conf.getDouble(
       "spark.task.cpus",
       1)).toInt.max(1)

@@ -4,6 +4,7 @@ import dev.ochre.wire
 
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, Literal}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.write.{DmlTarget, RowChanges, Statement}
 
@@ -19,9 +20,13 @@ final case class DeleteCommand(target: DmlTarget, condition: Option[Held]) exten
     val statement =
       condition.fold[wire.Statement](wire.Truncate())(held => wire.Delete(held.expression.toString))
     val queries = new Statement(spark, target.table.store) {
+      private val where = condition.fold[Expression](Literal.TrueLiteral)(_.expression)
+
+      override protected def search: Option[LogicalPlan] =
+        target.bind(attempt).repeatablyWhere(where)
+
       override def find(step: wire.FindStep): wire.Found =
-        new RowChanges(attempt, step, target.bind(attempt))
-          .deleteWhere(condition.fold[Expression](Literal.TrueLiteral)(_.expression))
+        new RowChanges(attempt, step, target.bind(attempt)).deleteWhere(where)
     }
     val counts = changeRows(spark, statement, queries)
     condition.flatMap(_ => counts).map(counts => Row(counts.deleted.getOrElse(-1L))).toSeq

@@ -11,6 +11,7 @@ import org.apache.spark.sql.ochre.bridge.{FastPath, Wire}
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.write.{
   Assignments,
+  BoundTarget,
   ColumnValue,
   DmlTarget,
   Gathering,
@@ -33,13 +34,13 @@ private final class MergeQueries(
 
   override protected def join: (DmlTarget, Expression) = (target, clauses.on)
 
-  override def find(step: wire.FindStep): wire.Found = {
-    val bound = boundTarget
-    val changes = new RowChanges(attempt, step, bound)
-    val (table, builder) = (changes.target.definition, new RowBuilder(spark, changes.target))
-    val assignments = assignmentsFor(changes.target, builder)
-    // Worked out now too, so that a wrong clause fails the statement even if no row needs it.
-    inserted(changes.target, assignments)
+  override def nameAssignedColumns(request: wire.Empty): wire.Texts =
+    wire.Texts(changing.flatMap(clauses.assigned(_, attempt.base.get.definition)).map(_.path.head))
+
+  override protected def search: Option[LogicalPlan] = Some(concerned(boundTarget)._1)
+
+  /** The target's rows that match or that a clause applies to, with the number of the source's row and the clause's position. */
+  private def concerned(bound: BoundTarget): (LogicalPlan, Attribute, Attribute) = {
     val joined =
       source.get.joinedTo(
         bound.plan,
@@ -52,7 +53,20 @@ private final class MergeQueries(
       firstThatApplies(clauses.matched, 0))
     val withAction = Project(joined.output :+ Alias(chosen, "__ochre_action")(), joined)
     val action = withAction.output.last
-    val rows = Filter(Or(IsNotNull(number), GreaterThanOrEqual(action, Literal(0))), withAction)
+    (
+      Filter(Or(IsNotNull(number), GreaterThanOrEqual(action, Literal(0))), withAction),
+      number,
+      action)
+  }
+
+  override def find(step: wire.FindStep): wire.Found = {
+    val bound = boundTarget
+    val changes = new RowChanges(attempt, step, bound)
+    val (table, builder) = (changes.target.definition, new RowBuilder(spark, changes.target))
+    val assignments = assignmentsFor(changes.target, builder)
+    // Worked out now too, so that a wrong clause fails the statement even if no row needs it.
+    inserted(changes.target, assignments)
+    val (rows, number, action) = concerned(bound)
     val fates = changing.zipWithIndex.map { case (clause, at) =>
       EqualTo(action, Literal(at)) -> Literal(
         if (clause.action.isDelete) wire.Fate.Deleted.value else wire.Fate.Updated.value)

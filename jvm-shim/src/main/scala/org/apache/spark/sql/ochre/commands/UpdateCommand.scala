@@ -5,7 +5,7 @@ import dev.ochre.wire.ErrorClass
 
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, Literal}
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, UpdateTable}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, UpdateTable}
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.write.{
@@ -26,6 +26,14 @@ final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condi
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val queries = new Statement(spark, target.table.store) {
+      private val where = condition.fold[Expression](Literal.TrueLiteral)(_.expression)
+
+      override def nameAssignedColumns(request: wire.Empty): wire.Texts =
+        wire.Texts(assigned.map(_.path.head))
+
+      override protected def search: Option[LogicalPlan] =
+        target.bind(attempt).repeatablyWhere(where)
+
       override def find(step: wire.FindStep): wire.Found = {
         val bound = target.bind(attempt)
         val changes = new RowChanges(attempt, step, bound)
@@ -37,7 +45,7 @@ final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condi
           evolves = false,
           acceptsOtherNames = target.isIndirect)
         val values = assignments.updated(assigned, bound)
-        val rows = Filter(condition.fold[Expression](Literal.TrueLiteral)(_.expression), bound.plan)
+        val rows = Filter(where, bound.plan)
         changes.find(rows, Literal(wire.Fate.Updated.value), newValues = Some(builder -> values))
       }
     }

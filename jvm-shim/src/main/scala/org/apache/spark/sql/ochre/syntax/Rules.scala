@@ -14,6 +14,7 @@ object Rules {
     Seq(DropStreamSchema, ResolveMentionsApart, ShieldDataFrameTargets, ShieldViewTargets)
 
   def inject(extensions: SparkSessionExtensions): Unit = {
+    NativeLibrary.preload()
     extensions.injectParser((_, delegate) => new OchreParser(delegate, beforeAnalysis))
     Resolution.injectEarly(extensions, early)
     extensions.injectResolutionRule { session =>

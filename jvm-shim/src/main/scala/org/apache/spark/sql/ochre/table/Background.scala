@@ -7,8 +7,11 @@ import org.apache.spark.scheduler.{SparkListener, SparkListenerApplicationEnd}
 import org.apache.spark.sql.ochre.bridge.{Core, Wire}
 import org.apache.spark.util.ShutdownHookManager
 
-/** What goes on after a commit has returned: a large table's checkpoint, and a checksum file in a distant store. */
+/** What goes on after a commit has returned: auto-compaction, a large table's checkpoint, and a checksum file in a distant store. */
 object Background {
+  val compactions = new Chores("compactions")
+  val checkpoints = new Chores("checkpoints")
+
   private val watched = Collections.newSetFromMap(new WeakHashMap[SparkContext, java.lang.Boolean])
 
   /** Spark's hooks run before Hadoop closes its file systems. */
@@ -28,7 +31,9 @@ object Background {
   }
 
   def await(): Unit = if (hasCommitted) {
-    Checkpoints.awaitAll()
+    // In this order, since each can leave work of the next kind.
+    compactions.await()
+    checkpoints.await()
     Core.process.awaitBackground(Wire.Done)
   }
 }

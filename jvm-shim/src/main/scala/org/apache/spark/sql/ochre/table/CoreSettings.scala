@@ -35,6 +35,8 @@ object CoreSettings {
       timeZone = conf.sessionLocalTimeZone,
       maxReruns = Settings.count(conf, Settings.MaxReruns),
       setsPositionsAside = !FastPath.DriverPositions.isOn(conf),
+      updatesWholeRows = !FastPath.isOn(conf, FastPath.PatchRows),
+      conflictsByFile = !FastPath.isOn(conf, FastPath.RowConflicts),
       previewsWidening = Reference.PreviewsWidening)
   }
 
@@ -61,6 +63,7 @@ object CoreSettings {
       if (mode(SQLConf.PARQUET_OUTPUT_TIMESTAMP_TYPE) == "INT96") ofInt96 else ofDates
     wire.Writing(
       byEngine = !FastPath.isOn(conf, FastPath.NativeWrite),
+      encodesAll = !FastPath.isOn(conf, FastPath.CopyChunks),
       movesOldTimes = ofDates == "LEGACY" || ofInt96 == "LEGACY",
       refusesOldDates = ofDates == "EXCEPTION",
       refusesOldTimestamps = ofTimestamps == "EXCEPTION",

@@ -104,7 +104,13 @@ final case class BoundTarget(
     old: Map[String, Attribute],
     file: Attribute,
     position: Attribute,
-    rowId: Option[Attribute])
+    rowId: Option[Attribute]) {
+
+  /** Its rows that meet a condition, unless that depends on more than the row. */
+  def repeatablyWhere(condition: Expression): Option[LogicalPlan] =
+    Option.when(condition.deterministic && !SubqueryExpression.hasSubquery(condition))(
+      Filter(condition, plan))
+}
 
 object DmlTarget {
   def find(plan: LogicalPlan): Option[DmlTarget] = plan match {

@@ -3,6 +3,7 @@ package org.apache.spark.sql.ochre.write
 import scala.reflect.ClassTag
 import scala.util.Using
 
+import com.google.protobuf.ByteString
 import dev.ochre.wire
 
 import org.apache.spark.{Partition, SparkContext, TaskContext}
@@ -112,12 +113,22 @@ object Jobs {
       rows: LogicalPlan,
       builder: RowBuilder): wire.Inserted = {
     val forTasks = target.forTasks(attempt)
-    val (written, counts) = run(QueryScope.plan(attempt, rows)) { partition =>
-      Using.resource(new FileSink(forTasks)) { sink =>
+    val execution = QueryScope.plan(attempt, rows)
+    val columnar =
+      if (execution.optimizedPlan.isInstanceOf[LocalRelation]) None
+      else
+        FastPath.ColumnarWrite.attempt(attempt.spark.sessionState.conf)(ColumnarQuery.of(execution))
+    val (written, counts) = columnar.fold(writeRows(execution, forTasks))(_.write(forTasks)).unzip
+    wire.Inserted(written = written.flatten, rows = counts.sum, generated = builder.generated)
+  }
+
+  private def writeRows(
+      execution: QueryExecution,
+      target: TaskTarget): Seq[(Option[ByteString], Long)] =
+    run(execution) { partition =>
+      Using.resource(new FileSink(target)) { sink =>
         partition.foreach(sink.write)
         (sink.finish(), sink.rows)
       }
-    }.unzip
-    wire.Inserted(written = written.flatten, rows = counts.sum, generated = builder.generated)
-  }
+    }
 }

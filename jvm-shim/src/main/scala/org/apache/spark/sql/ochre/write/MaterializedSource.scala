@@ -32,7 +32,7 @@ final class MaterializedSource(attempt: Attempt, query: LogicalPlan, wasLost: Bo
   import MaterializedSource._
 
   private val spark = attempt.spark
-  private val number: Attribute = AttributeReference("__ochre_source", LongType, nullable = false)()
+  private val number: Attribute = AttributeReference(Number, LongType, nullable = false)()
   private val output = query.output :+ number
   private var stored = Option.empty[RDD[_]]
 
@@ -79,6 +79,7 @@ final class MaterializedSource(attempt: Attempt, query: LogicalPlan, wasLost: Bo
 
   /** Its number is the last column. A small source is broadcast, so that the target is never shuffled for its sake. */
   def joinedTo(target: LogicalPlan, kind: JoinType, condition: Expression): LogicalPlan = {
+    PlanDriverSources.install(spark)
     val hint = JoinHint(None, Option.when(fitsBroadcast)(HintInfo(Some(BROADCAST))))
     Join(target, relation(contents), kind, Some(condition), hint)
   }
@@ -120,6 +121,8 @@ final class MaterializedSource(attempt: Attempt, query: LogicalPlan, wasLost: Bo
 }
 
 private object MaterializedSource {
+  val Number = "__ochre_source"
+
   private final case class Size(rows: Long, bytes: Long)
 
   /** The optimizer works through a local relation's rows one by one, several times. */

@@ -20,7 +20,9 @@ import org.apache.spark.sql.ochre.table.Plans
 import org.apache.spark.sql.types._
 
 /** A column's value, and the condition under which it was given and is not to be generated. */
-final case class ColumnValue(value: Expression, isGiven: Expression = TrueLiteral)
+final case class ColumnValue(value: Expression, isGiven: Expression = TrueLiteral) {
+  def isEverGiven: Boolean = isGiven.exists(_ == TrueLiteral)
+}
 
 /** A condition that each row must meet, over the table's columns by name. */
 final case class RowCheck(condition: Expression, refusal: RowCheck.Refusal)
@@ -105,13 +107,16 @@ final class RowBuilder(spark: SparkSession, target: Target) {
    *
    * @param isWritten
    *   rows for which it is false only pass through
+   * @param surelyRead
+   *   the position of a column that the query above is sure to read
    */
   def build(
       child: LogicalPlan,
       values: Seq[ColumnValue],
       overwrite: Option[OverwriteCheck] = None,
       carried: Seq[Attribute] = Nil,
-      isWritten: Expression = TrueLiteral): LogicalPlan = {
+      isWritten: Expression = TrueLiteral,
+      surelyRead: Int = 0): LogicalPlan = {
     val formulas = schema.map(field => target.fill(field.name).flatMap(_.generated))
     val named = schema.zip(values).map { case (field, column) => Alias(column.value, field.name)() }
     val checks = lengthChecks ++ constraintChecks(formulas)
@@ -137,7 +142,8 @@ final class RowBuilder(spark: SparkSession, target: Target) {
         checked(
           columns,
           checks ++ overwrite.map(asRead(_, columns)),
-          written.toAttribute) ++ carried,
+          written.toAttribute,
+          surelyRead) ++ carried,
         complete)
     }
   }
@@ -155,8 +161,12 @@ final class RowBuilder(spark: SparkSession, target: Target) {
     })
   }
 
-  /** The checks ride on the first column: a filter could be pushed to rows that are never written. */
-  private def checked(columns: Seq[Attribute], checks: Seq[RowCheck], isWritten: Expression) = {
+  /** The checks ride on one column: a filter could be pushed to rows that are never written. */
+  private def checked(
+      columns: Seq[Attribute],
+      checks: Seq[RowCheck],
+      isWritten: Expression,
+      at: Int) = {
     val refusals = checks.map { check =>
       val used =
         check.condition.collect { case column: Attribute => column }.distinct.sortBy(_.name)
@@ -167,9 +177,10 @@ final class RowBuilder(spark: SparkSession, target: Target) {
       }
 
       val isViolated = And(isWritten, Not(EqualNullSafe(check.condition, TrueLiteral)))
-      isViolated -> Refuse(check.refusal, Concat(values), columns.head.dataType)
+      isViolated -> Refuse(check.refusal, Concat(values), columns(at).dataType)
     }
-    Alias(CaseWhen(refusals, columns.head), columns.head.name)() +: columns.tail
+    (columns: Seq[NamedExpression])
+      .updated(at, Alias(CaseWhen(refusals, columns(at)), columns(at).name)())
   }
 
   private def constraintChecks(formulas: Seq[Option[String]]): Seq[RowCheck] = {

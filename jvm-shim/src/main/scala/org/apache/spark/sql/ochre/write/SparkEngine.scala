@@ -31,7 +31,7 @@ import org.apache.spark.util.ThreadUtils
  * @param justListed
  *   the latest version, if it was looked up since the statement began
  */
-final class SparkEngine(
+class SparkEngine(
     spark: SparkSession,
     store: Store,
     options: Map[String, String] = Map.empty,
@@ -40,6 +40,7 @@ final class SparkEngine(
     extends Callback
     with wire.Engine {
   private val files = new SparkFiles(spark, store, options)
+  private val parallelism = spark.sparkContext.defaultParallelism
   private var versions = Vector.empty[Long]
 
   /** Those that the operation has committed so far, even if it has failed since. */
@@ -53,7 +54,7 @@ final class SparkEngine(
       settings = CoreSettings(spark, store),
       engine = lent,
       files = files.lent,
-      parallelism = spark.sparkContext.defaultParallelism,
+      parallelism = parallelism,
       justListed = justListed.map(_.encoded))
   }
 
@@ -65,7 +66,7 @@ final class SparkEngine(
     val (context, results) = (spark.sparkContext, new Array[String](job.tasks.length))
     val running = context.submitJob(
       Jobs.spread(context, job.tasks),
-      CoreTask(TaskPlace(store, files), source, job.shared),
+      taskOf(job),
       job.tasks.indices,
       (position, result: String) => results(position) = result,
       results)
@@ -73,6 +74,9 @@ final class SparkEngine(
     try wire.Texts(ThreadUtils.awaitReady(running, Duration.Inf).value.get.get.toSeq)
     finally if (!running.isCompleted) running.cancel()
   }
+
+  protected def taskOf(job: wire.Job): Iterator[ByteString] => String =
+    CoreTask(TaskPlace(store, files, parallelism), source, job.shared)
 
   override def readSchemas(paths: wire.Texts): wire.Texts = {
     val from = source.getOrElse(store)
@@ -104,6 +108,9 @@ final class SparkEngine(
 
   override def defersCheckpoint(due: wire.DueCheckpoint): wire.Flag =
     wire.Flag(Checkpoints.defers(spark, store, due))
+
+  override def defersCompaction(version: wire.Number): wire.Flag =
+    wire.Flag(BackgroundCompaction.defers(spark, store, version.value))
 
   override def forgetAppVersion(request: wire.Empty): wire.Empty = {
     spark.sessionState.conf.unsetConf(s"${Settings.DeltaPrefix}write.txnVersion")

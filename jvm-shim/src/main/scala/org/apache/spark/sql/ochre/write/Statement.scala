@@ -11,10 +11,10 @@ import dev.ochre.wire.Failure.Kind
 
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.catalyst.expressions.Expression
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project}
 import org.apache.spark.sql.ochre.bridge.{Callback, Errors, ProcessMetrics, Wire}
 import org.apache.spark.sql.ochre.compat.SparkSession
-import org.apache.spark.sql.ochre.read.ScanFilter
+import org.apache.spark.sql.ochre.read.{QueryScope, ScanFilter}
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.Attempt
 
@@ -49,6 +49,20 @@ class Statement(spark: SparkSession, store: Store, options: Map[String, String] 
   override def holdSource(request: wire.Empty): wire.Number = lacks("source")
 
   override def summarizeKeys(request: wire.Empty): wire.OptionalKeys = lacks("keys")
+
+  override def nameAssignedColumns(request: wire.Empty): wire.Texts = lacks("assignments")
+
+  /** The rows that `find` would mark in the present attempt. None if it could find others when it is run again. */
+  protected def search: Option[LogicalPlan] = None
+
+  override def mayFindIn(probe: wire.Attempt): wire.Flag = {
+    val real = current
+    current = Some(new Attempt(spark, store, clock, options, probe))
+    try
+      wire.Flag(search.forall(rows =>
+        Jobs.run(QueryScope.plan(attempt, Project(Nil, rows)))(_.hasNext).contains(true)))
+    finally current = real
+  }
 
   override def find(step: wire.FindStep): wire.Found = lacks("rows to find")
 

@@ -48,9 +48,24 @@ class RowSink(open: () => wire.Handle) extends NativeSink(open) {
 
 /** Writes rows to a table's files. */
 final class FileSink(target: TaskTarget)
+    extends RowSink(() => Core.tasks.openWriter(target.request()(_)))
+    with CountsOutput
+
+/** Takes the new values of rows that are updated in place: each row's file, its position, and a struct of the values. */
+final class PatchSink(target: TaskTarget, marks: ByteString)
     extends RowSink(() =>
-      Core.tasks.openWriter(implicit lender =>
-        wire.OpenWriterRequest(place = target.place.encoded, rows = target.packed))) {
+      Core.tasks.openPatches { implicit lender =>
+        wire.OpenPatchesRequest(
+          writer = target.request(),
+          marks = marks,
+          tasks = TaskPlace.tasksOfStage)
+      })
+    with CountsOutput
+
+/** Shows its rows among those that the task has written. */
+trait CountsOutput extends NativeSink {
+  def rows: Long
+
   override def finish(): Option[ByteString] = {
     val written = super.finish()
     Option(TaskContext.get()).map(_.taskMetrics().outputMetrics).foreach { metrics =>
@@ -64,8 +79,7 @@ final class FileSink(target: TaskTarget)
 final class MarkSink(store: Store, marks: ByteString)
     extends NativeSink(() =>
       Core.tasks.openMarks { implicit lender =>
-        val tasks = Option(TaskContext.get()).fold(1)(_.numPartitions())
-        wire.OpenMarksRequest(store = store.encoded, marks = marks, tasks = tasks)
+        wire.OpenMarksRequest(store = store.encoded, marks = marks, tasks = TaskPlace.tasksOfStage)
       }) {
   private val buffer = ByteBuffer.allocate(64 << 10).order(ByteOrder.LITTLE_ENDIAN)
 

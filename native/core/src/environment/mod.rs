@@ -1,5 +1,7 @@
 //! What the core takes from the outside world, so that a test can supply all of it.
 
+mod writers;
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::path::PathBuf;
@@ -10,6 +12,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use parking_lot::{Condvar, Mutex};
 use uuid::Uuid;
 
+pub(crate) use self::writers::Presence;
+use self::writers::Writers;
 use crate::cache::Cache;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::Value;
@@ -123,6 +127,13 @@ pub struct Environment {
     pub scans: Choices,
     /// Of data files that were written.
     pub writes: Choices,
+    /// Of the files of a rewrite, or their row groups that lost no row: whether any column was copied as bytes.
+    pub copies: Choices,
+    /// Of statements that update rows: whether only the assigned columns left the engine.
+    pub patches: Choices,
+    /// Of conflicts over files: whether the rows showed that the statement could commit.
+    pub row_conflicts: Choices,
+    pub(crate) writers: Writers,
     warnings: Mutex<VecDeque<Warning>>,
     background_threads: Mutex<usize>,
     background_ended: Condvar,
@@ -140,6 +151,10 @@ impl Environment {
             reads: Choices::default(),
             scans: Choices::default(),
             writes: Choices::default(),
+            copies: Choices::default(),
+            patches: Choices::default(),
+            row_conflicts: Choices::default(),
+            writers: Writers::default(),
             warnings: Mutex::default(),
             background_threads: Mutex::default(),
             background_ended: Condvar::new(),
