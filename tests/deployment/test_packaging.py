@@ -148,6 +148,12 @@ def test_a_directory_that_cannot_be_written_is_named_on_every_call(tmp_path, pat
         assert part in first and part in second
 
 
+def test_the_librarys_settings_hold_if_the_extension_is_applied_before_spark_starts(tmp_path):
+    application = build_application(FIXTURES / "EarlyExtension.java", tmp_path)
+    arguments = ["--jars", JAR, "--class", application.stem, application, tmp_path]
+    assert str(tmp_path / "absent.so") in launch("spark-submit", *arguments, cwd=tmp_path)
+
+
 def test_a_library_for_a_newer_glibc_is_named_on_every_call(tmp_path, path):
     if sys.platform != "linux":
         pytest.skip("needs glibc")

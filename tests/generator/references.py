@@ -35,6 +35,7 @@ FAST_PATHS = [
     "copyChunks",
     "patchRows",
     "rowConflicts",
+    "shortPlanning",
 ]
 # Drawn tables are small, on local disk, and have one writer. tests/storage, tests/clusters and
 # tests/writes compare these.

@@ -148,14 +148,19 @@ def test_a_small_merge_runs_one_job_for_its_source_and_one_for_its_search(spark,
     assert len(context.statusTracker().getJobIdsForGroup(str(tmp_path))) == 2
 
 
+@COPIES
 def test_many_new_values_wait_in_the_store_and_leave_nothing(spark, tmp_path):
     table = Table(spark, tmp_path).create("SELECT id, '' text, -id n FROM range(0, 200000, 1, 2)")
+    # The inserts are worked out while the patches wait.
+    spark.udf.register("count_patches", lambda _: len(list(tmp_path.glob("patch_*"))), "long")
     # A shuffle hands the rows over out of order, and little memory cuts them into several runs.
     settings = {"spark.sql.autoBroadcastJoinThreshold": "-1", "spark.ochre.task.maxBytes": "4m"}
     with conf(spark, settings):
-        table.sql("""MERGE INTO $t t USING (SELECT * FROM range(0, 200000, 2)) s
+        table.sql("""MERGE INTO $t t USING (SELECT * FROM range(-2, 200000, 2)) s
             ON string(t.id) = string(s.id)
-            WHEN MATCHED THEN UPDATE SET text = sha1(string(s.id))""")
-    wrong = "WHERE n != -id OR text != if(id % 2 = 0, sha1(string(id)), '')"
-    assert table.rows("count(*)") == [(200000,)] and table.rows("id", wrong) == []
+            WHEN MATCHED THEN UPDATE SET text = sha1(string(s.id))
+            WHEN NOT MATCHED THEN INSERT (id, n) VALUES (s.id, count_patches(s.id))""")
+    wrong = "WHERE id >= 0 AND (n != -id OR text != if(id % 2 = 0, sha1(string(id)), ''))"
+    assert table.rows("count(*)") == [(200001,)] and table.rows("id", wrong) == []
+    assert table.rows("n > 0", "WHERE id < 0") == [(True,)]
     assert {file.suffix for file in table.on_disk()} == {".parquet"}

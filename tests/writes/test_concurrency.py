@@ -198,6 +198,22 @@ def test_with_vectors_only_the_same_rows_conflict(spark, ledger, other, reruns, 
     assert process_metric(spark, "statementReruns") == before + reruns
 
 
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ("DELETE FROM {} WHERE id = 0", [0, 1, 1, 1]),
+        ("DELETE FROM {} WHERE id IN (0, 2)", [1, 0, 1, 0]),
+    ],
+)
+def test_the_history_counts_the_vectors_as_they_were_committed(spark, path, other, expected):
+    table = create(spark, path, "id BIGINT, v INT", enableDeletionVectors=True)
+    spark.sql(f"INSERT INTO {table} SELECT id, 0 FROM range(0, 6, 1, 2)")
+    upsert_while(spark, path, other)
+    metrics = spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").first().operationMetrics
+    names = ["FilesRemoved", *(f"DeletionVectors{it}" for it in ("Added", "Removed", "Updated"))]
+    assert [int(metrics[f"numTarget{name}"]) for name in names] == expected
+
+
 def test_the_number_of_reruns_is_a_setting(spark, ledger):
     with conf(spark, {"spark.ochre.conflicts.maxReruns": "0"}), raises("DELTA_CONCURRENT_DELETE"):
         upsert_while(spark, ledger, "OPTIMIZE {}")

@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, UInt32Array};
-use arrow_select::take::take_record_batch;
+use arrow_array::RecordBatch;
 
 use super::file_writer::{Closing, FileWriter, WrittenFile};
 use super::layout::Layout;
@@ -43,15 +42,8 @@ impl OrderedWriter {
     /// `cells` has that of each row. Rows in none of its outputs' cells are left out.
     pub fn write(&mut self, batch: &RecordBatch, cells: &[usize]) -> Result<()> {
         let own = self.outputs.first().map_or(0, |first| first.start)..self.outputs.last().map_or(0, |last| last.end);
-        let rows = cells.iter().zip(0u64..).filter(|(cell, _)| own.contains(cell));
-        let mut order: Vec<u64> = rows.map(|(cell, row)| ((cell - own.start) as u64) << 32 | row).collect();
-        if order.is_empty() {
-            return Ok(());
-        }
-        // Sorted now, while it is in the processor's cache, a batch is later read from its start to its end.
-        order.sort_unstable();
-        let sorted = take_record_batch(batch, &UInt32Array::from_iter_values(order.iter().map(|entry| *entry as u32)))?;
-        self.waiting.push(&sorted, order.iter().map(|entry| (entry >> 32) as usize).enumerate());
+        let rows = cells.iter().enumerate().filter(|(_, cell)| own.contains(cell));
+        self.waiting.push(batch, rows.map(|(row, cell)| (row, cell - own.start)))?;
         if self.waiting.bytes_in_memory() > self.memory { self.waiting.spill() } else { Ok(()) }
     }
 

@@ -102,7 +102,7 @@ impl PartitionedWriter {
 
     /// Writes those rows that `routes` name, each to its output.
     pub fn write_routed(&mut self, batch: &RecordBatch, routes: impl Iterator<Item = (usize, usize)>) -> Result<()> {
-        self.waiting.push(batch, routes);
+        self.waiting.push(batch, routes)?;
         if self.waiting.bytes_in_memory() > self.layout.target.share_of_memory(4) { self.drain() } else { Ok(()) }
     }
 

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{RecordBatch, UInt32Array};
 use arrow_buffer::Buffer;
 use arrow_ipc::MetadataVersion;
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
 use arrow_select::concat::concat_batches;
 use arrow_select::interleave::interleave_record_batch;
+use arrow_select::take::take_record_batch;
 
 use super::scratch::{Piece, Scratch};
 use crate::environment::Environment;
@@ -56,15 +57,27 @@ impl WaitingRows {
         Self { environment, batches, bytes: 0, rows: 0, places, scratch: None, runs, runs_per_level }
     }
 
-    /// Adds the rows that `routes` name, each with its output.
-    pub fn push(&mut self, batch: &RecordBatch, routes: impl Iterator<Item = (usize, usize)>) {
-        for (row, output) in routes {
+    /// Adds the rows that `routes` name in rising order, each with its output.
+    pub fn push(&mut self, batch: &RecordBatch, routes: impl Iterator<Item = (usize, usize)>) -> Result<()> {
+        let mut order: Vec<u64> = routes.map(|(row, output)| (output as u64) << 32 | row as u64).collect();
+        if order.is_empty() {
+            return Ok(());
+        }
+        // Sorted now, while it is in the processor's cache, a batch is later read from its start to its end.
+        let batch = if order.len() == batch.num_rows() && order.is_sorted() {
+            batch.clone()
+        } else {
+            order.sort_unstable();
+            take_record_batch(batch, &UInt32Array::from_iter_values(order.iter().map(|entry| *entry as u32)))?
+        };
+        for (row, output) in order.iter().map(|entry| (entry >> 32) as usize).enumerate() {
             self.places.resize_with(self.places.len().max(output + 1), Vec::new);
             self.places[output].push((self.batches.len(), row));
         }
         self.bytes += batch.get_array_memory_size() + size_of::<Place>() * batch.num_rows();
         self.rows += batch.num_rows();
-        self.batches.push(batch.clone());
+        self.batches.push(batch);
+        Ok(())
     }
 
     pub fn bytes_in_memory(&self) -> usize {

@@ -252,10 +252,21 @@ impl Transaction {
         self.adds.push(Add { data_change: true, ..new });
     }
 
-    /// Takes back what was staged for the files at these paths.
+    /// Takes back the removals and the new vectors that were staged for the files at these paths.
     pub(crate) fn unstage(&mut self, paths: &HashSet<String>) {
-        self.adds.retain(|add| !paths.contains(&add.path));
-        self.removes.retain(|remove| !paths.contains(&remove.path));
+        let with_new_vector: HashSet<String> =
+            self.adds.extract_if(.., |add| paths.contains(&add.path)).map(|add| add.path).collect();
+        for remove in self.removes.extract_if(.., |remove| paths.contains(&remove.path)) {
+            let had_one = i64::from(remove.deletion_vector.is_some());
+            self.tally.vectors_removed -= had_one;
+            if with_new_vector.contains(&remove.path) {
+                self.tally.vectors_added -= 1;
+                self.tally.vectors_updated -= had_one;
+            } else {
+                self.tally.removed_files -= 1;
+                self.tally.removed_bytes -= remove.size.unwrap_or(0);
+            }
+        }
     }
 
     /// Removes every file that a filter keeps. Returns how many rows they held, if the log knows.

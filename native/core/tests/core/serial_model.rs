@@ -119,6 +119,7 @@ pub fn verify(world: &World, journal: &Journal) -> Result<Vec<&'static str>, Str
         check(versions.insert(position, version).is_none(), "committed twice")?;
 
         let read_version = change.read_version.or(info["readVersion"].as_i64()).unwrap();
+        check(read_version < version, "landed before the version that it read")?;
         let seen = &states[read_version as usize];
         check(seen.binding_metadata() == before.binding_metadata(), "landed over metadata that it did not see")?;
         let found = change.read.iter().all(|(range, found)| before.within(range) == *found);

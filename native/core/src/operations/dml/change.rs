@@ -94,7 +94,8 @@ fn attempt(
     let goes_by_rows = !(transaction.settings.conflicts_by_file || transaction.read_set().has_other_reads());
     let mut reconcile = reconciler.filter(|_| goes_by_rows).map(|mut reconciler| {
         move |transaction: &mut Transaction, latest: &Snapshot| {
-            reconciler.catch_up(client, queries, transaction, latest)
+            let caught_up = reconciler.catch_up(client, queries, transaction, latest);
+            caught_up.inspect(|_| statement.record_metrics(transaction, counts, measures))
         }
     });
     steps::commit(client, transaction, reconcile.as_mut().map(|it| it as &mut Reconcile)).map(|_| Some(counts))

@@ -46,6 +46,7 @@ object FastPath {
   val LikeWords = new FastPath("likeWords")
   val CometScan = new FastPath("cometScan")
   val ColumnarWrite = new FastPath("columnarWrite")
+  val ShortPlanning = new FastPath("shortPlanning")
 
   private[bridge] val all =
     Seq(
@@ -66,7 +67,8 @@ object FastPath {
       DecimalSums,
       LikeWords,
       CometScan,
-      ColumnarWrite)
+      ColumnarWrite,
+      ShortPlanning)
 
   /** The core chooses and counts these. */
   final val NativeScan = "nativeScan"

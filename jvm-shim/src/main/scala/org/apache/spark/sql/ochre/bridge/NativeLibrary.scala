@@ -4,7 +4,6 @@ import java.io.IOException
 import java.nio.file.{Files, Paths, StandardCopyOption}
 import java.util.{Collections, Locale, WeakHashMap}
 import java.util.concurrent.{ExecutionException, FutureTask, Semaphore}
-import java.util.concurrent.atomic.AtomicBoolean
 
 import scala.util.{Try, Using}
 
@@ -27,8 +26,6 @@ object NativeLibrary {
     onLastingThread(() => start())
   }
 
-  private val wasPreloaded = new AtomicBoolean
-
   /** By class loader, since searching every jar would slow each statement. */
   private val seesPeerJar = Collections.synchronizedMap(new WeakHashMap[ClassLoader, Boolean])
 
@@ -37,13 +34,6 @@ object NativeLibrary {
     _.getResource("org/apache/spark/sql/delta/DeltaLog.class") != null)
 
   def ensureLoaded(): Unit = loaded.get
-
-  /** Starts to load it while Spark starts. Its first use reports any failure. */
-  def preload(): Unit = if (!wasPreloaded.getAndSet(true)) {
-    val thread = new Thread(() => { loaded; () }, "ochre-preload")
-    thread.setDaemon(true)
-    thread.start()
-  }
 
   /** The two jars have classes of the same names, so a mixture of both would run. */
   def checkClassPath(): Unit = {
@@ -115,6 +105,8 @@ object NativeLibrary {
     // A file of its own for each class loader: the JVM binds a file to the first that loads it.
     try {
       val file = Files.createTempFile(Files.createDirectories(directory), "ochre", s".$extension")
+      // The JVM may exit before a preload is done.
+      file.toFile.deleteOnExit()
       try {
         Using.resource(content)(Files.copy(_, file, StandardCopyOption.REPLACE_EXISTING))
         load(file.toString)

@@ -6,9 +6,10 @@ import scala.collection.mutable
 import com.google.common.cache.CacheBuilder
 
 import org.apache.spark.sql.catalyst.QueryPlanningTracker
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan}
 import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.execution.columnar.InMemoryRelation
+import org.apache.spark.sql.ochre.bridge.FastPath
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.{Attempt, FileFilter, Snapshot}
 
@@ -57,7 +58,13 @@ object QueryScope {
     }
 
   /** Plans a query so that what it reads of the attempt's table is recorded as read. */
-  def plan(attempt: Attempt, query: LogicalPlan): QueryExecution = {
+  def plan(attempt: Attempt, query: LogicalPlan): QueryExecution =
+    FastPath.ShortPlanning.attempt(attempt.spark.sessionState.conf)(ShortPlanning(query)) match {
+      case Some(rows: LocalRelation) => attempt.spark.sessionState.executePlan(rows)
+      case analyzed => optimize(attempt, analyzed.getOrElse(query))
+    }
+
+  private def optimize(attempt: Attempt, query: LogicalPlan): QueryExecution = {
     val outer = writing.get
     writing.set(attempt)
     try {

@@ -2,7 +2,7 @@ package org.apache.spark.sql.ochre.syntax
 
 import org.apache.spark.sql.SparkSessionExtensions
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
-import org.apache.spark.sql.ochre.bridge.NativeLibrary
+import org.apache.spark.sql.ochre.bridge.{NativeLibrary, Preload}
 import org.apache.spark.sql.ochre.compat.{Resolution, SparkSession}
 import org.apache.spark.sql.ochre.read.{AllowLogAggregates, LateRules}
 
@@ -14,7 +14,7 @@ object Rules {
     Seq(DropStreamSchema, ResolveMentionsApart, ShieldDataFrameTargets, ShieldViewTargets)
 
   def inject(extensions: SparkSessionExtensions): Unit = {
-    NativeLibrary.preload()
+    Preload.start()
     extensions.injectParser((_, delegate) => new OchreParser(delegate, beforeAnalysis))
     Resolution.injectEarly(extensions, early)
     extensions.injectResolutionRule { session =>

@@ -138,12 +138,11 @@ private final class BatchSink(target: TaskTarget, columns: Seq[Expression])
     val (offsets, hasNull) = (take(4 * (length + 1)), vector.hasNull)
     val first = used
     Platform.putInt(buffer, offsets, 0)
+    val values = new ByteValues(vector, isBinary)
     var at = 0
     while (at < length && used <= limit) {
       if (!hasNull || !vector.isNullAt(from + at)) {
-        val value =
-          if (isBinary) UTF8String.fromBytes(vector.getBinary(from + at))
-          else vector.getUTF8String(from + at)
+        val value = values(from + at)
         val start = take(value.numBytes)
         value.writeToMemory(buffer, start)
       }
@@ -156,6 +155,28 @@ private final class BatchSink(target: TaskTarget, columns: Seq[Expression])
 private object BatchSink {
   private val MaxRows = 8192
   private val MaxBytes = 4 << 20
+  private val RememberedWords = 1024
+
+  /** Spark copies a word out of its dictionary each time that it is asked, so this asks once. */
+  private final class ByteValues(vector: ColumnVector, isBinary: Boolean) {
+    private[this] val ids = vector match {
+      case own: WritableColumnVector if own.hasDictionary => own.getDictionaryIds
+      case _ => null
+    }
+    private[this] val words = new Array[UTF8String](if (ids == null) 0 else RememberedWords)
+
+    def apply(row: Int): UTF8String = {
+      val id = if (ids == null) 0 else ids.getDictId(row)
+      if (id >= words.length) read(row)
+      else {
+        if (words(id) == null) words(id) = read(row)
+        words(id)
+      }
+    }
+
+    private def read(row: Int) =
+      if (isBinary) UTF8String.fromBytes(vector.getBinary(row)) else vector.getUTF8String(row)
+  }
 
   def takesAsColumn(column: Expression): Boolean =
     column.isInstanceOf[BoundReference] && (column.dataType match {

@@ -4,9 +4,10 @@ import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.catalyst.expressions.{Alias, Expression}
 import org.apache.spark.sql.catalyst.optimizer.BuildRight
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, RebalancePartitions}
-import org.apache.spark.sql.execution.{RDDScanExec, SparkPlan}
+import org.apache.spark.sql.execution.{QueryExecution, RDDScanExec, SparkPlan}
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.execution.joins.{BroadcastHashJoinExec, BroadcastNestedLoopJoinExec}
+import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.Settings
 import org.apache.spark.sql.ochre.read.OchreScanExec
 
@@ -29,6 +30,17 @@ object Gathering {
     val named = keys.zipWithIndex.map { case (key, at) => Alias(key, s"__ochre_key_$at")() }
     val keyed = Project(rows.output ++ named, rows)
     Project(rows.output, RebalancePartitions(named.map(_.toAttribute), keyed, None, taskBytes))
+  }
+
+  /** About how many tasks a shuffle of all that a query reads would have. */
+  def tasksAfterShuffle(query: QueryExecution): Int = {
+    val (conf, cores) =
+      (query.sparkSession.sessionState.conf, query.sparkSession.sparkContext.defaultParallelism)
+    val bytes = query.optimizedPlan.collectLeaves().map(_.stats.sizeInBytes).sum
+    val coalesced = (bytes / conf.getConf(SQLConf.ADVISORY_PARTITION_SIZE_IN_BYTES)).max(cores)
+    if (conf.adaptiveExecutionEnabled && conf.coalesceShufflePartitionsEnabled)
+      coalesced.min(conf.numShufflePartitions).toInt
+    else conf.numShufflePartitions
   }
 
   /** How many tasks a search has, if each keeps the rows that it reads. Otherwise any task may get those of any file. */

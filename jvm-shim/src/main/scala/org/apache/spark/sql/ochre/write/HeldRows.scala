@@ -67,8 +67,10 @@ private object HeldRows {
   }
 
   /** As bytes, rows take less memory than as objects, and need nothing of `spark.serializer`. */
-  def batched(rows: Iterator[UnsafeRow]): Iterator[Array[Byte]] =
-    Iterator.continually(new RowBuffer).takeWhile(_ => rows.hasNext).map(_.filledFrom(rows))
+  def batched(rows: Iterator[UnsafeRow]): Iterator[Array[Byte]] = {
+    val buffer = new RowBuffer
+    Iterator.continually(buffer.filledFrom(rows)).takeWhile(_.nonEmpty)
+  }
 
   def describe(columns: Int, maxRows: Int, maxBytes: Long)(
       batches: Iterator[Array[Byte]]): Block = {

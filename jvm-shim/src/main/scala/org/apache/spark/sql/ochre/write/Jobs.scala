@@ -50,10 +50,13 @@ object Jobs {
   /** A query's rows, if the optimizer has already worked them out and they are few. */
   def onDriver(execution: QueryExecution, maxRows: Int): Option[Seq[InternalRow]] =
     FastPath.DriverRows.attempt(execution.sparkSession.sessionState.conf) {
-      Some(execution.optimizedPlan).collect {
-        case local: LocalRelation if local.data.length <= maxRows => local.data
-      }
+      localRows(execution).filter(_.length <= maxRows)
     }
+
+  private def localRows(execution: QueryExecution): Option[Seq[InternalRow]] = {
+    def rowsOf(plan: LogicalPlan) = Some(plan).collect { case local: LocalRelation => local.data }
+    rowsOf(execution.analyzed).orElse(rowsOf(execution.optimizedPlan))
+  }
 
   def onEachPartition[T, R](rdd: RDD[T])(task: Iterator[T] => R): Seq[R] =
     rdd.context.runJob(rdd, new Task(task), rdd.partitions.indices).toSeq.map(unpack[R])
@@ -115,7 +118,7 @@ object Jobs {
     val forTasks = target.forTasks(attempt)
     val execution = QueryScope.plan(attempt, rows)
     val columnar =
-      if (execution.optimizedPlan.isInstanceOf[LocalRelation]) None
+      if (localRows(execution).isDefined) None
       else
         FastPath.ColumnarWrite.attempt(attempt.spark.sessionState.conf)(ColumnarQuery.of(execution))
     val (written, counts) = columnar.fold(writeRows(execution, forTasks))(_.write(forTasks)).unzip

@@ -27,6 +27,7 @@ private final class RowBuffer {
 
   /** The next batch of some rows, which is empty at their end. */
   def filledFrom(rows: Iterator[UnsafeRow]): Array[Byte] = {
+    used = 0
     while (!isFull && rows.hasNext) add(rows.next())
     Arrays.copyOf(buffer, used)
   }

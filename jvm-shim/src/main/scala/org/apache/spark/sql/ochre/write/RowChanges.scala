@@ -60,8 +60,7 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
     partitions match {
       case Some(keys) => Option.when(tasks.forall(_ > 1))(Gathering.intoFiles(rows, keys :+ group))
       case None =>
-        val mayBeMany =
-          tasks.isEmpty && spark.sessionState.conf.numShufflePartitions > RowChanges.FewTasks
+        val mayBeMany = tasks.isEmpty && Gathering.tasksAfterShuffle(plain) > RowChanges.FewTasks
         Option.when(mayBeMany)(Gathering.by(rows, Seq(bound.file)))
     }
   }
@@ -176,5 +175,5 @@ private object RowChanges {
   private val GroupBits = 10
 
   /** So many reports on each file cost less than another shuffle of the rows. */
-  private val FewTasks = 8
+  private val FewTasks = 16
 }
