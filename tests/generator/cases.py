@@ -3,6 +3,7 @@
 from . import queries
 from .changes import CHANGES, delete_partitions, merge_without_key
 from .foreign import foreign_table
+from .races import merge_overtaken
 from .schemas import large_table, own_table
 from .settings import change_setting, initial_settings
 from .upkeep import UPKEEP, widen
@@ -25,6 +26,7 @@ CLOSING = [
     *[queries.by_subquery] * 2,
     queries.joined_to_table,
     *[queries.decimal_totals] * 2,
+    *[merge_overtaken] * 2,
     merge_without_key,
     delete_partitions,
 ]

@@ -37,14 +37,8 @@ FAST_PATHS = [
     "rowConflicts",
     "shortPlanning",
 ]
-# Drawn tables are small, on local disk, and have one writer. tests/storage, tests/clusters and
-# tests/writes compare these.
-BEYOND_DRAWN_TABLES = {
-    ("readAhead", "taken"),
-    ("driverPositions", "declined"),
-    ("rowConflicts", "taken"),
-    ("rowConflicts", "declined"),
-}
+# Drawn tables are small and on local disk. tests/storage and tests/clusters compare these.
+BEYOND_DRAWN_TABLES = {("readAhead", "taken"), ("driverPositions", "declined")}
 # What delta-spark keeps whatever a case sets. No answer may depend on any of it.
 PEER_SETTINGS = {
     # The right answer is that of a scan of whole files.

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, functions
 from support.differential import failure, thrown_by_task
 from support.sessions import OLD_DATES, conf
 
-from . import foreign
+from . import foreign, races
 from .cases import steps
 from .draws import Draws
 
@@ -59,7 +59,7 @@ class Runner:
         # Engines may differ on whether a step that changes no row is worth a commit.
         self.version_at_step = []
         self.names = {"spark": spark, "DeltaTable": DeltaTable, "F": functions, "pa": pyarrow}
-        for helper in (foreign.write_arrow, foreign.write_spark, foreign.adopt):
+        for helper in (foreign.write_arrow, foreign.write_spark, foreign.adopt, races.overtake):
             self.names[helper.__name__] = helper
 
     def __call__(self, step):
