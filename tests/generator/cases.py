@@ -3,7 +3,7 @@
 from . import queries
 from .changes import CHANGES, delete_partitions, merge_without_key
 from .foreign import foreign_table
-from .races import merge_overtaken
+from .races import merge_overtaken, merge_overtaken_by_append
 from .schemas import large_table, own_table
 from .settings import change_setting, initial_settings
 from .upkeep import UPKEEP, widen
@@ -29,6 +29,7 @@ CLOSING = [
     *[merge_overtaken] * 2,
     merge_without_key,
     delete_partitions,
+    merge_overtaken_by_append,
 ]
 # Seeds take turns, so that a short run has each kind of table.
 TABLES = [own_table, foreign_table, own_table, large_table, foreign_table]

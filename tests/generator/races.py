@@ -8,15 +8,25 @@ from pathlib import Path
 from pyspark.sql import functions
 
 from .draws import Step
+from .writes import insert_values
 
 
 def merge_overtaken(draw):
     key = draw.old_id()
     rivals = [f"DELETE FROM t WHERE id = {id}" for id in (key, draw.old_id(), draw.old_id())]
-    rival = draw.choice([*rivals, "OPTIMIZE t"])
+    yield overtaken(draw, key, draw.choice([*rivals, "OPTIMIZE t"]))
+
+
+def merge_overtaken_by_append(draw):
+    """Whatever the table's features, only the rows can show that the two do not conflict."""
+    (append,) = insert_values(draw)
+    yield overtaken(draw, 1, append.text)
+
+
+def overtaken(draw, key, rival):
     action = draw.choice(["DELETE", "UPDATE SET id = t.id + 400"])
     merge = f"MERGE INTO t USING late s ON t.id - s.id IN (0, 1) WHEN MATCHED THEN {action}"
-    yield Step(f"overtake(spark, {merge!r}, {key}, {rival!r})", python=True)
+    return Step(f"overtake(spark, {merge!r}, {key}, {rival!r})", python=True)
 
 
 def overtake(spark, merge, key, rival):
