@@ -69,12 +69,11 @@ def choose(names):
 
 def compare(names, engines, arguments):
     results = Results(arguments.scale)
-    for engine in engines:
-        for name, measurement in runner.measure(
-            engine, names, arguments.scale, arguments.runs, arguments.budget, dict(arguments.conf)
-        ):
-            print(f"{engine}: {name} {format_time(measurement['seconds'])}", file=sys.stderr)
-            results.record(name, engine, measurement)
+    for name, engine, measurement in runner.measure(
+        engines, names, arguments.scale, arguments.runs, arguments.budget, dict(arguments.conf)
+    ):
+        print(f"{engine}: {name} {format_time(measurement['seconds'])}", file=sys.stderr)
+        results.record(name, engine, measurement)
     if disagreements := results.disagreements(names):
         sys.exit(f"The engines' results differ (delta-spark's first): {disagreements}")
     table = results.markdown(names)

@@ -1,5 +1,6 @@
-"""Runs workloads on one engine, in a process of its own."""
+"""Runs workloads on each engine, in a process of its own."""
 
+import itertools
 import statistics
 import threading
 import time
@@ -61,24 +62,28 @@ def rehearse(process, engine, name, scale):
         process.run(run_trial, engine, name, scale * REHEARSAL_SHARE, 1, 0)
 
 
-def measure(engine, names, scale, runs, budget, settings):
-    """Yields each workload's name and measurement."""
-    if plain := [
-        name for name in names if not (WORKLOADS[name].environment or WORKLOADS[name].is_cold)
-    ]:
-        yield from measure_in_one_jvm(engine, plain, scale, runs, budget, settings)
-    for name in names:
-        if WORKLOADS[name].is_cold:
+def measure(engines, names, scale, runs, budget, settings):
+    """Yields each measurement, after the name of its workload and its engine.
+
+    The engines take turns by workload, because a shared machine's speed drifts within minutes.
+    """
+    own_jvm = [name for name in names if WORKLOADS[name].environment or WORKLOADS[name].is_cold]
+    if plain := [name for name in names if name not in own_jvm]:
+        sides = [measure_in_one_jvm(it, plain, scale, runs, budget, settings) for it in engines]
+        for turn in zip(*sides, strict=True):
+            yield from turn
+    for name, engine in itertools.product(own_jvm, engines):
+        if environment := WORKLOADS[name].environment:
+            with environment(engine) as own:
+                yield from measure_in_one_jvm(engine, [name], scale, runs, budget, own | settings)
+        else:
             parts = [
                 part
                 for _ in range(runs)
-                for _, part in measure_in_one_jvm(engine, [name], scale, 1, budget, settings)
+                for *_, part in measure_in_one_jvm(engine, [name], scale, 1, budget, settings)
             ]
             seconds = [part["seconds"] for part in parts]
-            yield name, parts[-1] | {"runs": seconds, "seconds": statistics.median(seconds)}
-        elif environment := WORKLOADS[name].environment:
-            with environment(engine) as own:
-                yield from measure_in_one_jvm(engine, [name], scale, runs, budget, own | settings)
+            yield name, engine, parts[-1] | {"runs": seconds, "seconds": statistics.median(seconds)}
 
 
 def measure_in_one_jvm(engine, names, scale, runs, budget, settings):
@@ -96,7 +101,7 @@ def measure_in_one_jvm(engine, names, scale, runs, budget, settings):
                 peak_memory=max(memory),
                 finished=datetime.now(timezone.utc).isoformat(timespec="seconds"),
             )
-            yield name, measurement
+            yield name, engine, measurement
 
 
 def prepare(engine, names, scale):
