@@ -293,6 +293,21 @@
           <value>!2.12</value>
         </property>
       </activation>
+      <dependencies>
+        <!-- Only its interface for plugins is used, which is the same in every Spark 4. -->
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-connect_2.13</artifactId>
+          <version>4.0.1</version>
+          <scope>provided</scope>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
       <build>
         <plugins>
           <plugin>

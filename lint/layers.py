@@ -32,20 +32,25 @@ CORE = [
 ]
 SHIM = [
     "dev.ochre",
-    "org.apache.spark.sql.ochre.compat",
+    "org.apache.spark.sql.ochre.compat org.apache.spark.sql.execution",
     # delta-spark's exception types extend each other across these two packages.
     "org.apache.spark.sql.delta io.delta.exceptions",
+    # Other tools know Ochre's tables and sinks by these base classes.
+    "org.apache.spark.sql.delta.catalog.DeltaTableV2 org.apache.spark.sql.delta.sources.DeltaSink",
     "org.apache.spark.sql.ochre.bridge",
     "org.apache.spark.sql.ochre.storage",
     "org.apache.spark.sql.ochre.table",
     "org.apache.spark.sql.ochre.read",
     "org.apache.spark.sql.ochre.write",
     "org.apache.spark.sql.ochre.commands",
+    "org.apache.spark.sql.ochre.lineage",
     "org.apache.spark.sql.ochre.syntax",
     "org.apache.spark.sql.ochre.catalog",
     "org.apache.spark.sql.delta.catalog",
     "org.apache.spark.sql.delta.sources",
+    "org.apache.spark.sql.delta.Snapshot org.apache.spark.sql.delta.DeltaLog",
     "io.delta",
+    "org.apache.spark.sql.connect.delta",
 ]
 # In these, not even two files may use each other, and a type's methods stay in one file.
 STRICT_FOLDERS = ["jobs", "client", "operations"]
@@ -148,7 +153,7 @@ def check_shim(source: Path) -> Iterator[str]:
         clause = re.compile(r"^package (?:object )?([\w.]+)", re.MULTILINE)
         package = tuple(".".join(clause.findall(code)).split("."))
         code = clause.sub("", code)
-        yield from misuses(file, package, set(names_in(code, ours, ".")), SHIM)
+        yield from misuses(file, (*package, file.stem), set(names_in(code, ours, ".")), SHIM)
         # It would let `ochre.write.X` or `delta.catalog.X` go unseen.
         if re.search(r"import org\.apache\.spark\.sql\.(_|ochre$|delta$)", code, re.MULTILINE):
             yield f"{file}: imports a package that holds several layers"

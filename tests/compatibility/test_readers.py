@@ -5,14 +5,11 @@ import sys
 
 import pyarrow
 import pytest
-from filelock import FileLock
 
 from support.checks import as_arrow
 from support.processes import finish, start
-from support.sessions import ROOT
+from support.servers import environment_with
 from support.tables import write
-
-INSTALLED = ROOT / ".build" / "readers"
 
 # Each reader's source leaves Arrow tables in `whole` and, for `column <= 0`, in `filtered`.
 DELTALAKE = """
@@ -97,22 +94,6 @@ def stages(spark, tmp_path_factory):
         copy = shutil.copytree(table, directory / stage.replace(" ", "-"))
         made[stage] = copy, as_arrow(spark.sql(ROWS).where(kept))
     return made
-
-
-def environment_with(packages):
-    """Installs the packages on first use, and puts them in front of those in .venv."""
-    if not packages:
-        return {}
-    directory = INSTALLED / "+".join(packages)
-    INSTALLED.mkdir(parents=True, exist_ok=True)
-    with FileLock(INSTALLED / "lock"):
-        if not directory.exists():
-            partial = INSTALLED / "partial"
-            shutil.rmtree(partial, ignore_errors=True)
-            install = [sys.executable, "-m", "pip", "install", "--no-compile", "--target", partial]
-            finish(start([*install, *packages]))
-            partial.rename(directory)
-    return {"PYTHONPATH": str(directory)}
 
 
 def plain(value):

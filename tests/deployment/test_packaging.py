@@ -3,20 +3,16 @@
 import json
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import textwrap
 import zipfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support.checks import needs_spark
 from support.launch import build_application, launch
-from support.peer import Peer
-from support.processes import finish, run_script, start
+from support.processes import run_script
 from support.sessions import (
     CLUSTER_ENVIRONMENT,
     DELTA_SETTINGS,
@@ -24,7 +20,6 @@ from support.sessions import (
     FIXTURES,
     JAR,
     LOCAL_SETTINGS,
-    OCHRE,
     PEER_LINE,
     SPARK_LINE,
     linked_spark_home,
@@ -230,32 +225,6 @@ def test_two_class_loaders_in_one_jvm(tmp_path, path):
     arguments = ["--class", application.stem, application, JAR, path]
     assert launch("spark-submit", *arguments, cwd=tmp_path).split() == ["2", "4"]
     assert has_checkpoint(path, 1) and has_checkpoint(path, 3)
-
-
-@needs_spark("4.0", "Connect server among its jars")
-def test_through_a_spark_connect_server(path):
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    settings = {
-        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": str(port),
-    }
-    client = """
-        import sys
-        from pyspark.sql import SparkSession
-        spark, path = SparkSession.builder.remote(sys.argv[1]).getOrCreate(), sys.argv[2]
-        spark.range(5).write.format("delta").save(path)
-        spark.sql(f"DELETE FROM delta.`{path}` WHERE id < 3")
-        print(sorted(row.id for row in spark.read.format("delta").load(path).collect()))
-        print(spark.read.format("delta").option("versionAsOf", 0).load(path).count())
-        print([row.operation for row in spark.sql(f"DESCRIBE HISTORY delta.`{path}`").collect()])
-    """
-    with closing(Peer(OCHRE, settings)) as server:
-        server.sql("SELECT 1")
-        arguments = [textwrap.dedent(client), f"sc://127.0.0.1:{port}", path]
-        output = finish(start([sys.executable, "-c", *arguments]))
-    assert output.splitlines() == ["[3, 4]", "5", "['DELETE', 'WRITE']"]
 
 
 def test_passing_the_limit_of_native_memory_is_an_error(path):

@@ -33,9 +33,9 @@ def publish(home):
     return {"SPARK_SUBMIT_OPTS": f"-Duser.home={home} -Djava.io.tmpdir={home}"}
 
 
-def build_application(source, directory, libraries=""):
-    """Compiles one Java or Scala file against Spark, Ochre and a class path. Returns its jar."""
-    class_path, classes = f"{SPARK_HOME}/jars/*:{JAR}:{libraries}", directory / "classes"
+def build_application(source, directory, libraries="", api=JAR):
+    """Compiles one Java or Scala file against Spark, `api` and a class path. Returns its jar."""
+    class_path, classes = f"{SPARK_HOME}/jars/*:{api}:{libraries}", directory / "classes"
     compiler = {
         ".java": ["javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", class_path],
         ".scala": ["java", "-XX:TieredStopAtLevel=1", "-cp", class_path, "scala.tools.nsc.Main"]

@@ -1,4 +1,4 @@
-"""Installs storage servers and Hadoop's clients for them, and starts the servers on loopback."""
+"""Installs the servers, libraries and tools that tests use, and starts the servers on loopback."""
 
 import base64
 import hashlib
@@ -7,6 +7,7 @@ import http.client
 import re
 import shutil
 import socket
+import sys
 import time
 import urllib.request
 from contextlib import closing, contextmanager, suppress
@@ -74,7 +75,15 @@ def class_path(artifacts):
     return ":".join(str(jar(artifact)) for artifact in artifacts)
 
 
-def _free_port():
+def environment_with(packages):
+    """Installs Python packages on first use, and puts them in front of those in .venv."""
+    if not packages:
+        return {}
+    install = [sys.executable, "-m", "pip", "install", "--no-compile", *packages, "--target"]
+    return {"PYTHONPATH": str(_installed("+".join(packages), lambda to: [*install, to]))}
+
+
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
 
@@ -104,7 +113,7 @@ def minio(directory):
     home = _installed(MINIO, lambda to: [_tool("micromamba"), *create, "--prefix", to, MINIO])
     for bucket in BUCKETS:
         (directory / "data" / bucket).mkdir(parents=True)
-    port = _free_port()
+    port = free_port()
     command = [home / "bin" / "minio", "server", "data", "--address", f"127.0.0.1:{port}"]
     env = {
         "MINIO_ROOT_USER": S3_KEY,
@@ -165,7 +174,7 @@ def delta_rs_options(port):
 @contextmanager
 def hdfs(directory):
     """Hadoop's minicluster. Yields its address."""
-    port = _free_port()
+    port = free_port()
     classes = f"{class_path(MINICLUSTER)}:{SPARK_HOME}/jars/*"
     source = FIXTURES / "MiniHdfs.java"
     command = [
@@ -187,7 +196,7 @@ def azurite(directory):
     """Microsoft's emulator of Blob Storage, with no container yet. Yields its port."""
     install = ["install", "--no-audit", "--no-fund", "--ignore-scripts"]
     home = _installed(AZURITE, lambda to: [_tool("npm"), *install, "--prefix", to, AZURITE])
-    port = _free_port()
+    port = free_port()
     command = [home / "node_modules" / ".bin" / "azurite-blob", "--disableTelemetry", "--silent"]
     command += ["--blobHost", "127.0.0.1", "--blobPort", port, "--skipApiVersionCheck"]
 

@@ -2,11 +2,9 @@
 
 import json
 import os
-import pty
 import shlex
 import shutil
 import subprocess
-from contextlib import suppress
 from datetime import date, datetime, timezone
 from decimal import Decimal
 from pathlib import Path
@@ -16,23 +14,11 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from support import servers
 from support.checks import rows
+from support.command import OCHRE, drawn, objects, ochre
 from support.logs import add_action, write_commit
 from support.processes import finish, start
-from support.sessions import NATIVE, ROOT
-
-OCHRE = NATIVE / "ochre"
-
-
-def ochre(*words, code=0, **options):
-    done = subprocess.run([OCHRE, *map(str, words)], capture_output=True, text=True, **options)
-    assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout if code < 2 else done.stderr
-
-
-def objects(*words, **options):
-    return [json.loads(line) for line in ochre(*words, "--json", **options).splitlines()]
+from support.sessions import ROOT
 
 
 def findings(table):
@@ -117,13 +103,15 @@ def test_files_where(days, predicate, parts):
 @pytest.mark.parametrize(
     "predicate, cause",
     [
-        ("", "a column at its end"),
+        ("", "Expected: an expression"),
         ("absent = 1", "DELTA_COLUMN_NOT_FOUND_IN_SCHEMA"),
         ("id = 1.5", "'1.5' is not a value of id"),
         ("name = 5", "a value of type string"),
-        ("name = 'open", "closing '"),
+        ("name = 'open", "Unterminated string"),
         ("name LIKE '%a'", "plain prefix"),
         ("id + 1 = 2", "unexpected '+'"),
+        ('name = "oak"', "single quotes"),
+        ("id = 1; DROP TABLE t", "AND, OR or the end"),
         ("id = 1 id", "AND, OR or the end"),
     ],
 )
@@ -162,14 +150,7 @@ def test_a_closed_pipe_is_no_failure(days):
 
 def test_progress_is_drawn_only_on_a_terminal(days):
     assert subprocess.run([OCHRE, "doctor", days], capture_output=True).stderr == b""
-    screen, terminal = pty.openpty()
-    finish(start([OCHRE, "doctor", days], stderr=terminal, env={"TERM": "xterm"}))
-    os.close(terminal)
-    drawn = b""
-    with open(screen, "rb", buffering=0) as stream, suppress(OSError):
-        while chunk := stream.read(4096):
-            drawn += chunk
-    assert b"Reading the file list" in drawn
+    assert "Reading the file list" in drawn("doctor", days)
 
 
 def test_doctor_and_checkpoint_mend_a_log(tmp_path):
@@ -181,7 +162,7 @@ def test_doctor_and_checkpoint_mend_a_log(tmp_path):
     def mend(problem):
         (finding,) = findings(table)
         assert problem in finding["problem"]
-        assert ochre(*shlex.split(finding["run"])[1:]) == "Checkpointed version 4.\n"
+        assert ochre(*shlex.split(finding["run"])[1:]).startswith("Checkpointed version 4.\n")
         assert objects("doctor", table) == [{"findings": []}]
 
     for file in log.glob("*checkpoint*"):
@@ -262,31 +243,6 @@ def test_cargo_install(days, tmp_path):
     command = ["cargo", "install", "--locked", "--path", ROOT / "native/cli", "--root", tmp_path]
     finish(start(command), timeout=3600)
     assert finish(start([tmp_path / "bin/ochre", "files", days])) == ochre("files", days)
-
-
-def test_vacuum_deletes_what_its_dry_run_lists(path):
-    append(path, [1])
-    old, young = Path(path, "old.parquet"), Path(path, "young.parquet")
-    old.touch()
-    young.touch()
-    for file in set(Path(path).glob("*.parquet")) - {young}:
-        os.utime(file, (0, 0))
-    assert objects("vacuum", path, "--dry-run") == [{"location": str(old)}]
-    assert old.exists()
-    assert ochre("vacuum", path) == f"{old}\nDeleted 0 B in 1 path.\n"
-    assert young.exists() and not old.exists()
-    assert DeltaTable(path).to_pyarrow_table()["id"].to_pylist() == [1]
-
-
-def test_a_table_on_s3(s3_port, tmp_path):
-    table, file = "s3://lake/command-line", tmp_path / "spark-defaults.conf"
-    append(table, [1, 2], storage_options=servers.delta_rs_options(s3_port))
-    settings = servers.s3_settings(s3_port, "spark.hadoop.fs.s3a.")
-    file.write_text(
-        "# The lake\n" + "".join(f"{key}  {value}\n" for key, value in settings.items())
-    )
-    assert [found["liveRows"] for found in objects("files", table, "--settings", file)] == [2]
-    assert "--settings" in ochre("files", table, code=2)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char};
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use ochre_core::protocol::Definition;
 use ochre_core::skipping::{Filter, Predicate};
@@ -23,7 +24,7 @@ impl OchreText {
         required(self.optional(name)?, name)
     }
 
-    pub(crate) fn filter(&self, table: &Definition) -> Result<Option<Filter>> {
+    pub(crate) fn filter(&self, table: &Arc<Definition>) -> Result<Option<Filter>> {
         self.optional("predicate")?.map(|text| Predicate::parse(text, table).map(Filter::from)).transpose()
     }
 }

@@ -1,18 +1,16 @@
-//! The commands that ask the core one thing and print its answer.
+//! The commands that tell what the log says of a table.
 
 use std::collections::BTreeMap;
 
-use ochre_core::Client;
 use ochre_core::operations::describe;
-use ochre_core::operations::maintenance;
-use ochre_core::operations::maintenance::VacuumRequest;
 use ochre_core::protocol::value::format_millis;
 use ochre_core::protocol::{decode_path, from_json};
 use ochre_core::skipping::{Filter, Predicate};
-use ochre_core::snapshot::{ScanFile, Snapshot, Table};
+use ochre_core::snapshot::{ScanFile, Snapshot};
 use serde_json::{Value as Json, json};
 
-use crate::output::{Failure, Output, count, size, with_spinner};
+use crate::output::{Failure, Output, count, size};
+use crate::progress::with_spinner;
 
 pub fn history(snapshot: &Snapshot, limit: Option<usize>, out: &mut Output) -> Result<(), Failure> {
     let entries = with_spinner("Reading commits", || describe::history(snapshot, limit))?;
@@ -102,23 +100,4 @@ fn file_object(snapshot: &Snapshot, file: &ScanFile) -> Json {
         "deletedRows": file.add.deleted_rows(),
         "partitionValues": partition,
     })
-}
-
-pub fn checkpoint(snapshot: &Snapshot, out: &mut Output) -> Result<(), Failure> {
-    with_spinner("Writing the checkpoint", || snapshot.checkpoint())?;
-    match out.is_json {
-        true => out.json(&json!({"version": snapshot.version()})),
-        false => out.line(&format!("Checkpointed version {}.", snapshot.version())),
-    }
-}
-
-pub fn vacuum(table: Table, dry_run: bool, out: &mut Output) -> Result<(), Failure> {
-    let (client, request) = (Client::new(table), VacuumRequest { dry_run, ..Default::default() });
-    let vacuumed = with_spinner("Looking for files to delete", || maintenance::vacuum(&client, &request))?;
-    for path in vacuumed.paths.iter().map(|path| path.path_or_url()) {
-        if out.is_json { out.json(&json!({"location": path})) } else { out.line(&path) }?;
-    }
-    let verb = if dry_run { "Would delete" } else { "Deleted" };
-    let summary = format!("{verb} {} in {}.", size(vacuumed.bytes as i64), count(vacuumed.paths.len(), "path"));
-    if out.is_json { Ok(()) } else { out.line(&summary) }
 }

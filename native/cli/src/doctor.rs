@@ -16,8 +16,9 @@ use ochre_core::snapshot::{Snapshot, Table};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Failure, Output, count, progress, take_warnings, with_spinner};
+use crate::output::{Failure, Output, count, take_warnings};
 use crate::portability::unportable_files;
+use crate::progress::{progress, with_spinner};
 
 const SMALL_FILE_BYTES: i64 = 16 << 20;
 /// Fewer small files than this in a partition are not worth a rewrite.

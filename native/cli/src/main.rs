@@ -1,28 +1,34 @@
 //! The `ochre` command: inspects and maintains Delta tables without a JVM.
 
-mod cloud;
 mod commands;
 mod doctor;
 mod output;
+mod place;
 mod portability;
+mod progress;
+mod rows;
+mod trace;
+mod upkeep;
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 use ochre_core::environment::Environment;
-use ochre_core::snapshot::{Snapshot, Table};
+use ochre_core::protocol::schema::DataType;
+use ochre_core::protocol::value::Value;
+use ochre_core::snapshot::AsOf;
 use ochre_core::{ErrorClass, ErrorKind};
 use serde_json::json;
 
 use crate::output::{Failure, Output, printable, take_warnings};
+use crate::place::{Place, TableVersion};
 
 const EXIT_CODES: &str = "\
 Exit codes:
   0  success
-  1  doctor has findings
+  1  doctor or trace has findings
   2  wrong arguments
   3  no table there
   4  a file of the table is missing or damaged
@@ -60,56 +66,69 @@ enum Command {
         #[arg(long = "where", value_name = "PREDICATE")]
         predicate: Option<String>,
     },
+    /// Print the first rows
+    Head {
+        #[command(flatten)]
+        at: TableVersion,
+        /// How many
+        #[arg(long, short = 'n', default_value_t = 10)]
+        limit: usize,
+        /// Only those that match, such as "day >= '2031-01-01' AND id IN (1, 2)"
+        #[arg(long = "where", value_name = "PREDICATE")]
+        predicate: Option<String>,
+    },
+    /// Print the change data feed
+    Changes {
+        #[command(flatten)]
+        place: Place,
+        /// The first version, or a time such as "2031-01-01 12:00"
+        #[arg(long, value_name = "POINT", value_parser = point)]
+        from: AsOf,
+        /// The last version, or a time. The default is the latest
+        #[arg(long, value_name = "POINT", value_parser = point)]
+        to: Option<AsOf>,
+    },
+    /// Merge small files, or order rows by some columns
+    Optimize {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        asked: upkeep::Optimize,
+    },
+    /// Commit a new version with the rows and the definition of an earlier one
+    Restore {
+        #[command(flatten)]
+        place: Place,
+        /// That version, or a time such as "2031-01-01 12:00"
+        #[arg(long, value_name = "POINT", value_parser = point)]
+        to: AsOf,
+    },
     /// Checkpoint the latest version, and delete the log that has outlived its retention
     Checkpoint(Place),
-    /// Delete the files that no version within the table's retention needs
+    /// Delete the files that no version within the retention needs
     Vacuum {
         #[command(flatten)]
         place: Place,
-        /// Only list them
-        #[arg(long)]
-        dry_run: bool,
+        #[command(flatten)]
+        asked: upkeep::Vacuum,
     },
     /// Look for missing files, small files, missing statistics and faults in the log
     Doctor(Place),
+    /// List every file that still holds a value, with what will remove it and when
+    Trace {
+        #[command(flatten)]
+        place: Place,
+        /// A text, number, date or time
+        #[arg(allow_negative_numbers = true)]
+        value: String,
+    },
 }
 
-#[derive(Args)]
-struct Place {
-    /// The table's directory
-    table: String,
-    /// A file of Hadoop settings for a cloud store, laid out as spark-defaults.conf is
-    #[arg(long, value_name = "FILE")]
-    settings: Option<PathBuf>,
-}
-
-#[derive(Args)]
-struct TableVersion {
-    #[command(flatten)]
-    place: Place,
-    /// Look at this version, not the latest
-    #[arg(long)]
-    version: Option<i64>,
-}
-
-impl Place {
-    fn open(&self, environment: &Arc<Environment>) -> ochre_core::Result<Table> {
-        match &self.settings {
-            Some(file) => cloud::open(environment.clone(), &self.table, file),
-            None if self.table.contains("://") && !self.table.starts_with("file:") => Err(ochre_core::Error::invalid(
-                ErrorClass::OCHRE_INVALID_SETTING,
-                "A table in a cloud store needs --settings.",
-            )),
-            None => Table::open_in(environment.clone(), &self.table),
-        }
-    }
-}
-
-impl TableVersion {
-    fn snapshot(&self, environment: &Arc<Environment>) -> ochre_core::Result<Snapshot> {
-        let latest = self.place.open(environment)?.latest()?;
-        latest.at_version(self.version.unwrap_or(latest.version()))
-    }
+/// A time without a zone is in UTC.
+fn point(text: &str) -> Result<AsOf, &'static str> {
+    let time = || Value::parse_in_utc(&DataType::Timestamp, text)?.as_int();
+    let point = text.parse().ok().map(AsOf::Version).or_else(|| Some(AsOf::Timestamp(time()?.div_euclid(1000))));
+    point.ok_or("it is neither a version nor a time")
 }
 
 fn run(command: Command, environment: &Arc<Environment>, out: &mut Output) -> Result<ExitCode, Failure> {
@@ -117,9 +136,18 @@ fn run(command: Command, environment: &Arc<Environment>, out: &mut Output) -> Re
         Command::History { at, limit } => commands::history(&at.snapshot(environment)?, limit, out)?,
         Command::Detail(at) => commands::detail(&at.snapshot(environment)?, out)?,
         Command::Files { at, predicate } => commands::files(&at.snapshot(environment)?, predicate.as_deref(), out)?,
-        Command::Checkpoint(place) => commands::checkpoint(&place.open(environment)?.latest()?, out)?,
-        Command::Vacuum { place, dry_run } => commands::vacuum(place.open(environment)?, dry_run, out)?,
-        Command::Doctor(place) => return doctor::run(&place.open(environment)?, out),
+        Command::Head { at, limit, predicate } => {
+            rows::head(&at.snapshot(environment)?, predicate.as_deref(), limit, out)?
+        }
+        Command::Changes { place, from, to } => {
+            rows::changes(&place.open(environment)?.table.latest()?, from, to, out)?
+        }
+        Command::Optimize { place, asked } => upkeep::optimize(&place.open(environment)?, &asked, out)?,
+        Command::Restore { place, to } => upkeep::restore(&place.open(environment)?, to, out)?,
+        Command::Checkpoint(place) => upkeep::checkpoint(&place.open(environment)?.table.latest()?, out)?,
+        Command::Vacuum { place, asked } => upkeep::vacuum(place.open(environment)?, &asked, out)?,
+        Command::Doctor(place) => return doctor::run(&place.open(environment)?.table, out),
+        Command::Trace { place, value } => return trace::run(&place.open(environment)?, &value, out),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -140,7 +168,7 @@ fn exit_code(error: &ochre_core::Error) -> u8 {
 
 fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
-    let environment = Environment::system();
+    let environment = Environment::new(Arc::new(progress::Terminal));
     let mut out = Output { is_json: json, writer: BufWriter::new(io::stdout().lock()) };
     let outcome = run(command, &environment, &mut out).and_then(|code| Ok(out.writer.flush().map(|()| code)?));
     let complain = |text: String| drop(writeln!(io::stderr(), "{text}"));

@@ -1,10 +1,10 @@
-//! Tables for people, JSON for scripts, and progress on a terminal.
+//! Tables for people, and JSON for scripts.
 
 use std::io::{self, BufWriter, StdoutLock, Write};
-use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
-use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanBytes, HumanCount};
+use ochre_core::arrow_schema::ArrowError;
 use ochre_core::environment::Environment;
 use ochre_core::protocol::to_json;
 use serde::Serialize;
@@ -17,6 +17,12 @@ pub enum Failure {
 impl From<ochre_core::Error> for Failure {
     fn from(error: ochre_core::Error) -> Self {
         Self::Table(error)
+    }
+}
+
+impl From<ArrowError> for Failure {
+    fn from(cause: ArrowError) -> Self {
+        Self::Table(cause.into())
     }
 }
 
@@ -33,7 +39,11 @@ pub struct Output {
 
 impl Output {
     pub fn json(&mut self, value: &impl Serialize) -> Result<(), Failure> {
-        Ok(writeln!(self.writer, "{}", to_json(value))?)
+        self.json_text(&to_json(value))
+    }
+
+    pub fn json_text(&mut self, json: &str) -> Result<(), Failure> {
+        Ok(writeln!(self.writer, "{json}")?)
     }
 
     pub fn line(&mut self, text: &str) -> Result<(), Failure> {
@@ -41,10 +51,12 @@ impl Output {
     }
 
     /// Lines up columns, the first `numeric` of them to the right.
-    pub fn table<const N: usize>(&mut self, numeric: usize, rows: &[[String; N]]) -> Result<(), Failure> {
+    pub fn table(&mut self, numeric: usize, rows: &[impl AsRef<[String]>]) -> Result<(), Failure> {
+        let rows: Vec<&[String]> = rows.iter().map(AsRef::as_ref).collect();
         let width = |column: usize| rows.iter().map(|row| measure_text_width(&printable(&row[column]))).max();
         // The last column is not padded, so that one long cell does not lengthen every line.
-        let widths: Vec<usize> = (0..N - 1).map(|column| width(column).unwrap_or(0)).chain([0]).collect();
+        let padded = rows.first().map_or(0, |row| row.len().saturating_sub(1));
+        let widths: Vec<usize> = (0..padded).map(|column| width(column).unwrap_or(0)).chain([0]).collect();
         for row in rows {
             let cells = row.iter().enumerate().map(|(column, cell)| {
                 let alignment = if column < numeric { Alignment::Right } else { Alignment::Left };
@@ -70,25 +82,6 @@ pub fn size(bytes: i64) -> String {
 /// Such as `1 file` or `2,000 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number as u64), if number == 1 { "" } else { "s" })
-}
-
-/// A bar if the number of steps is known, or else a spinner. It is drawn only if standard error is
-/// a terminal, and vanishes when dropped.
-pub fn progress(message: &'static str, steps: Option<usize>) -> ProgressBar {
-    let (bar, template) = match steps {
-        Some(steps) => (ProgressBar::new(steps as u64), "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left"),
-        None => (ProgressBar::new_spinner(), "{spinner} {msg} ({elapsed})"),
-    };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| bar.style());
-    let bar = bar.with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
-    bar.tick();
-    bar.enable_steady_tick(Duration::from_millis(100));
-    bar
-}
-
-pub fn with_spinner<T>(message: &'static str, work: impl FnOnce() -> T) -> T {
-    let _spinner = progress(message, None);
-    work()
 }
 
 /// The core's warnings so far. It may meet the same damage on several paths, and each comes once.

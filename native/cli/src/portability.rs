@@ -4,7 +4,7 @@ use ochre_core::protocol::Location;
 use ochre_core::storage::ParquetFile;
 use ochre_core::{Result, Table};
 
-use crate::output::progress;
+use crate::progress::progress;
 
 /// Each file comes with its size. One without a readable footer is passed over.
 pub fn unportable_files(table: &Table, files: &[(Location, u64)]) -> Result<Vec<String>> {

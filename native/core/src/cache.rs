@@ -60,6 +60,13 @@ impl Cache {
         self.change(|state| state.capacity = capacity);
     }
 
+    pub fn clear(&self) {
+        self.change(|state| {
+            state.used = 0;
+            std::mem::replace(&mut state.entries, LruCache::unbounded())
+        });
+    }
+
     /// Applies `change`, then evicts what no longer fits. Dropping a value may call back into the
     /// cache, so the evicted entries and whatever `change` returns outlive the lock.
     fn change<Taken>(&self, change: impl FnOnce(&mut State) -> Taken) {

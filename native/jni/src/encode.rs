@@ -6,7 +6,7 @@ use ochre_core::client::{NewRows, Selection};
 use ochre_core::data::{EngineNeeds, FileColumns};
 use ochre_core::operations::describe::{self, Detail, HistoryEntry};
 use ochre_core::operations::maintenance::{Amount, FileSizes, Optimized};
-use ochre_core::protocol::actions::{Add, Properties};
+use ochre_core::protocol::actions::Add;
 use ochre_core::protocol::bloom_filter::BloomFilter;
 use ochre_core::protocol::column_mapping::Mode;
 use ochre_core::protocol::features::Feature;
@@ -19,7 +19,7 @@ use ochre_core::{Result, Snapshot};
 
 use crate::wire::{self, pack};
 
-fn entries(properties: Properties) -> Vec<wire::Entry> {
+pub fn entries(properties: impl IntoIterator<Item = (String, String)>) -> Vec<wire::Entry> {
     properties.into_iter().map(|(key, value)| wire::Entry { key, value }).collect()
 }
 
@@ -51,6 +51,9 @@ fn definition(table: &Definition) -> wire::Definition {
         row_id: formula(row_id),
         commit_version: formula(commit_version),
     };
+    let mut measured: Vec<String> =
+        table.stats_columns().into_iter().filter_map(|it| it.logical.into_iter().next()).collect();
+    measured.dedup();
     wire::Definition {
         id: table.metadata.id.clone(),
         schema: table.schema.to_json(),
@@ -63,6 +66,7 @@ fn definition(table: &Definition) -> wire::Definition {
         may_have_deletion_vectors: table.supports(Feature::DeletionVectors),
         row_tracking: RowTracking::of(table).map(tracking),
         packed: pack(table),
+        columns_with_statistics: measured,
         type_features: table.type_features().map(String::from).collect(),
     }
 }

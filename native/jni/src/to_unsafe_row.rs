@@ -48,7 +48,8 @@ fn cells<'a>(
     let slots = bits + null_words(values.len());
     out.resize(slots + (width * values.len()).next_multiple_of(8), 0);
     for (position, (array, row)) in values.enumerate() {
-        if array.is_null(row) {
+        // An array of the null type has no bitmap to say so.
+        if array.is_null(row) || array.data_type().is_null() {
             out[bits + position / 8] |= 1 << (position % 8);
             continue;
         }

@@ -5,7 +5,7 @@ use super::manifests;
 use crate::jobs::Runner;
 use crate::protocol::Definition;
 use crate::snapshot::{Table, unheard};
-use crate::transaction::Committed;
+use crate::transaction::{Committed, Summary};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// Only stale manifests are an error, since their readers would see wrong rows. `files` is about
@@ -14,16 +14,16 @@ pub(super) fn follow(
     runner: Runner<'_>,
     engine: Option<&dyn Engine>,
     table: &Definition,
-    commit: Committed,
+    (commit, summary): (Committed, Summary),
     files: i64,
 ) -> Result<()> {
     let (version, id, root) = (commit.version, &table.metadata.id, &runner.table.root);
     let environment = &runner.table.log.environment;
     let mut is_deferred = false;
     if let Some(engine) = engine {
-        let told = unheard(|| engine.committed(commit));
+        let told = unheard(|| engine.committed(commit, summary));
         environment
-            .tolerate(told, || format!("What the engine had cached of {root} was dropped after version {version}."));
+            .tolerate(told, || format!("The engine's cache or catalog has not followed version {version} of {root}."));
         if commit.is_checkpoint_due {
             let answer = engine.defers_checkpoint(version, id, files);
             is_deferred = environment.tolerate(answer, || "A checkpoint was not deferred.".into()) == Some(true);

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::jobs::Cluster;
 use crate::protocol::Location;
 use crate::protocol::schema::{DataType, StructType};
-use crate::transaction::Committed;
+use crate::transaction::{Committed, Summary};
 
 /// A query engine, such as Spark. It is only ever called on the thread that called into the core.
 pub trait Engine: Cluster {
@@ -20,8 +20,8 @@ pub trait Engine: Cluster {
     /// Unsets `spark.databricks.delta.write.txnVersion` in the session.
     fn forget_app_version(&self) -> Result<()>;
 
-    /// Tells of a commit, so that the engine can refresh what it has cached. A failure is a warning.
-    fn committed(&self, commit: Committed) -> Result<()>;
+    /// Tells of a commit, so that the engine can show it and refresh what it has cached. A failure is a warning.
+    fn committed(&self, commit: Committed, summary: Summary) -> Result<()>;
 
     /// Offers it a checkpoint of about `files` files. If the answer is true, the engine calls
     /// [`write_checkpoint`](super::write_checkpoint) later. Otherwise the core writes it now.

@@ -222,7 +222,7 @@ impl Client {
 
     fn commit_with(
         &self,
-        transaction: Transaction,
+        mut transaction: Transaction,
         wants_checkpoint: bool,
         reconcile: Option<&mut Reconcile>,
     ) -> Result<Committed> {
@@ -231,6 +231,7 @@ impl Client {
         let files = transaction.base().filter(|_| !wants_checkpoint).map_or(0, Snapshot::estimated_file_count);
         let mut commit = transaction.commit_or(reconcile)?;
         commit.is_checkpoint_due |= wants_checkpoint;
-        after_commit::follow(self.jobs(), self.engine.as_deref(), &table, commit, files).map(|()| commit)
+        after_commit::follow(self.jobs(), self.engine.as_deref(), &table, (commit, transaction.into_summary()), files)
+            .map(|()| commit)
     }
 }

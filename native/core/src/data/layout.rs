@@ -156,7 +156,8 @@ impl Layout {
         let bloom_filters = if kind == FileKind::Changes { Vec::new() } else { BloomFilter::all_of(table) };
         let format = FileFormat { codec: target.options.codec(table)?, version_2_pages, bloom_filters };
         let write_obstacle = target.options.writing.obstacle(Some(format.codec), &stored).map(String::from);
-        let read = FileColumns::of(table);
+        let mut read = FileColumns::of(table);
+        read.schema.fields.extend(rows.fields.last().filter(|_| kind == FileKind::Changes).cloned());
         Ok(Arc::new(Self {
             leaves: leaves_of(&rows),
             page_room: PageRoom::new(target.environment.clone(), target.share_of_memory(2)),

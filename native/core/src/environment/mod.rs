@@ -61,6 +61,9 @@ pub trait Host: Send + Sync {
         tracing::warn!("{warning}");
     }
 
+    /// Hears how much of a job that runs in this process is done, from none to all, on any thread.
+    fn note_progress(&self, _job: &str, _done: u64, _total: u64) {}
+
     /// Asked between the steps of a long call.
     fn is_interrupted(&self) -> bool {
         false
@@ -169,6 +172,11 @@ impl Environment {
     /// Sets the cap on cached metadata over all tables, evicting down to it.
     pub fn set_cache_capacity(&self, bytes: usize) {
         self.cache.set_capacity(bytes);
+    }
+
+    /// Drops all that is cached, of every table.
+    pub fn clear_cache(&self) {
+        self.cache.clear();
     }
 
     /// About how much memory the cache holds now.

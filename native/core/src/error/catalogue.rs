@@ -825,8 +825,8 @@ catalogue! {
         "Ochre's core got a call that is not valid, such as one with a null argument or a closed handle."
         "If you use the C API, correct the call as the message says. From Spark, report it as a bug.";
     OCHRE_INVALID_SETTING "22022" ByKind []
-        "A setting is misspelt or has an invalid value, or the `ochre` command lacks a readable settings file for a cloud table."
-        "Correct the setting that the message names, or pass the file with `--settings`.";
+        "A setting is misspelt or has an invalid value, or the `ochre` command cannot read its settings file."
+        "Correct the setting or the file that the message names.";
     OCHRE_INVALID_TABLE_PROPERTY "22023" ByKind []
         "A table property has an invalid value, or the log's retention would be shorter than that of deleted files."
         "Correct the value. Keep `delta.logRetentionDuration` at least as long as `delta.deletedFileRetentionDuration`.";
@@ -840,7 +840,7 @@ catalogue! {
         "Ochre's native library cannot be unpacked or loaded, or the jar has none for this platform."
         "Set `spark.ochre.native.directory` to a writable directory not mounted `noexec`, or `spark.ochre.native.library` to an installed library.";
     OCHRE_NO_NATIVE_ROUTE "0A000" ByKind []
-        "Ochre's own cloud client is required, and the store or one of its settings needs Hadoop's client."
+        "Ochre's own cloud client is required, and it has no credentials, or the store or one of its settings needs Hadoop's client."
         "Change the setting that the message names, or use Spark with `spark.ochre.storage.route` set to `auto`.";
     OCHRE_RESTORE_MISSING_FILES "42K03" ByKind []
         "Files of the version to restore are gone, usually through `VACUUM`. Nothing was committed."

@@ -9,7 +9,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use super::copier::{Copier, Method};
-use super::work::{Context, Work, pack};
+use super::work::{Context, Traffic, Work, pack, total_size};
 use crate::data::deletion_vector::{self, VectorWriter};
 use crate::data::{Fetched, FileKind, FileReader, Layout, Patch, PatchRun, Target, Written};
 use crate::protocol::Definition;
@@ -129,6 +129,16 @@ fn files_to_read<'a>(files: &'a [(Add, FileMarks)], method: &Method, table: &Def
 impl Work for ChangeRows {
     type Output = ChangedRows;
     const READS_ROWS: bool = true;
+
+    fn bytes_read(&self, context: &Context) -> i64 {
+        let of_table = |[_, table]: &[Arc<Definition>; 2]| total_size(files_to_read(&self.files, &self.method, table));
+        context.definitions.as_ref().map_or(0, of_table)
+    }
+
+    fn count(output: &ChangedRows, traffic: &mut Traffic) {
+        traffic.rows_read += output.rows_in;
+        traffic.add_written(output.written.data.iter().chain(&output.written.changes));
+    }
 
     fn run(self, context: &Context) -> Result<ChangedRows> {
         let (Self { files, method, fetched }, table) = (self, &context.table);

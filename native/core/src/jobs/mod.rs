@@ -15,4 +15,5 @@ pub(crate) use rewrite::Rewrite;
 pub use runner::Cluster;
 pub(crate) use runner::Runner;
 pub use task::{Job, Shared, Task, TaskPlace};
+pub use work::Traffic;
 pub(crate) use work::{Context, check_row_count, pack, total_size};

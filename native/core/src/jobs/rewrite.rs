@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Cells, Router, Sample};
-use super::work::{Context, REQUEST_BYTES, Work, total_size};
+use super::work::{Context, REQUEST_BYTES, Traffic, Work, total_size};
 use crate::data::{
     CopyPlan, FileKind, FileReader, FileWriter, Layout, OrderedWriter, PartitionedWriter, Target, WrittenFile,
     with_names,
@@ -102,6 +102,15 @@ impl Work for Rewrite {
 
     fn cost(&self) -> i64 {
         total_size(&self.files).saturating_add(REQUEST_BYTES * (self.files.len() as i64 + 1))
+    }
+
+    fn bytes_read(&self, _context: &Context) -> i64 {
+        total_size(&self.files)
+    }
+
+    fn count(output: &Rewritten, traffic: &mut Traffic) {
+        traffic.rows_read += output.rows_in.iter().sum::<u64>();
+        traffic.add_written(output.outputs.iter().flatten());
     }
 
     fn run(self, context: &Context) -> Result<Self::Output> {

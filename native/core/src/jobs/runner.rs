@@ -1,12 +1,13 @@
 //! Runs the steps of a job: here if they are few, and otherwise as an engine's tasks.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::change_rows::{ChangeRows, ChangedRows};
 use super::files::{Delete, List, Measure};
 use super::rewrite::{Rewrite, Rewritten};
 use super::task::{Job, Shared, Steps, Task};
-use super::work::{Context, Work, check_row_count, pack, run_on};
+use super::work::{Context, Work, check_row_count, pack};
 use crate::data::{EngineFiles, EngineNeeds};
 use crate::protocol::actions::Add;
 use crate::protocol::{Location, to_json};
@@ -71,7 +72,7 @@ impl Runner<'_> {
         let Some(cluster) = &self.cluster else {
             let threads = parallelism.min(context.origin.storage().threads());
             let context = Context { threads: (threads / count).max(1), ..context.clone() };
-            return run_on(threads, tasks.into_iter().flatten().collect(), &context);
+            return run_reporting(description, threads, tasks.into_iter().flatten().collect(), &context);
         };
         let tasks: Vec<Task> = tasks.into_iter().map(|steps| Task(steps.into())).collect();
         let shared = Shared {
@@ -191,4 +192,22 @@ impl Runner<'_> {
         let deleted = self.delete("Deleting temporary files", files);
         self.table.log.environment.tolerate(deleted, || "Temporary files stay until the next VACUUM.".into());
     }
+}
+
+fn run_reporting<W: Work>(
+    description: &str,
+    threads: usize,
+    steps: Vec<W>,
+    context: &Context,
+) -> Result<Vec<W::Output>> {
+    let (environment, cost) = (&context.table.log.environment, |step: &W| step.cost().max(1).cast_unsigned());
+    let (done, total) = (AtomicU64::new(0), steps.iter().map(cost).fold(0, u64::saturating_add));
+    environment.host.note_progress(description, 0, total);
+    environment.map(threads, steps, |step| {
+        environment.check_interrupt()?;
+        let (cost, output) = (cost(&step), step.run(context)?);
+        let done = done.fetch_add(cost, Ordering::Relaxed).saturating_add(cost);
+        environment.host.note_progress(description, done, total);
+        Ok(output)
+    })
 }

@@ -8,7 +8,7 @@ use super::cells::Sample;
 use super::change_rows::ChangeRows;
 use super::files::{CopyFile, Delete, DeleteDirectory, Inspect, List, Measure, Probe, Remeasure, WriteFile};
 use super::rewrite::Rewrite;
-use super::work::{Context, Work};
+use super::work::{Context, Traffic, Work};
 use crate::data::{DEFAULT_TASK_BYTES, EngineFiles, EngineNeeds, FileOptions};
 use crate::protocol::{Definition, to_json};
 use crate::snapshot::Table;
@@ -58,6 +58,14 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub struct Task(pub(super) Steps);
 
+fn run_counting<W: Work>(steps: Vec<W>, context: &Context) -> Result<(String, Traffic)> {
+    let bytes_read =
+        steps.iter().map(|step| step.bytes_read(context).max(0).cast_unsigned()).fold(0, u64::saturating_add);
+    let (outputs, mut traffic) = (W::run_all(steps, context)?, Traffic { bytes_read, ..Traffic::default() });
+    outputs.iter().for_each(|output| W::count(output, &mut traffic));
+    Ok((to_json(&outputs), traffic))
+}
+
 macro_rules! steps {
     ($($work:ident),*) => {
         #[derive(Serialize, Deserialize)]
@@ -70,8 +78,8 @@ macro_rules! steps {
         })*
 
         impl Steps {
-            fn run(self, context: &Context) -> Result<String> {
-                match self { $(Self::$work(steps) => Ok(to_json(&$work::run_all(steps, context)?))),* }
+            fn run(self, context: &Context) -> Result<(String, Traffic)> {
+                match self { $(Self::$work(steps) => run_counting(steps, context)),* }
             }
         }
     };
@@ -93,8 +101,8 @@ steps!(
 );
 
 impl Task {
-    /// `source` is that of a clone.
-    pub fn run(self, shared: Shared, place: TaskPlace, source: Option<Table>) -> Result<String> {
+    /// Gives its result, and what it read and wrote. `source` is that of a clone.
+    pub fn run(self, shared: Shared, place: TaskPlace, source: Option<Table>) -> Result<(String, Traffic)> {
         let TaskPlace { table, engine_files, number, memory, .. } = place;
         self.0.run(&Context {
             origin: source.unwrap_or_else(|| table.clone()),

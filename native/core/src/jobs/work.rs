@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::data::{DEFAULT_TASK_BYTES, EngineFiles, FileOptions, Target};
+use crate::data::{DEFAULT_TASK_BYTES, EngineFiles, FileOptions, Target, WrittenFile};
 use crate::protocol::Definition;
 use crate::protocol::actions::Add;
 use crate::snapshot::Table;
@@ -13,6 +13,29 @@ use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// A request to a store costs about as much as rewriting this many bytes.
 pub(crate) const REQUEST_BYTES: i64 = 32 << 10;
+
+/// What a task read from data files and wrote to them, for an engine to show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// The live rows of the files that it worked on.
+    pub rows_read: u64,
+    /// The size of those of them that it had to open.
+    pub bytes_read: u64,
+    /// In new data files and change files.
+    pub rows_written: u64,
+    /// The size of those files.
+    pub bytes_written: u64,
+}
+
+impl Traffic {
+    /// Counts these as written.
+    pub fn add_written<'a>(&mut self, files: impl IntoIterator<Item = &'a WrittenFile>) {
+        for file in files {
+            self.rows_written += file.rows;
+            self.bytes_written += file.add.size.cast_unsigned();
+        }
+    }
+}
 
 /// One step that needs nothing but its [`Context`], and may run twice.
 pub(crate) trait Work: Serialize + Send + Sized {
@@ -30,6 +53,14 @@ pub(crate) trait Work: Serialize + Send + Sized {
     fn memory(&self) -> usize {
         0
     }
+
+    /// The size of the data files whose rows it reads.
+    fn bytes_read(&self, _context: &Context) -> i64 {
+        0
+    }
+
+    /// Adds the rows that it read, and what it wrote.
+    fn count(_output: &Self::Output, _traffic: &mut Traffic) {}
 
     fn run(self, context: &Context) -> Result<Self::Output>;
 

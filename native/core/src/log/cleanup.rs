@@ -1,6 +1,6 @@
 //! Deletes the part of a log that has outlived its retention.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::names::{self, Kind};
@@ -12,6 +12,17 @@ use crate::protocol::{Definition, Location, properties as property};
 use crate::storage::{FILES_PER_DELETE, FileInfo};
 
 pub(crate) const DAY_MILLIS: i64 = 86_400_000;
+
+/// What a cleanup of the log deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CleanedLog {
+    /// The log now begins at this version.
+    pub first_version: i64,
+    /// How many commits, checkpoints and other files went.
+    pub files: usize,
+    /// Their size together.
+    pub bytes: u64,
+}
 
 impl Definition {
     /// The protected part of a log is deleted whole or not at all, and gets no new checkpoint.
@@ -32,13 +43,13 @@ impl Log {
     }
 
     /// Deletes those of [`Log::all_files`] that lie before the newest checkpoint from which version
-    /// `oldest_needed` can be rebuilt. Returns that checkpoint's version if anything was deleted.
+    /// `oldest_needed` can be rebuilt. `None` if nothing was deleted.
     pub(crate) fn clean_up(
         &self,
         table: &Arc<Definition>,
         files: &[FileInfo],
         oldest_needed: i64,
-    ) -> Result<Option<i64>> {
+    ) -> Result<Option<CleanedLog>> {
         let listing = Listing::new(files.to_vec());
         let oldest = files.iter().find_map(|file| names::parse(&file.name)).map(|(version, _)| version);
         let frees_files =
@@ -48,8 +59,7 @@ impl Log {
         if kept.version < table.log_may_begin_at() {
             return Ok(None);
         }
-        let mut doomed: Vec<_> =
-            files.iter().filter_map(|file| Some((names::parse(&file.name)?, &file.name))).collect();
+        let mut doomed: Vec<_> = files.iter().filter_map(|file| Some((names::parse(&file.name)?, file))).collect();
         doomed.retain(|((version, kind), _)| {
             *version < kept.version || (*version == kept.version && matches!(kind, Kind::Compacted { .. }))
         });
@@ -63,15 +73,16 @@ impl Log {
         let spent_sidecars = self.spent_sidecars(&expired)?;
         // Commits go first and oldest first, so that an interruption leaves no gap.
         doomed.sort_by_key(|((_, kind), _)| *kind != Kind::Commit);
-        let doomed: Vec<Location> = doomed.into_iter().map(|(_, name)| self.file(name)).collect();
+        let mut sizes: Vec<u64> = doomed.iter().map(|(_, file)| file.size).collect();
+        let doomed: Vec<Location> = doomed.into_iter().map(|(_, file)| self.file(&file.name)).collect();
         // The very first goes alone, after which the log no longer claims to begin there.
         let (first, others) = doomed.split_at(doomed.len().min(1));
         for files in [first].into_iter().chain(others.chunks(FILES_PER_DELETE)) {
             self.environment.check_interrupt()?;
             self.storage.delete_all(files)?;
         }
-        self.delete_unless_in_use(spent_sidecars, &remaining)?;
-        Ok(Some(kept.version))
+        sizes.extend(self.delete_unless_in_use(spent_sidecars, &remaining)?);
+        Ok(Some(CleanedLog { first_version: kept.version, files: sizes.len(), bytes: sizes.iter().sum() }))
     }
 
     /// A damaged checkpoint must not become the only record of what is deleted.
@@ -95,8 +106,8 @@ impl Log {
     }
 
     /// The sidecars that are old or belong to an expired checkpoint. Any other may belong to a
-    /// checkpoint that is still being written.
-    fn spent_sidecars(&self, expired: &[&CheckpointFiles]) -> Result<BTreeSet<String>> {
+    /// checkpoint that is still being written. Each comes with its size.
+    fn spent_sidecars(&self, expired: &[&CheckpointFiles]) -> Result<BTreeMap<String, u64>> {
         let mut sidecars = self.storage.list(&self.file(names::SIDECAR_DIRECTORY), "")?;
         sidecars.retain(|file| !file.is_directory);
         let is_old = |file: &FileInfo| file.modified < self.environment.host.now_millis() - DAY_MILLIS;
@@ -110,13 +121,18 @@ impl Log {
         Ok(sidecars
             .into_iter()
             .filter(|file| is_old(file) || named.contains(&file.name))
-            .map(|file| file.name)
+            .map(|file| (file.name, file.size))
             .collect())
     }
 
-    fn delete_unless_in_use(&self, mut sidecars: BTreeSet<String>, remaining: &[&CheckpointFiles]) -> Result<()> {
+    /// Gives the sizes of those that went.
+    fn delete_unless_in_use(
+        &self,
+        mut sidecars: BTreeMap<String, u64>,
+        remaining: &[&CheckpointFiles],
+    ) -> Result<Vec<u64>> {
         if sidecars.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         for checkpoint in remaining {
             for name in self.sidecars_of(checkpoint)? {
@@ -124,10 +140,11 @@ impl Log {
             }
         }
         let directory = self.file(names::SIDECAR_DIRECTORY);
-        self.storage.delete_all(&sidecars.iter().map(|name| directory.join(name)).collect::<Vec<_>>())
+        self.storage.delete_all(&sidecars.keys().map(|name| directory.join(name)).collect::<Vec<_>>())?;
+        Ok(sidecars.into_values().collect())
     }
 
-    fn sidecars_of(&self, checkpoint: &CheckpointFiles) -> Result<Vec<String>> {
+    pub(crate) fn sidecars_of(&self, checkpoint: &CheckpointFiles) -> Result<Vec<String>> {
         let name = |action| match action {
             Action::Sidecar(sidecar) => Some(self.sidecar_file(&sidecar).name().to_string()),
             _ => None,

@@ -18,6 +18,7 @@ use std::sync::Arc;
 pub(crate) use checkpoint_rows::{FileRows, Partitions, RowGroup, add_from_row};
 pub(crate) use checkpoint_writer::CheckpointWriter;
 pub(crate) use checksum::{Checksum, Claim, Totals};
+pub use cleanup::CleanedLog;
 pub(crate) use cleanup::DAY_MILLIS;
 pub(crate) use commit_file::encode_actions;
 pub(crate) use commit_file::parse_actions;

@@ -239,7 +239,7 @@ pub(crate) fn parse_size(text: &str) -> Option<u64> {
 }
 
 /// Reads a list of column paths such as ``a, b.c, `d.e` ``. `None` if a quote or name is unfinished.
-pub(crate) fn parse_column_list(text: &str) -> Option<Vec<Vec<String>>> {
+pub fn parse_column_list(text: &str) -> Option<Vec<Vec<String>>> {
     let (mut columns, mut path, mut part) = (Vec::new(), Vec::new(), String::new());
     if text.trim().is_empty() {
         return Some(columns);

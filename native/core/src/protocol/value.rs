@@ -70,6 +70,12 @@ impl Value {
         })
     }
 
+    /// The same for what a person typed: an instant without a zone is in UTC.
+    pub fn parse_in_utc(data_type: &DataType, text: &str) -> Option<Self> {
+        let in_utc = || Self::parse(&DataType::TimestampNtz, text).filter(|_| *data_type == DataType::Timestamp);
+        Self::parse(data_type, text).or_else(in_utc)
+    }
+
     /// The text of a partition value. `None` for bytes that are not UTF-8 and dates out of range.
     pub fn format(&self, data_type: &DataType) -> Option<String> {
         Some(match (self, data_type) {

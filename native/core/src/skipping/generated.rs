@@ -1,7 +1,9 @@
 //! Partition columns that are generated as the date or the year of a time, and so bound that time.
 
+use sqlparser::tokenizer::Token;
+
 use super::ranges::Ranges;
-use super::sql::{Token, tokenize};
+use super::sql::tokenize;
 use crate::protocol::schema::DataType;
 use crate::protocol::value::{MICROS_PER_DAY, MICROS_PER_SECOND, year_of};
 use crate::protocol::{Column, Definition};
@@ -43,14 +45,12 @@ impl TimePartition {
 
 /// The type that an expression yields and the column that it takes, if it is a date or a year.
 fn parse(expression: &str) -> Option<(DataType, String)> {
-    use Token::{QuotedName, Symbol, Word};
+    use Token::{LParen, RParen, Word};
     let tokens = tokenize(expression).ok()?;
-    let [Word(function), Symbol("("), Word(name) | QuotedName(name), rest @ .., Symbol(")")] = &tokens[..] else {
-        return None;
-    };
-    let result = match (function.to_ascii_lowercase().as_str(), rest) {
+    let [Word(function), LParen, Word(name), rest @ .., RParen] = &tokens[..] else { return None };
+    let result = match (function.value.to_ascii_lowercase().as_str(), rest) {
         ("cast", [Word(keyword), Word(to)])
-            if keyword.eq_ignore_ascii_case("as") && to.eq_ignore_ascii_case("date") =>
+            if keyword.value.eq_ignore_ascii_case("as") && to.value.eq_ignore_ascii_case("date") =>
         {
             DataType::Date
         }
@@ -58,7 +58,7 @@ fn parse(expression: &str) -> Option<(DataType, String)> {
         ("year", []) => DataType::Integer,
         _ => return None,
     };
-    Some((result, name.clone()))
+    Some((result, name.value.clone()))
 }
 
 #[cfg(test)]

@@ -2,33 +2,55 @@
 //!
 //! It takes just the conditions that can rule a file out, and refuses all others.
 
-use std::iter::Peekable;
-use std::vec::IntoIter;
+use std::mem::discriminant;
+use std::sync::Arc;
 
-use super::predicate::{Comparison, MAX_PREDICATE_DEPTH, Predicate};
+use sqlparser::ast::{BinaryOperator, DataType as SqlType, Expr, InTarget, UnaryOperator, Value as Literal};
+use sqlparser::dialect::GenericDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::predicate::{Comparison, MAX_PREDICATE_DEPTH, Predicate, Tests};
 use crate::protocol::schema::{DataType, quote_path};
 use crate::protocol::value::Value;
 use crate::protocol::{Column, Definition};
-use crate::{Error, ErrorClass, Result};
+use crate::{Error, ErrorClass, Result, parallel};
 
-const SYMBOLS: [&str; 12] = ["<=", ">=", "<>", "!=", "==", "<", ">", "=", "(", ")", ",", "."];
-
-#[derive(Debug)]
-pub(super) enum Token {
-    Word(String),
-    QuotedName(String),
-    Text(String),
-    Number(String),
-    Symbol(&'static str),
-}
+/// Any other word is a name, so that columns such as `user` and `interval` need no quotes.
+const KEYWORDS: [Keyword; 13] = {
+    use Keyword::*;
+    [AND, OR, NOT, IN, BETWEEN, LIKE, IS, NULL, TRUE, FALSE, DATE, TIMESTAMP, TIMESTAMP_NTZ]
+};
+/// The parser's frames are large, and a chain of operators becomes a tree as deep as it is long.
+const STACK_BYTES: usize = 128 << 20;
+const STACK_BYTES_PER_TOKEN: usize = 1 << 10;
 
 impl Predicate {
     /// Parses a condition such as `day >= '2031-01-01' AND shop.id IN (1, 2)`. Each literal is read
     /// as a value of its column's type, and a timestamp without a zone as UTC.
-    pub fn parse(text: &str, table: &Definition) -> Result<Self> {
-        let mut parser = Parser { tokens: tokenize(text)?.into_iter().peekable(), table };
-        let predicate = parser.any(0)?;
-        parser.tokens.next().map_or(Ok(predicate), |extra| Err(unexpected("AND, OR or the end", Some(extra))))
+    pub fn parse(text: &str, table: &Arc<Definition>) -> Result<Self> {
+        let tokens = tokenize(text)?;
+        let thread = parallel::thread().stack_size(STACK_BYTES + STACK_BYTES_PER_TOKEN * tokens.len());
+        let table = table.clone();
+        let parsing = thread.spawn(move || condition(&parse_whole(tokens)?, &table));
+        let parsing = parsing.map_err(|cause| Error::limit(format!("The predicate is too long: {cause}.")))?;
+        parsing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// The same for a condition that has to keep or drop partitions whole, as that of OPTIMIZE does.
+    pub fn parse_on_partitions(text: &str, table: &Arc<Definition>) -> Result<Self> {
+        let predicate = Self::parse(text, table)?;
+        Tests::of(&predicate, |part, _| match part.column().and_then(<[String]>::first) {
+            Some(name) if !table.is_partition_column(name) => {
+                let allowed = table.metadata.partition_columns.join(", ");
+                let message =
+                    format!("{name} is not a partition column. The predicate may only name these: [{allowed}].");
+                Err(Error::invalid(ErrorClass::DELTA_NON_PARTITION_COLUMN_REFERENCE, message).about(&[name, &allowed]))
+            }
+            _ => Ok(Tests::Leaf(())),
+        })?;
+        Ok(predicate)
     }
 }
 
@@ -36,170 +58,137 @@ fn invalid(message: String) -> Error {
     Error::invalid(ErrorClass::OCHRE_INVALID_PREDICATE, message)
 }
 
-fn unexpected(wanted: &str, found: Option<Token>) -> Error {
-    let found = match found {
-        None => "its end".into(),
-        Some(Token::Symbol(symbol)) => format!("'{symbol}'"),
-        Some(Token::Word(text) | Token::QuotedName(text) | Token::Text(text) | Token::Number(text)) => {
-            format!("'{text}'")
-        }
-    };
-    invalid(format!("The predicate needs {wanted} at {found}."))
-}
-
+/// Without white space.
 pub(super) fn tokenize(text: &str) -> Result<Vec<Token>> {
-    let (mut tokens, mut rest) = (Vec::new(), text.trim_start());
-    while let Some(first) = rest.chars().next() {
-        let (token, after) = match first {
-            '\'' => quoted(rest, '\'').map(|(text, after)| (Token::Text(text), after))?,
-            '`' => quoted(rest, '`').map(|(name, after)| (Token::QuotedName(name), after))?,
-            '0'..='9' | '-' => {
-                let (number, after) = take_while(rest, |c| c.is_ascii_digit() || "+-.eE".contains(c));
-                (Token::Number(number.into()), after)
+    let tokens = Tokenizer::new(&GenericDialect, text).tokenize();
+    let mut tokens = tokens.map_err(|cause| invalid(format!("The predicate is malformed. {cause}.")))?;
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    for token in &mut tokens {
+        match token {
+            // In Spark it is a string, and in most other SQL a name.
+            Token::Word(word) if word.quote_style == Some('"') => {
+                return Err(invalid(format!("Put {word} in single quotes if it is a string, or else in backticks.")));
             }
-            _ if first.is_alphabetic() || first == '_' => {
-                let (word, after) = take_while(rest, |c| c.is_alphanumeric() || c == '_');
-                (Token::Word(word.into()), after)
-            }
-            _ => SYMBOLS
-                .iter()
-                .find_map(|symbol| Some((Token::Symbol(symbol), rest.strip_prefix(symbol)?)))
-                .ok_or_else(|| invalid(format!("The predicate has an unexpected {first:?}.")))?,
-        };
-        tokens.push(token);
-        rest = after.trim_start();
+            Token::Word(word) if !KEYWORDS.contains(&word.keyword) => word.keyword = Keyword::NoKeyword,
+            _ => {}
+        }
     }
     Ok(tokens)
 }
 
-fn take_while(text: &str, belongs: impl Fn(char) -> bool) -> (&str, &str) {
-    text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
-}
-
-/// What stands between quotes at the start of `text`, where a doubled quote is one, and the rest.
-fn quoted(text: &str, quote: char) -> Result<(String, &str)> {
-    let (mut parts, mut rest) = (Vec::new(), text);
-    while let Some(opened) = rest.strip_prefix(quote) {
-        let (part, after) =
-            opened.split_once(quote).ok_or_else(|| invalid(format!("The predicate lacks a closing {quote}.")))?;
-        parts.push(part);
-        rest = after;
-    }
-    Ok((parts.join(&quote.to_string()), rest))
+fn parse_whole(tokens: Vec<Token>) -> Result<Expr> {
+    let mut parser = Parser::new(&GenericDialect).with_recursion_limit(MAX_PREDICATE_DEPTH).with_tokens(tokens);
+    let parsed = parser.parse_expr().and_then(|whole| match parser.peek_token() {
+        end if end.token == Token::EOF => Ok(whole),
+        extra => parser.expected("AND, OR or the end", extra),
+    });
+    parsed.map_err(|cause| match cause {
+        ParserError::RecursionLimitExceeded => {
+            Error::limit(format!("The predicate is nested more than {MAX_PREDICATE_DEPTH} levels deep."))
+        }
+        ParserError::ParserError(cause) | ParserError::TokenizerError(cause) => {
+            invalid(format!("The predicate is malformed. {cause}."))
+        }
+    })
 }
 
 fn negated_if(is_negated: bool, predicate: Predicate) -> Predicate {
     if is_negated { Predicate::Not(Box::new(predicate)) } else { predicate }
 }
 
-fn joined(parts: Vec<Predicate>, join: fn(Vec<Predicate>) -> Predicate) -> Predicate {
-    <[Predicate; 1]>::try_from(parts).map_or_else(join, |[only]| only)
-}
-
-struct Parser<'a> {
-    tokens: Peekable<IntoIter<Token>>,
-    table: &'a Definition,
-}
-
-impl Parser<'_> {
-    /// Takes a keyword or symbol, if it comes next.
-    fn accept(&mut self, wanted: &str) -> bool {
-        let is_wanted = |token: &Token| match token {
-            Token::Word(word) => word.eq_ignore_ascii_case(wanted),
-            Token::Symbol(symbol) => *symbol == wanted,
-            _ => false,
-        };
-        self.tokens.next_if(is_wanted).is_some()
-    }
-
-    fn require(&mut self, wanted: &str) -> Result<()> {
-        if self.accept(wanted) { Ok(()) } else { Err(unexpected(&format!("'{wanted}'"), self.tokens.next())) }
-    }
-
-    fn list<T>(&mut self, separator: &str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.accept(separator) {
-            items.push(item(self)?);
+fn condition(parsed: &Expr, table: &Definition) -> Result<Predicate> {
+    Ok(match parsed {
+        Expr::Nested(inner) => condition(inner, table)?,
+        Expr::UnaryOp { op: UnaryOperator::Not, expr } => negated_if(true, condition(expr, table)?),
+        Expr::BinaryOp { op: op @ BinaryOperator::And, .. } => Predicate::And(chain(parsed, op, table)?),
+        Expr::BinaryOp { op: op @ BinaryOperator::Or, .. } => Predicate::Or(chain(parsed, op, table)?),
+        Expr::BinaryOp { left, op, right } => {
+            let comparison = match op {
+                BinaryOperator::Eq | BinaryOperator::NotEq => Comparison::Equal,
+                BinaryOperator::Lt => Comparison::Less,
+                BinaryOperator::LtEq => Comparison::LessOrEqual,
+                BinaryOperator::Gt => Comparison::Greater,
+                BinaryOperator::GtEq => Comparison::GreaterOrEqual,
+                other => return Err(invalid(format!("The predicate has an unexpected '{other}'."))),
+            };
+            negated_if(*op == BinaryOperator::NotEq, compare(&column(left, table)?, comparison, right)?)
         }
-        Ok(items)
-    }
-
-    fn any(&mut self, depth: usize) -> Result<Predicate> {
-        let all = |parser: &mut Self| Ok(joined(parser.list("AND", |parser| parser.term(depth))?, Predicate::And));
-        Ok(joined(self.list("OR", all)?, Predicate::Or))
-    }
-
-    fn term(&mut self, depth: usize) -> Result<Predicate> {
-        if depth > MAX_PREDICATE_DEPTH {
-            return Err(Error::limit(format!("The predicate is nested more than {MAX_PREDICATE_DEPTH} levels deep.")));
+        Expr::IsNull(subject) | Expr::IsNotNull(subject) => {
+            let column = column(subject, table)?.logical;
+            negated_if(matches!(parsed, Expr::IsNotNull(_)), Predicate::IsNull { column })
         }
-        if self.accept("NOT") {
-            return Ok(negated_if(true, self.term(depth + 1)?));
+        Expr::In { expr, target: InTarget::List(list), negated, .. } => {
+            let subject = column(expr, table)?;
+            let values = list.iter().map(|value| literal(value, &subject)).collect::<Result<_>>()?;
+            negated_if(*negated, Predicate::In { column: subject.logical, values })
         }
-        if self.accept("(") {
-            let inner = self.any(depth + 1)?;
-            return self.require(")").map(|()| inner);
+        Expr::Between { expr, negated, low, high } => {
+            let subject = column(expr, table)?;
+            let ends = [(Comparison::GreaterOrEqual, low), (Comparison::LessOrEqual, high)];
+            let ends = ends.into_iter().map(|(op, end)| compare(&subject, op, end));
+            negated_if(*negated, Predicate::And(ends.collect::<Result<_>>()?))
         }
-        let path = self.list(".", |parser| match parser.tokens.next() {
-            Some(Token::Word(name) | Token::QuotedName(name)) => Ok(name),
-            other => Err(unexpected("a column", other)),
-        })?;
-        self.condition(&self.table.require_column(&path)?)
-    }
-
-    fn condition(&mut self, subject: &Column) -> Result<Predicate> {
-        use Comparison::*;
-        let column = || subject.logical.clone();
-        let compare = |op, value| Predicate::Compare { column: column(), op, value };
-        let operators = [("=", Equal), ("==", Equal), ("<", Less), ("<=", LessOrEqual), (">", Greater)];
-        if let Some((_, op)) = operators.into_iter().chain([(">=", GreaterOrEqual)]).find(|(op, _)| self.accept(op)) {
-            return Ok(compare(op, self.literal(subject)?));
-        }
-        if self.accept("!=") || self.accept("<>") {
-            return Ok(negated_if(true, compare(Equal, self.literal(subject)?)));
-        }
-        let tests_null = self.accept("IS");
-        let is_negated = self.accept("NOT");
-        let predicate = if tests_null {
-            self.require("NULL")?;
-            Predicate::IsNull { column: column() }
-        } else if self.accept("IN") {
-            self.require("(")?;
-            let values = self.list(",", |parser| parser.literal(subject))?;
-            self.require(")")?;
-            Predicate::In { column: column(), values }
-        } else if self.accept("BETWEEN") {
-            let low = compare(GreaterOrEqual, self.literal(subject)?);
-            self.require("AND")?;
-            Predicate::And(vec![low, compare(LessOrEqual, self.literal(subject)?)])
-        } else if self.accept("LIKE") {
-            let pattern = self.literal(subject)?;
+        Expr::Like { negated, expr, pattern, .. } => {
+            let subject = column(expr, table)?;
+            let pattern = literal(pattern, &subject)?;
             let prefix = pattern.strip_suffix('%').filter(|prefix| !prefix.contains(['%', '_', '\\']));
             let refusal = || invalid(format!("LIKE takes only a plain prefix followed by %, not '{pattern}'."));
-            Predicate::StartsWith { column: column(), prefix: prefix.ok_or_else(refusal)?.into() }
-        } else {
-            return Err(unexpected("a comparison, IN, BETWEEN, LIKE or IS NULL", self.tokens.next()));
-        };
-        Ok(negated_if(is_negated, predicate))
-    }
+            let prefix = prefix.ok_or_else(refusal)?.into();
+            negated_if(*negated, Predicate::StartsWith { column: subject.logical, prefix })
+        }
+        _ => return Err(invalid("The predicate needs a comparison, IN, BETWEEN, LIKE or IS NULL.".into())),
+    })
+}
 
-    fn literal(&mut self, column: &Column) -> Result<String> {
-        use DataType::*;
-        let data_type = column.data_type();
-        let _has_keyword = match data_type {
-            Date => self.accept("DATE"),
-            Timestamp | TimestampNtz => ["DATE", "TIMESTAMP", "TIMESTAMP_NTZ"].iter().any(|word| self.accept(word)),
-            _ => false,
-        };
-        let text = match (self.tokens.next(), data_type) {
-            (Some(Token::Text(text)), _)
-            | (Some(Token::Word(text)), Boolean)
-            | (Some(Token::Number(text)), Byte | Short | Integer | Long | Float | Double | Decimal { .. }) => text,
-            (other, _) => return Err(unexpected(&format!("a value of type {data_type}"), other)),
-        };
-        let in_utc = || Value::parse(&TimestampNtz, &text).filter(|_| *data_type == Timestamp);
-        Value::parse(data_type, &text).or_else(in_utc).and_then(|value| value.format(data_type)).ok_or_else(|| {
-            invalid(format!("'{text}' is not a value of {}, whose type is {data_type}.", quote_path(&column.logical)))
-        })
+/// The parts of `a AND b AND c`, which leans to the left.
+fn chain(mut rest: &Expr, joining: &BinaryOperator, table: &Definition) -> Result<Vec<Predicate>> {
+    let mut parts = Vec::new();
+    while let Expr::BinaryOp { left, op, right } = rest
+        && discriminant(op) == discriminant(joining)
+    {
+        parts.push(&**right);
+        rest = left;
     }
+    [rest].into_iter().chain(parts.into_iter().rev()).map(|part| condition(part, table)).collect()
+}
+
+fn compare(subject: &Column, op: Comparison, value: &Expr) -> Result<Predicate> {
+    Ok(Predicate::Compare { column: subject.logical.clone(), op, value: literal(value, subject)? })
+}
+
+fn column(parsed: &Expr, table: &Definition) -> Result<Column> {
+    match parsed {
+        Expr::Identifier(name) => table.require_column(&[&name.value]),
+        Expr::CompoundIdentifier(path) => table.require_column(&Vec::from_iter(path.iter().map(|name| &name.value))),
+        Expr::BinaryOp { op, .. } => Err(invalid(format!("The predicate has an unexpected '{op}'."))),
+        _ => Err(invalid("The predicate needs a column on the left of each comparison.".into())),
+    }
+}
+
+fn literal(parsed: &Expr, column: &Column) -> Result<String> {
+    use DataType::*;
+    let data_type = column.data_type();
+    let (sign, value) = match (parsed, data_type) {
+        (Expr::Value(plain), _) => ("", Some(&plain.value)),
+        (Expr::UnaryOp { op: UnaryOperator::Minus, expr }, _) => {
+            ("-", if let Expr::Value(number) = &**expr { Some(&number.value) } else { None })
+        }
+        (Expr::TypedString(typed), Timestamp | TimestampNtz) => ("", Some(&typed.value.value)),
+        (Expr::TypedString(typed), Date) if typed.data_type == SqlType::Date => ("", Some(&typed.value.value)),
+        _ => ("", None),
+    };
+    let text = match (sign, value, data_type) {
+        ("", Some(Literal::SingleQuotedString(text)), _) => text.clone(),
+        ("", Some(Literal::Boolean(flag)), Boolean) => flag.to_string(),
+        (_, Some(Literal::Number(digits, _)), Byte | Short | Integer | Long | Float | Double | Decimal { .. }) => {
+            format!("{sign}{digits}")
+        }
+        _ => {
+            let name = quote_path(&column.logical);
+            return Err(invalid(format!("The predicate needs a value of type {data_type} to compare {name} with.")));
+        }
+    };
+    Value::parse_in_utc(data_type, &text).and_then(|value| value.format(data_type)).ok_or_else(|| {
+        invalid(format!("'{text}' is not a value of {}, whose type is {data_type}.", quote_path(&column.logical)))
+    })
 }

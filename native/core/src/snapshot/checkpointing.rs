@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::chunk::Source;
 use crate::error::optional;
-use crate::log::{CheckpointWriter, DAY_MILLIS, Listing, names};
+use crate::log::{CheckpointWriter, CleanedLog, DAY_MILLIS, Listing, names};
 use crate::protocol::actions::{Action, Add, Remove};
 use crate::protocol::properties as property;
 use crate::protocol::schema::DataType;
@@ -14,18 +14,18 @@ use crate::skipping::Filter;
 use crate::{ErrorKind, Result};
 
 impl Snapshot {
-    /// Writes this version's checkpoint, then deletes the log that has outlived its retention.
-    pub fn checkpoint(&self) -> Result<()> {
+    /// Writes this version's checkpoint, then deletes the log that has outlived its retention, if any has.
+    pub fn checkpoint(&self) -> Result<Option<CleanedLog>> {
         self.write_checkpoint()?;
         let properties = self.definition().properties();
         if properties.flag(&property::ENABLE_LOG_CLEANUP) {
             let cutoff = self.table.now().saturating_sub(properties.millis(&property::LOG_RETENTION)?);
             let cutoff = cutoff - cutoff.rem_euclid(DAY_MILLIS);
             if self.may_have_expired_log(cutoff)? {
-                self.clean_log_before(cutoff)?;
+                return self.clean_log_before(cutoff);
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Spares a listing of the whole log: nothing can go while the second of its versions is too young.
@@ -96,20 +96,20 @@ impl Snapshot {
         Ok(texts.all(|text| Value::parse(&DataType::Timestamp, text).is_some()))
     }
 
-    /// Makes the log begin at the version that was current at `cutoff`, and returns that version if
-    /// anything was deleted.
-    pub(crate) fn clean_log_before(&self, cutoff: i64) -> Result<Option<i64>> {
+    /// Makes the log begin at the version that was current at `cutoff`. `None` if nothing was deleted.
+    pub(crate) fn clean_log_before(&self, cutoff: i64) -> Result<Option<CleanedLog>> {
         self.definition().check_writable()?;
         // A file that goes missing meanwhile was taken by another cleanup, which is further ahead.
-        let start = optional(self.delete_expired_log(cutoff))?.flatten();
+        let cleaned = optional(self.delete_expired_log(cutoff))?.flatten();
+        let start = cleaned.map(|cleaned| cleaned.first_version);
         if start > self.state.files.checkpoint && self.state.files.checkpoint.is_some() {
             // The cached index stands on a checkpoint that has just been deleted.
             self.table.forget();
         }
-        Ok(start)
+        Ok(cleaned)
     }
 
-    fn delete_expired_log(&self, cutoff: i64) -> Result<Option<i64>> {
+    fn delete_expired_log(&self, cutoff: i64) -> Result<Option<CleanedLog>> {
         let (log, table) = (&self.table.log, self.definition());
         let mut files = log.all_files()?;
         self.table.note_log_start(files.iter().find_map(|file| names::parse(&file.name)).map(|(version, _)| version));

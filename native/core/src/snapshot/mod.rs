@@ -1,9 +1,11 @@
 //! A table at a version: replay, the cached file index, time travel and what changed between versions.
 
+mod change_rows;
 mod changes;
 mod checkpointing;
 mod chunk;
 pub(crate) mod clustering;
+mod file_list;
 mod index;
 mod leading;
 mod replay;
@@ -18,7 +20,9 @@ mod witness;
 
 use std::sync::Arc;
 
+pub use change_rows::ChangeRows;
 pub use changes::{ChangeRange, FileRead};
+pub use file_list::FileList;
 pub(crate) use index::matching_files;
 pub use rows::Rows;
 pub use scan::{Scan, ScanFile};

@@ -1,5 +1,6 @@
 //! Creating the next commit file, and finding out whether that worked.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,17 @@ pub struct Committed {
     pub is_checkpoint_due: bool,
 }
 
+/// What a commit did, as the history tells it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// Such as `WRITE` or `MERGE`.
+    pub operation: String,
+    /// Counts of rows, files and bytes, and times.
+    pub metrics: BTreeMap<String, String>,
+    /// Whether it changed the table's schema, properties, comment or protocol.
+    pub changes_definition: bool,
+}
+
 /// Brings what a transaction has staged in line with all commits through a later version. False if their rows rule that out.
 pub(crate) type Reconcile<'a> = dyn FnMut(&mut Transaction, &Snapshot) -> Result<bool> + 'a;
 
@@ -55,12 +67,12 @@ impl Transaction {
     /// Commits at the first free version, provided that no commit before it conflicts.
     ///
     /// This writes the log and nothing else. [`Client::commit`](crate::Client::commit) also does what follows a commit.
-    pub fn commit(self) -> Result<Committed> {
+    pub fn commit(mut self) -> Result<Committed> {
         self.commit_or(None)
     }
 
     /// The same, but a conflict over files stands only if `reconcile` cannot settle it.
-    pub(crate) fn commit_or(mut self, mut reconcile: Option<&mut Reconcile>) -> Result<Committed> {
+    pub(crate) fn commit_or(&mut self, mut reconcile: Option<&mut Reconcile>) -> Result<Committed> {
         if self.removes.iter().any(|remove| remove.data_change) {
             self.check_may_remove_rows()?;
         }
@@ -81,12 +93,17 @@ impl Transaction {
                 return Ok(committed);
             }
             if let (Some(reconcile), Some(latest), Some(conflict)) = (&mut reconcile, &race.latest, &race.conflict)
-                && !reconcile(&mut self, latest)?
+                && !reconcile(self, latest)?
             {
                 log.environment.row_conflicts.count(false);
                 return Err(conflict.clone());
             }
         }
+    }
+
+    pub(crate) fn into_summary(self) -> Summary {
+        let changes_definition = self.changes_definition();
+        Summary { operation: self.operation.name, metrics: self.operation.metrics, changes_definition }
     }
 
     /// Tries one version after another. `None` once the winners' rows have to be looked at.

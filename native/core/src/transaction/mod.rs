@@ -19,8 +19,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-pub use commit::Committed;
 pub(crate) use commit::Reconcile;
+pub use commit::{Committed, Summary};
 pub(crate) use conflicts::Winner;
 pub use define::Draft;
 pub(crate) use fixed_settings::Statements;

@@ -48,6 +48,7 @@ impl<F: Fn(usize) -> Result<()>> jobs::Cluster for Cluster<F> {
                 self.table.clone().into(),
                 self.source.clone(),
             )
+            .map(|(result, _)| result)
         };
         job.tasks.iter().map(run).collect()
     }
@@ -78,7 +79,7 @@ impl<F: Fn(usize) -> Result<()>> Engine for Cluster<F> {
         Ok(false)
     }
 
-    fn committed(&self, commit: Committed) -> Result<()> {
+    fn committed(&self, commit: Committed, _: ochre_core::transaction::Summary) -> Result<()> {
         self.versions.lock().push(commit.version);
         Ok(())
     }

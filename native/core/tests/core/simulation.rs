@@ -44,7 +44,7 @@ impl Actor<'_> {
         let kind = self.rng.below(15);
         let outcome = match kind {
             0 | 1 => self.read(),
-            2 | 3 => self.table.latest().and_then(|snapshot| snapshot.checkpoint()),
+            2 | 3 => self.table.latest().and_then(|snapshot| snapshot.checkpoint()).map(drop),
             4 => self.vacuum(),
             _ => self.change(),
         };

@@ -9,7 +9,7 @@ use ochre_core::jobs::{Cluster, Job};
 use ochre_core::protocol::Location;
 use ochre_core::protocol::schema::{DataType, Field, StructType};
 use ochre_core::skipping::{PartitionTest, PartitionTuple};
-use ochre_core::transaction::Committed;
+use ochre_core::transaction::{Committed, Summary};
 
 use crate::encode;
 use crate::wire::{self, pack};
@@ -75,8 +75,9 @@ impl Engine for Spark {
         self.engine.forget_app_version(wire::Empty {}).map(drop)
     }
 
-    fn committed(&self, commit: Committed) -> Result<()> {
-        self.engine.committed(wire::Commit { version: commit.version, retries: commit.retries as i64 }).map(drop)
+    fn committed(&self, commit: Committed, Summary { operation, metrics, changes_definition }: Summary) -> Result<()> {
+        let (version, retries, metrics) = (commit.version, commit.retries as i64, encode::entries(metrics));
+        self.engine.committed(wire::Commit { version, retries, operation, metrics, changes_definition }).map(drop)
     }
 
     fn defers_compaction(&self, version: i64) -> Result<bool> {

@@ -3,19 +3,22 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, BinaryArray, RecordBatch};
 use ochre_core::operations::describe;
-use ochre_core::protocol::Definition;
+use ochre_core::protocol::{Definition, to_json};
 use ochre_core::skipping::{Filter, Rank};
-use ochre_core::snapshot::{ChangeRange, PartitionSummary, ScanFile};
+use ochre_core::snapshot::{ChangeRange, FileList, PartitionSummary, ScanFile};
 use ochre_core::transaction::ReadSet;
 use ochre_core::{Result, Snapshot};
 
 use crate::decode::Call;
 use crate::decode::values::{as_of, paths, top_rows};
 use crate::wire::{self, Empty, Handle, pack, unpack};
-use crate::{encode, handles};
+use crate::{encode, handles, to_unsafe_row};
 
 const FILES_PER_REPLY: usize = 8192;
+/// Each batch becomes a task, which Spark wants to be under a megabyte.
+const FILES_PER_BATCH_OF_ROWS: usize = 1024;
 
 /// A file, with what a statement calls it and how early its rows can come.
 struct Listed {
@@ -41,6 +44,19 @@ struct Cursor {
 
 fn open_cursor(snapshot: Snapshot, batches: Batches) -> Handle {
     handles::register(Cursor { snapshot, batches, ready: VecDeque::new() })
+}
+
+type FileRows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+fn open_rows(
+    snapshot: &Snapshot,
+    rows_of: impl Fn(&[ScanFile]) -> Result<RecordBatch> + Send + 'static,
+) -> Result<Handle> {
+    let batches = snapshot.scan(&Filter::all())?.flat_map(move |files| match files {
+        Ok(files) => files.chunks(FILES_PER_BATCH_OF_ROWS).map(&rows_of).collect(),
+        Err(error) => vec![Err(error)],
+    });
+    Ok(handles::register::<FileRows>(Box::new(batches)))
 }
 
 impl Call {
@@ -182,6 +198,49 @@ impl wire::Reads for Call {
 
     fn describe_detail(&self, snapshot: wire::SnapshotRef) -> Result<wire::Detail> {
         describe::detail(&self.snapshot(snapshot)?).map(encode::detail)
+    }
+
+    fn describe_file_rows(&self, snapshot: wire::SnapshotRef) -> Result<wire::Text> {
+        Ok(wire::Text { value: self.snapshot(snapshot)?.file_list().schema()?.to_json() })
+    }
+
+    fn open_file_rows(
+        &self,
+        wire::FileRowsRequest { snapshot, columns, time_zone }: wire::FileRowsRequest,
+    ) -> Result<Handle> {
+        let snapshot = self.snapshot(snapshot)?;
+        let with_statistics = columns.iter().any(|name| FileList::STATISTICS.contains(&name.as_str()));
+        let list = snapshot.file_list();
+        open_rows(&snapshot, move |files| list.rows(files, with_statistics, &time_zone))
+    }
+
+    fn open_file_actions(&self, snapshot: wire::SnapshotRef) -> Result<Handle> {
+        let snapshot = self.snapshot(snapshot)?;
+        open_rows(&snapshot.clone(), move |files| {
+            let actions = BinaryArray::from_iter_values(snapshot.with_statistics(files)?.iter().map(to_json));
+            Ok(RecordBatch::try_from_iter([("add", Arc::new(actions) as ArrayRef)])?)
+        })
+    }
+
+    fn next_file_rows(&self, rows: Handle) -> Result<wire::Content> {
+        handles::with(rows, |rows: &mut FileRows| {
+            let encoded = rows.next().transpose()?.as_ref().map(to_unsafe_row::encode).transpose()?;
+            Ok(wire::Content { value: encoded.unwrap_or_default().into() })
+        })
+    }
+
+    fn write_checkpoint_now(&self, snapshot: wire::SnapshotRef) -> Result<Empty> {
+        self.snapshot(snapshot)?.checkpoint().map(|_| Empty {})
+    }
+
+    fn forget(&self, store: wire::Store) -> Result<Empty> {
+        self.table(store)?.forget();
+        Ok(Empty {})
+    }
+
+    fn forget_all(&self, _: Empty) -> Result<Empty> {
+        crate::jvm::host::environment()?.clear_cache();
+        Ok(Empty {})
     }
 
     fn record_read(&self, request: wire::FilteredReadSet) -> Result<Empty> {

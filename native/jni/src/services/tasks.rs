@@ -8,7 +8,7 @@ use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
 use ochre_core::client::NewRows;
 use ochre_core::data::{PatchWriter, RowWriter};
-use ochre_core::jobs::Task;
+use ochre_core::jobs::{Task, Traffic};
 use ochre_core::protocol::arrow::to_arrow_schema;
 use ochre_core::protocol::schema::{DataType, Field, StructType};
 use ochre_core::skipping::KeySummary;
@@ -90,6 +90,10 @@ fn pack_summaries(summaries: Summaries) -> Bytes {
     pack(&Predicate::And(summaries.into_iter().filter_map(predicate).collect()))
 }
 
+fn outcome(packed: Bytes, Traffic { rows_read, bytes_read, rows_written, bytes_written }: Traffic) -> wire::Outcome {
+    wire::Outcome { packed, rows_read, bytes_read, rows_written, bytes_written }
+}
+
 impl wire::Tasks for Call {
     fn open_writer(
         &self,
@@ -142,9 +146,14 @@ impl wire::Tasks for Call {
         Ok(handles::register(Sink::Marks { marks: unpack(&marks)?, table: self.table(store)?, tasks: tasks as usize }))
     }
 
-    fn finish_sink(&self, sink: Handle) -> Result<Content> {
-        let value = match handles::take(sink)? {
-            Sink::Files(writer) | Sink::FilesFromColumns(writer, _) => pack(&writer.finish()?),
+    fn finish_sink(&self, sink: Handle) -> Result<wire::Outcome> {
+        let mut traffic = Traffic::default();
+        let packed = match handles::take(sink)? {
+            Sink::Files(writer) | Sink::FilesFromColumns(writer, _) => {
+                let written = writer.finish()?;
+                traffic.add_written(written.data.iter().chain(&written.changes));
+                pack(&written)
+            }
             Sink::Patches { writer, mut marks, .. } => {
                 marks.add_patches(writer.finish()?);
                 pack(&marks)
@@ -152,14 +161,15 @@ impl wire::Tasks for Call {
             Sink::Keys(_, summaries) => pack_summaries(summaries),
             Sink::Marks { mut marks, table, tasks } => marks.set_aside(&table, tasks).map(|()| pack(&marks))?,
         };
-        Ok(Content { value })
+        Ok(outcome(packed, traffic))
     }
 
     fn run_task(
         &self,
         wire::RunTaskRequest { place, source, shared, task }: wire::RunTaskRequest,
-    ) -> Result<wire::Text> {
+    ) -> Result<wire::Outcome> {
         let source = source.map(|source| self.table(source)).transpose()?;
-        Ok(wire::Text { value: unpack::<Task>(&task)?.run(unpack(&shared)?, self.task_place(place)?, source)? })
+        let (result, traffic) = unpack::<Task>(&task)?.run(unpack(&shared)?, self.task_place(place)?, source)?;
+        Ok(outcome(result.into(), traffic))
     }
 }

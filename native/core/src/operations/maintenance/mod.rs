@@ -1,4 +1,4 @@
-//! Keeping a table in shape: OPTIMIZE, REORG, ANALYZE, VACUUM, RESTORE, FSCK and GENERATE.
+//! Keeping a table in shape: OPTIMIZE, REORG, ANALYZE, VACUUM, RESTORE, FSCK and GENERATE, and the search for what an erasure has left.
 
 mod amount;
 mod analyze;
@@ -10,6 +10,7 @@ mod optimize_metrics;
 mod optimize_plan;
 mod repair;
 pub(super) mod restore;
+mod trace;
 mod vacuum;
 mod zorder;
 
@@ -23,4 +24,5 @@ pub use optimize::{OptimizeRequest, optimize, purge};
 pub use optimize_metrics::{ClusteredInput, FileSizes, Optimized, RemovedVectors};
 pub use repair::{Loss, repair};
 pub use restore::{RestoreRequest, Restored, restore};
+pub use trace::{Holder, Remedy, Trace, trace};
 pub use vacuum::{VacuumRequest, Vacuumed, unnamed_files, vacuum};

@@ -154,7 +154,8 @@ fn build(
             (Box::new(bucket), Deleter::Azure { http, credentials })
         }
         Service::Gcs => {
-            let bucket = configured!(GoogleCloudStorageBuilder).build()?;
+            let builder = configured!(GoogleCloudStorageBuilder);
+            let bucket = credentials.iter().fold(builder, |it, own| it.with_credentials(own.provider())).build()?;
             (Box::new(bucket.clone()), Deleter::Store(Box::new(bucket)))
         }
     })

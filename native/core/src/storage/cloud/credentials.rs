@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use object_store::CredentialProvider;
 use object_store::aws::AwsCredential;
 use object_store::azure::{AzureAccessKey, AzureCredential};
+use object_store::gcp::GcpCredential;
 use parking_lot::Mutex;
 
 use crate::environment::millis_since_epoch;
@@ -29,7 +30,7 @@ pub enum Secret {
         /// Temporary keys come with one.
         session_token: Option<String>,
     },
-    /// An OAuth token for Azure.
+    /// An OAuth token for Azure or Google.
     Token(String),
     /// The key of an Azure account, in Base64.
     AccountKey(String),
@@ -123,6 +124,13 @@ impl Signing for AzureCredential {
             Secret::AccountKey(key) => AzureAccessKey::try_new(&key).ok().map(Self::AccessKey),
             Secret::Keys { .. } => None,
         }
+    }
+}
+
+impl Signing for GcpCredential {
+    fn of(secret: Secret) -> Option<Self> {
+        let Secret::Token(bearer) = secret else { return None };
+        Some(Self { bearer })
     }
 }
 

@@ -15,11 +15,12 @@ pub(super) fn translate(location: &Location, hadoop: &HadoopSettings) -> Result<
     let mut settings = Unused::default();
     settings.overlay(hadoop, |name| name.strip_prefix("google.cloud."));
     settings.overlay(hadoop, |name| name.strip_prefix("fs.gs."));
-    let (Some("SERVICE_ACCOUNT_JSON_KEYFILE"), Some(key_file)) =
-        (settings.take("auth.type"), settings.take("auth.service.account.json.keyfile"))
-    else {
-        return Err("fs.gs.auth.type does not choose a service account's key file".into());
+    let no_key_file = || "fs.gs.auth.type does not choose a service account's key file".to_string();
+    let credentials = match (settings.take("auth.type"), settings.take("auth.service.account.json.keyfile")) {
+        (Some("SERVICE_ACCOUNT_JSON_KEYFILE"), Some(key_file)) => Ok(vec![("service_account_path", key_file.into())]),
+        (None, None) => Err(no_key_file()),
+        _ => return Err(no_key_file()),
     };
     settings.finish(&TUNING)?;
-    Ok((vec![("bucket", location.authority().into())], Ok(vec![("service_account_path", key_file.into())])))
+    Ok((vec![("bucket", location.authority().into())], credentials))
 }

@@ -11,6 +11,7 @@ mod s3;
 mod settings;
 mod transport;
 mod upload;
+mod variables;
 
 use std::ops::Range;
 use std::pin::pin;
@@ -33,6 +34,7 @@ pub(crate) use self::settings::Reason;
 use self::settings::{ClientSettings, Service};
 use self::transport::Refusal;
 use self::upload::CloudUpload;
+pub use self::variables::{Completed, Variables};
 use super::{Created, FileInfo, Storage, Upload, Visibility, check_creates_exclusively};
 use crate::environment::Environment;
 use crate::error::optional;

@@ -41,6 +41,15 @@ impl Service {
             _ => None,
         }
     }
+
+    /// That of its Hadoop settings.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::S3 => "fs.s3a.",
+            Self::Azure => "fs.azure.",
+            Self::Gcs => "fs.gs.",
+        }
+    }
 }
 
 /// One bucket's client, in `object_store`'s terms. It holds credentials, so it has no `Debug`.

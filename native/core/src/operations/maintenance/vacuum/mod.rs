@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use self::files_in_use::InUse;
+pub(super) use self::search::is_visible;
 use self::search::{Candidate, Found, find_candidates, record_progress};
 pub use self::unnamed_files::unnamed_files;
 use crate::client::Client;

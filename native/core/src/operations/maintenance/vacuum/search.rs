@@ -42,7 +42,7 @@ struct Progress {
 }
 
 /// Logs, streams' checkpoints and manifests hide behind a leading dot or underscore.
-fn is_visible(name: &str, table: &Definition) -> bool {
+pub(in super::super) fn is_visible(name: &str, table: &Definition) -> bool {
     let is_partition =
         || partition::parse_directory(name).is_some_and(|(column, _)| table.is_partition_column(&column));
     !name.starts_with(['.', '_'])

@@ -32,7 +32,7 @@ class DeltaMergeBuilder private (api: TableApi, merge: MergeIntoTable, evolves: 
   def withSchemaEvolution(): DeltaMergeBuilder =
     new DeltaMergeBuilder(api, merge, evolves = true)
 
-  def execute(): DataFrame = api.merge(merge, evolves)
+  def execute(): DataFrame = api.run(api.merge(merge, evolves))
 
   private def matched(condition: Option[Column]) = new DeltaMergeMatchedActionBuilder(
     clause(condition)(action => merge.copy(matchedActions = merge.matchedActions :+ action)))

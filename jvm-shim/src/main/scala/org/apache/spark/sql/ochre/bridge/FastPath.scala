@@ -1,6 +1,9 @@
 package org.apache.spark.sql.ochre.bridge
 
+import java.util.concurrent.CopyOnWriteArraySet
+
 import scala.collection.compat._
+import scala.jdk.CollectionConverters._
 
 import com.codahale.metrics.Counter
 import com.fasterxml.jackson.databind.ObjectMapper
@@ -23,8 +26,28 @@ final class FastPath private (val name: String) {
     result
   }
 
+  /** The same, and `detours` hears why not. */
+  def attempt[T](conf: SQLConf, detours: Detours, reason: => String)(
+      shortcut: => Option[T]): Option[T] = {
+    val result = attempt(conf)(shortcut)
+    if (result.isEmpty) detours.add(whyNot(conf, reason))
+    result
+  }
+
+  /** For EXPLAIN. */
+  def whyNot(conf: SQLConf, reason: => String): String = FastPath.whyNot(conf, name, reason)
+
   def isTaken(conf: SQLConf)(applies: => Boolean): Boolean =
     attempt(conf)(Option.when(applies)(())).isDefined
+}
+
+/** The fast paths that were considered for one scan and not taken, each with the reason. */
+final class Detours {
+  private val noted = new CopyOnWriteArraySet[String]
+
+  def add(detour: String): Unit = noted.add(detour)
+
+  def all: Seq[String] = noted.asScala.toSeq
 }
 
 object FastPath {
@@ -80,6 +103,9 @@ object FastPath {
 
   def isOn(conf: SQLConf, name: String): Boolean =
     Settings.flag(conf, setting(name), default = true)
+
+  def whyNot(conf: SQLConf, name: String, reason: => String): String =
+    s"$name (${if (isOn(conf, name)) reason else s"${setting(name)} is false"})"
 
   private def setting(name: String) = s"spark.ochre.fastPath.$name"
 

@@ -31,7 +31,7 @@ object NativeLibrary {
 
   private def hasPeerJar: Boolean = seesPeerJar.computeIfAbsent(
     Utils.getContextOrSparkClassLoader,
-    _.getResource("org/apache/spark/sql/delta/DeltaLog.class") != null)
+    _.getResource("org/apache/spark/sql/delta/OptimisticTransaction.class") != null)
 
   def ensureLoaded(): Unit = loaded.get
 

@@ -7,33 +7,48 @@ import scala.collection.compat._
 import dev.ochre.wire
 import dev.ochre.wire.ErrorClass
 import dev.ochre.wire.CreateRequest.Mode
+import org.apache.commons.lang3.reflect.FieldUtils
 
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException
 import org.apache.spark.sql.catalyst.util.DateTimeUtils
 import org.apache.spark.sql.connector.catalog._
 import org.apache.spark.sql.connector.expressions.Transform
 import org.apache.spark.sql.connector.write.{LogicalWriteInfo, WriteBuilder}
+import org.apache.spark.sql.execution.datasources.v2.V2SessionCatalog
 import org.apache.spark.sql.ochre.bridge.{Errors, NativeLibrary}
-import org.apache.spark.sql.ochre.commands.{Alterations, Destination, StagedOchreTable}
-import org.apache.spark.sql.ochre.compat.{SessionCatalog, SparkSession, TableDescription}
+import org.apache.spark.sql.ochre.commands.{Alterations, Destination, Registry, StagedOchreTable}
+import org.apache.spark.sql.ochre.compat.{Catalogs, SessionCatalog, SparkSession, TableDescription}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.table.{Background, Snapshot}
+import org.apache.spark.sql.ochre.table.{Background, Entries, Snapshot}
 import org.apache.spark.sql.types.StructType
 
-/** The session catalog, with Delta tables by name and by path. Other tables pass through. */
+/** A catalog with Delta tables by name and by path. Other tables pass through to its delegate. */
 class OchreCatalog extends SessionCatalog with TableCatalog {
   NativeLibrary.checkClassPath()
 
+  // Spark gives a delegate only to the session catalog. Under another name, this is a second way to the metastore.
+  org.apache.spark.sql.SparkSession.getActiveSession.foreach { session =>
+    setDelegateCatalog(
+      new V2SessionCatalog(session.asInstanceOf[SparkSession].sessionState.catalog))
+  }
+
   private def spark = SparkSession.active
+
+  /** Spark 3.5 keeps it private. */
+  private def inner = FieldUtils.readField(this, "delegate", true).asInstanceOf[TableCatalog]
+
+  private def registry = Registry(spark, inner)
+
+  /** OpenLineage asks this of any `DeltaCatalog`. */
+  def isPathIdentifier(name: Identifier): Boolean = Destination.pathOf(name).isDefined
 
   override def loadTable(name: Identifier): Table =
     Destination.pathOf(name).map(OchreTable.forPath(spark, _, Map.empty)).getOrElse {
-      super.loadTable(name) match {
-        case V1Table(entry) if Destination.isDelta(entry.provider) =>
-          OchreTable(Destination.storeOf(spark, entry), Some(entry))
-        case other => other
-      }
+      val loaded = super.loadTable(name)
+      registry
+        .entryOf(name, loaded)
+        .fold(loaded)(entry => OchreTable(Entries.storeOf(spark, entry), Some(entry)))
     }
 
   override def loadTable(name: Identifier, version: String): Table = loadTable(name) match {
@@ -59,9 +74,9 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
   }
 
   override def invalidateTable(name: Identifier): Unit =
-    if (Destination.pathOf(name).isEmpty) super.invalidateTable(name)
+    if (!isPathIdentifier(name)) super.invalidateTable(name)
 
-  private def isDelta(table: TableDescription): Boolean = Destination.isDelta(
+  private def isDelta(table: TableDescription): Boolean = Entries.isDelta(
     table.properties
       .get(TableCatalog.PROP_PROVIDER)
       .orElse(Some(spark.sessionState.conf.defaultDataSourceName)))
@@ -72,8 +87,8 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
   }
 
   override def create(name: Identifier, table: TableDescription): Table =
-    if (isDelta(table)) commit(new StagedOchreTable(spark, name, table, Mode.Create))
-    else createInDelegate(name, table)
+    if (isDelta(table)) commit(new StagedOchreTable(spark, registry, name, table, Mode.Create))
+    else Catalogs.create(inner, name, table)
 
   override def createLike(
       name: Identifier,
@@ -82,14 +97,15 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
     val provider = table.properties.get(TableCatalog.PROP_PROVIDER)
     source match {
       case own: OchreTable if provider.isEmpty || isDelta(table) =>
-        Some(commit(new StagedOchreTable(spark, name, table, Mode.Create, Some(own.planned))))
+        Some(
+          commit(new StagedOchreTable(spark, registry, name, table, Mode.Create).like(own.planned)))
       case _ => Option.when(provider.isDefined)(create(name, table))
     }
   }
 
   override def stage(name: Identifier, table: TableDescription, mode: Mode): StagedTable =
     if (mode.isReplace && !tableExists(name)) throw new NoSuchTableException(name)
-    else if (isDelta(table)) new StagedOchreTable(spark, name, table, mode)
+    else if (isDelta(table)) new StagedOchreTable(spark, registry, name, table, mode)
     else {
       // As Spark does with a catalog that cannot stage.
       if (!mode.isCreate) super.dropTable(name)
@@ -112,7 +128,13 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
 
   override def alterTable(name: Identifier, changes: TableChange*): Table = loadTable(name) match {
     case table: OchreTable =>
-      new Alterations(spark, table).run(changes)
+      val alterations = new Alterations(spark, table)
+      changes.collectFirst {
+        case set: TableChange.SetProperty if set.property == TableCatalog.PROP_LOCATION => set.value
+      } match {
+        case Some(location) => alterations.move(location)(registry.move(name, _, _))
+        case None => alterations.run(changes)
+      }
       loadTable(name)
     case _ => super.alterTable(name, changes: _*)
   }
@@ -121,7 +143,7 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
 
   override def dropTable(name: Identifier): Boolean =
     // A table given by its path has no entry to drop, and its files are not the catalog's.
-    Destination.pathOf(name).isEmpty && inMetastore(name)(super.dropTable(name))
+    !isPathIdentifier(name) && inMetastore(name)(super.dropTable(name))
 
   override def purgeTable(name: Identifier): Boolean = inMetastore(name)(super.purgeTable(name))
 
@@ -134,7 +156,7 @@ class OchreCatalog extends SessionCatalog with TableCatalog {
   }
 
   private def inMetastore[T](name: Identifier)(change: => T): T = {
-    if (Destination.pathOf(name).isDefined)
+    if (isPathIdentifier(name))
       throw Errors.notAllowed("Purging or renaming a table given by its path")
     Background.await()
     change

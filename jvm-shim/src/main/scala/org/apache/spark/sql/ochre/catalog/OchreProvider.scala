@@ -95,9 +95,12 @@ class OchreProvider
       options: Map[String, String],
       partitionBy: Seq[String],
       mode: OutputMode): Sink = {
-    val store =
-      Store(context.sparkSession.asInstanceOf[SparkSession], path(options), asWritten(options))
-    new OchreSink(store, asWritten(options), partitionBy, mode)
+    new OchreSink(
+      context.sparkSession.asInstanceOf[SparkSession],
+      path(options),
+      asWritten(options),
+      partitionBy,
+      mode)
   }
 
   /** Spark makes a fallback source for every table read by name, and then streams from the table. */

@@ -6,11 +6,7 @@ import dev.ochre.wire.ErrorClass
 import dev.ochre.wire.CreateRequest.Mode
 
 import org.apache.spark.sql.{Column, DataFrame, Row}
-import org.apache.spark.sql.catalyst.analysis.{
-  ResolvedIdentifier,
-  UnresolvedAttribute,
-  UnresolvedIdentifier
-}
+import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute
 import org.apache.spark.sql.catalyst.expressions.{AttributeReference, Expression}
 import org.apache.spark.sql.catalyst.plans.logical.{Assignment, LogicalPlan, MergeIntoTable}
 import org.apache.spark.sql.connector.catalog.{CatalogV2Util, TableChange}
@@ -18,7 +14,7 @@ import org.apache.spark.sql.connector.expressions.{FieldReference, IdentityTrans
 import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.bridge.Errors
-import org.apache.spark.sql.ochre.commands.{EvolvingMerge, Alterations, TableRef}
+import org.apache.spark.sql.ochre.commands.{Alterations, Destination, EvolvingMerge, TableRef}
 import org.apache.spark.sql.ochre.compat.{
   Catalyst,
   Classified,
@@ -29,7 +25,7 @@ import org.apache.spark.sql.ochre.compat.{
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.syntax.Rules
-import org.apache.spark.sql.ochre.table.{Plans, Snapshot}
+import org.apache.spark.sql.ochre.table.Snapshot
 import org.apache.spark.sql.types.StructType
 
 /** What `io.delta.tables` needs of Spark's internals, which only code in Spark's package can reach. */
@@ -73,8 +69,9 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
   }
 
   /** Runs a command, or makes a frame of a query. */
-  def run(plan: LogicalPlan): DataFrame =
-    Catalyst.frame(spark, spark.withActive(Rules.beforeAnalysis(plan)))
+  def run(plan: LogicalPlan): DataFrame = Catalyst.frame(spark, prepared(plan))
+
+  def prepared(plan: LogicalPlan): LogicalPlan = spark.withActive(Rules.beforeAnalysis(plan))
 
   def plan(frame: org.apache.spark.sql.Dataset[Row]): LogicalPlan = frame.queryExecution.analyzed
 
@@ -82,13 +79,13 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
    * A source that was made from the target's DataFrame shares its attributes, and Spark would take each
    * for the target's. By name, such a column is found on its own side or is ambiguous.
    */
-  def merge(statement: MergeIntoTable, evolves: Boolean): DataFrame = {
+  def merge(statement: MergeIntoTable, evolves: Boolean): LogicalPlan = {
     val shared = statement.targetTable.outputSet.intersect(statement.sourceTable.outputSet)
     val merge = statement.transformExpressions {
       case column: AttributeReference if shared.contains(column) =>
         UnresolvedAttribute(column.qualifier.takeRight(1) :+ column.name)
     }
-    run(if (evolves) EvolvingMerge(merge) else merge)
+    if (evolves) EvolvingMerge(merge) else merge
   }
 
   def expression(column: Column): Expression =
@@ -113,19 +110,26 @@ final class TableApi(session: org.apache.spark.sql.SparkSession) {
       partitionBy: Seq[String],
       clusterBy: Seq[String],
       properties: Map[String, String]): Unit = spark.withActive {
-    val (catalog, identifier) = Plans.analyze(spark, UnresolvedIdentifier(name)) match {
-      case ResolvedIdentifier(catalog: OchreCatalog, identifier) => (catalog, identifier)
-      case _ => throw Errors.notConfigured
-    }
+    val (catalog, identifier) = Destination.resolve(spark, name)
     val layout: Seq[Transform] =
       partitionBy.map(column => IdentityTransform(FieldReference(Seq(column)))) ++
         Option.when(clusterBy.nonEmpty)(Clustering(clusterBy.map(nameParts)))
-    val table = TableDescription(
-      CatalogV2Util.structTypeToV2Columns(schema).toSeq,
-      layout,
-      properties + ("provider" -> "delta"))
-    if (!mode.isCreate) catalog.stage(identifier, table, mode).commitStagedChanges()
-    else if (!catalog.tableExists(identifier)) catalog.create(identifier, table)
-    else if (!ifNotExists) throw QueryCompilationErrors.tableAlreadyExistsError(identifier)
+    val table =
+      TableDescription(CatalogV2Util.structTypeToV2Columns(schema).toSeq, layout, properties)
+    val exists = catalog.tableExists(identifier)
+    if (exists && mode.isCreate) {
+      if (!ifNotExists) throw QueryCompilationErrors.tableAlreadyExistsError(identifier)
+    } else {
+      catalog match {
+        case own: OchreCatalog =>
+          own
+            .stage(identifier, table.copy(properties = properties + ("provider" -> "delta")), mode)
+            .commitStagedChanges()
+        case _ =>
+          Destination
+            .staged(catalog, identifier, table, replaces = exists || mode.isReplace)
+            .commitStagedChanges()
+      }
+    }
   }
 }

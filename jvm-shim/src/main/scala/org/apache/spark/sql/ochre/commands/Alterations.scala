@@ -5,8 +5,9 @@ import scala.collection.compat._
 import dev.ochre.wire
 import dev.ochre.wire.ErrorClass
 
+import org.apache.spark.sql.catalyst.catalog.CatalogTable
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
-import org.apache.spark.sql.connector.catalog.{TableCatalog, TableChange}
+import org.apache.spark.sql.connector.catalog.TableChange
 import org.apache.spark.sql.connector.catalog.TableChange._
 import org.apache.spark.sql.ochre.bridge.{Core, Errors, Settings, Wire}
 import org.apache.spark.sql.ochre.compat.{
@@ -28,29 +29,26 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
   def run(changes: Seq[TableChange]): Unit = {
     table.checkIsLatest()
     val set = changes.collect { case change: SetProperty => change.property -> change.value }.toMap
-    set.get(TableCatalog.PROP_LOCATION) match {
-      case Some(location) => move(location)
-      case None =>
-        val unset = changes.collect { case change: RemoveProperty => change.property }
-        val columns = columnChanges(changes.collect { case change: ColumnChange => change })
-        commit(
-          Option.when(columns.nonEmpty)(wire.ChangeColumns(columns)).toSeq ++
-            Option.when(set.nonEmpty)(wire.SetProperties(Wire.entries(set))) ++
-            Option.when(unset.nonEmpty)(wire.UnsetProperties(unset)) ++ changes.flatMap(other))
-    }
+    val unset = changes.collect { case change: RemoveProperty => change.property }
+    val columns = columnChanges(changes.collect { case change: ColumnChange => change })
+    commit(
+      Option.when(columns.nonEmpty)(wire.ChangeColumns(columns)).toSeq ++
+        Option.when(set.nonEmpty)(wire.SetProperties(Wire.entries(set))) ++
+        Option.when(unset.nonEmpty)(wire.UnsetProperties(unset)) ++ changes.flatMap(other))
   }
 
   /** `queries` is for the alterations that depend on the table's rows. */
   def commit(
       alterations: Seq[wire.Alteration],
-      queries: Statement = new Statement(spark, table.store)): Unit = spark.withActive {
-    Errors.naming(table.quotedName)(Core.operations.alter { implicit lender =>
-      wire.AlterRequest(
-        client = new SparkEngine(spark, table.store).client,
-        alterations = alterations,
-        queries = queries.lent)
-    })
-  }
+      queries: Statement = new Statement(spark, table.store, "ALTER TABLE")): Unit =
+    spark.withActive {
+      Errors.naming(table.quotedName)(Core.operations.alter { implicit lender =>
+        wire.AlterRequest(
+          client = new SparkEngine(spark, table.store).client,
+          alterations = alterations,
+          queries = queries.lent)
+      })
+    }
 
   private def other(change: TableChange): Option[wire.Alteration] = change match {
     case _: ColumnChange | _: SetProperty | _: RemoveProperty => None
@@ -115,12 +113,13 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
     wire.ColumnPosition(after = Some(position).collect { case after: After => after.column })
 
   /** SET LOCATION points the name at another table of the same shape. */
-  private def move(location: String): Unit = {
+  def move(location: String)(inCatalog: (CatalogTable, Store) => Unit): Unit = {
+    table.checkIsLatest()
     val entry = table.catalogTable.getOrElse(
       throw Errors.invalid(
         ErrorClass.DELTA_CANNOT_SET_LOCATION_ON_PATH_IDENTIFIER,
         "A table that is named by its path cannot move."))
-    val store = Store(spark, location)
+    val store = Store(spark, location, table.store.options)
     val other =
       Snapshot.tryLatest(store).getOrElse(throw Errors.notADeltaTable(s"`$store`")).definition
     val own = table.planned.definition
@@ -140,7 +139,6 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
         own.schema.treeString,
         other.schema.treeString)
     }
-    spark.sessionState.catalog.alterTable(
-      entry.withNewStorage(locationUri = Some(store.path.toUri)))
+    inCatalog(entry, store)
   }
 }

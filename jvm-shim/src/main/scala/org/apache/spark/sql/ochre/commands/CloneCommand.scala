@@ -4,15 +4,14 @@ import dev.ochre.wire
 import dev.ochre.wire.{ErrorClass, Lender}
 
 import org.apache.spark.sql.Row
-import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, UnresolvedIdentifier}
 import org.apache.spark.sql.catalyst.expressions.Attribute
-import org.apache.spark.sql.connector.catalog.V1Table
+import org.apache.spark.sql.connector.catalog.{TableCatalog, V1Table}
 import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.ochre.bridge.{Core, Errors, Wire}
-import org.apache.spark.sql.ochre.compat.{SessionCatalog, SparkSession}
+import org.apache.spark.sql.ochre.compat.{SparkSession, TableDescription}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.table.{Plans, Snapshot}
+import org.apache.spark.sql.ochre.table.Snapshot
 import org.apache.spark.sql.ochre.write.SparkEngine
 
 final case class CloneCommand(
@@ -34,10 +33,7 @@ final case class CloneCommand(
   override protected def summary: String = source.toString
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
-    val name = Plans.analyze(spark, UnresolvedIdentifier(target)) match {
-      case ResolvedIdentifier(_: SessionCatalog, identifier) => identifier
-      case _ => throw Errors.notConfigured
-    }
+    val (catalog, name) = Destination.resolve(spark, target)
     for (path <- Destination.pathOf(name); other <- location
       if Store(spark, path) != Store(spark, other)) {
       val message =
@@ -48,8 +44,11 @@ final case class CloneCommand(
         other,
         Destination.quoted(name))
     }
-    val destination = Destination(spark, name, location)
     val isPath = Destination.pathOf(name).isDefined
+    val placed = TableDescription(Nil, Nil, location.map(TableCatalog.PROP_LOCATION -> _).toMap)
+    val destination = Destination
+      .staged(catalog, name, placed, replaces = !isPath && catalog.tableExists(name))
+      .destination
     val hadLog = Snapshot.tryLatest(destination.store).isDefined
     val exists = destination.isRegistered || (isPath && hadLog)
     if (exists && ifNotExists) Nil
@@ -57,7 +56,7 @@ final case class CloneCommand(
       throw Errors.invalid(
         ErrorClass.DELTA_TABLE_ALREADY_EXISTS,
         s"Table $name already exists.",
-        s"`spark_catalog`.${Destination.quoted(name)}")
+        s"`${catalog.name}`.${Destination.quoted(name)}")
     else if (!exists && !mayCreate)
       throw QueryCompilationErrors.cannotReplaceMissingTableError(name)
     else {

@@ -98,8 +98,8 @@ final case class AddConstraintCommand(target: TableRef, name: String, sql: Strin
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val table = target.resolveFor(spark, "ALTER TABLE ... ADD CONSTRAINT")
-    val queries = new Statement(spark, table.store) {
-      override def countViolations(request: wire.Empty): wire.Number = {
+    val queries = new Statement(spark, table.store, "ADD CONSTRAINT") {
+      override protected def violations: wire.Number = {
         val rows = Constraints.rowsOf(attempt)
         Constraints.check(spark, name, sql, rows.schema)
         val isViolated = Not(
@@ -123,8 +123,8 @@ final case class SyncIdentityCommand(table: TableRef, column: String) extends Oc
 
   override protected def execute(spark: SparkSession): Seq[Row] = {
     val target = table.resolve(spark)
-    val queries = new Statement(spark, target.store) {
-      override def findRange(column: wire.Text): wire.OptionalRange = {
+    val queries = new Statement(spark, target.store, "SYNC IDENTITY") {
+      override protected def rangeOf(column: wire.Text): wire.OptionalRange = {
         val values = col(quoteIdentifier(column.value))
         val query = Catalyst
           .frame(spark, Constraints.rowsOf(attempt))

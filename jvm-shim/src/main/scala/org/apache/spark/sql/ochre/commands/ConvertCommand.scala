@@ -12,7 +12,8 @@ import org.apache.spark.sql.ochre.bridge.{Core, Errors}
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.write.SparkEngine
+import org.apache.spark.sql.ochre.table.Entries
+import org.apache.spark.sql.ochre.write.{Metastore, SparkEngine}
 import org.apache.spark.sql.types.StructType
 
 /** `source` is a table's name, or `parquet` or `delta` and a path. */
@@ -41,6 +42,12 @@ final case class ConvertCommand(
       case name =>
         TableRef.ByName(name).lookUp(spark) match {
           case _: OchreTable =>
+          case V1Table(entry)
+              if !Entries.isInMetastore(entry) || !spark.sessionState.catalog.tableExists(
+                entry.identifier) =>
+            throw Errors.unsupported(
+              ErrorClass.OCHRE_UNSUPPORTED,
+              s"$summary is not in the session's metastore. Convert it by its path, and register it again.")
           case V1Table(entry) =>
             convert(
               spark,
@@ -84,6 +91,7 @@ final case class ConvertCommand(
         stats = None,
         tracksPartitionsInCatalog = false,
         storage = CatalogStorageFormat.empty.copy(locationUri = entry.storage.locationUri)))
+    Metastore.update(spark, Entries.storeOf(spark, entry), entry.identifier)
     spark.catalog.refreshTable(entry.identifier.quotedString)
   }
 }

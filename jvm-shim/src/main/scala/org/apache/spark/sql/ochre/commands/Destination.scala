@@ -1,33 +1,29 @@
 package org.apache.spark.sql.ochre.commands
 
 import scala.util.Try
-import scala.util.control.NonFatal
 
 import dev.ochre.wire.ErrorClass
 import org.apache.hadoop.fs.Path
 
-import org.apache.spark.sql.catalyst.TableIdentifier
-import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException
-import org.apache.spark.sql.catalyst.catalog._
+import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, UnresolvedIdentifier}
+import org.apache.spark.sql.catalyst.catalog.{CatalogTable, CatalogTableType}
 import org.apache.spark.sql.catalyst.util.quoteIdentifier
-import org.apache.spark.sql.connector.catalog.Identifier
-import org.apache.spark.sql.errors.QueryCompilationErrors
+import org.apache.spark.sql.connector.catalog.{Identifier, StagingTableCatalog, TableCatalog}
+import org.apache.spark.sql.execution.datasources.v2.V2SessionCatalog
 import org.apache.spark.sql.ochre.bridge.Errors
-import org.apache.spark.sql.ochre.compat.SparkSession
+import org.apache.spark.sql.ochre.compat.{Catalogs, SparkSession, TableDescription}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.{Entries, Plans}
 import org.apache.spark.sql.ochre.write.SparkEngine
-import org.apache.spark.sql.types.StructType
 
-/**
- * Where a table is to be created or replaced, and its entry in the metastore. The entry holds only
- * the provider and the location: the log is the truth.
- */
+/** Where a table is to be created or replaced, and its entry in a catalog unless it is named by its path. */
 final class Destination private (
-    spark: SparkSession,
+    registry: Registry,
+    name: Identifier,
     val store: Store,
     entry: Option[CatalogTable],
-    /** The metastore already has the entry. */
+    /** The catalog already has the entry. */
     val isRegistered: Boolean) {
 
   /** Dropping the table deletes its files. */
@@ -35,25 +31,13 @@ final class Destination private (
 
   def table: OchreTable = OchreTable(store, entry)
 
-  /** Runs the operation that commits the table's log, and then enters the table in the metastore. So it does if the operation fails after its commit. */
+  /** Runs the operation that commits the table's log, and then enters the table in the catalog. So it does if the operation fails after its commit. */
   def registering[T](engine: SparkEngine)(operation: => T): T = {
     val outcome = Try(operation)
-    if (outcome.isSuccess || engine.committedVersions.nonEmpty)
-      register(isNew = engine.committedVersions.contains(0L))
+    if (!isRegistered && (outcome.isSuccess || engine.committedVersions.nonEmpty))
+      entry.foreach(
+        registry.register(name, _, store, isNew = engine.committedVersions.contains(0L)))
     outcome.get
-  }
-
-  /** If this fails and `isNew`, a managed table's files go again, so that its name stays usable. */
-  private def register(isNew: Boolean): Unit = entry.filterNot(_ => isRegistered).foreach { entry =>
-    val catalog = spark.sessionState.catalog
-    try catalog.createTable(entry, ignoreIfExists = false, validateLocation = false)
-    catch {
-      case NonFatal(failure) =>
-        if (isNew && isManaged && !catalog.tableExists(entry.identifier)) {
-          store.path.getFileSystem(store.hadoopConf(spark)).delete(store.path, true)
-        }
-        throw failure
-    }
   }
 }
 
@@ -69,65 +53,70 @@ object Destination {
   def quoted(name: Identifier): String =
     (name.namespace :+ name.name).map(quoteIdentifier).mkString(".")
 
-  def isDelta(provider: Option[String]): Boolean = provider.exists(_.equalsIgnoreCase("delta"))
-
-  def storeOf(spark: SparkSession, entry: CatalogTable): Store =
-    Store(spark, CatalogUtils.URIToString(entry.location), entry.storage.properties)
-
-  /** `name` is in the session catalog. Of `options`, Hadoop's settings are used and not stored. */
+  /** Hadoop's settings among the `properties`, such as a wrapping catalog's credentials, are used and not stored. */
   def apply(
       spark: SparkSession,
+      registry: Registry,
       name: Identifier,
-      location: Option[String],
-      options: Map[String, String] = Map.empty): Destination = {
-    def checkSame(store: Store) =
-      location.map(Store(spark, _)).filter(_ != store).foreach { other =>
-        throw Errors.invalid(
-          ErrorClass.DELTA_TABLE_LOCATION_MISMATCH,
-          s"The table $name is at $store, which is not the location given, $other.",
-          quoted(name),
-          s"`$store`",
-          s"`$other`")
-      }
-    val catalog = spark.sessionState.catalog
-    lazy val identifier =
-      catalog.qualifyIdentifier(TableIdentifier(name.name, name.namespace.lastOption))
+      properties: Map[String, String]): Destination = {
+    val (location, options) =
+      (properties.get(TableCatalog.PROP_LOCATION), Entries.optionsIn(properties))
+    def otherThan(store: Store) = location.filter(Store(spark, _, store.options) != store)
     pathOf(name) match {
       case Some(path) =>
         val store = Store(spark, path, options)
-        location.filter(Store(spark, _) != store).foreach { other =>
+        otherThan(store).foreach { other =>
           val message = s"The table is named by the path $store, so its location cannot be $other."
-
-          throw Errors
-            .invalid(ErrorClass.DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE, message, path, other)
-        }
-        new Destination(spark, store, None, isRegistered = false)
-      case None if catalog.tableExists(identifier) =>
-        val entry = catalog.getTableMetadata(identifier)
-        if (!isDelta(entry.provider))
           throw Errors.invalid(
-            ErrorClass.DELTA_NOT_A_DELTA_TABLE,
-            s"$identifier is not a Delta table. Drop it first.",
-            name.name)
-        checkSame(storeOf(spark, entry))
-        new Destination(spark, storeOf(spark, entry), Some(entry), isRegistered = true)
-      case None =>
-        if (!catalog.databaseExists(identifier.database.get))
-          throw new NoSuchNamespaceException(name.namespace)
-        if (!identifier.table.matches("\\w+")) {
-          throw QueryCompilationErrors
-            .invalidNameForTableOrDatabaseError(identifier.table)
+            ErrorClass.DELTA_AMBIGUOUS_PATHS_IN_CREATE_TABLE,
+            message,
+            path,
+            other)
         }
-        val default = new Path(catalog.defaultTablePath(identifier))
-        val store =
-          Store(spark, location.fold(default)(new Path(default.getParent, _)).toString, options)
-        val kind = if (location.isEmpty) CatalogTableType.MANAGED else CatalogTableType.EXTERNAL
-        val storage = CatalogStorageFormat.empty.copy(locationUri = Some(store.path.toUri))
-        new Destination(
-          spark,
-          store,
-          Some(CatalogTable(identifier, kind, storage, new StructType, Some("delta"))),
-          isRegistered = false)
+        new Destination(registry, name, store, None, isRegistered = false)
+      case None =>
+        val known = registry.lookUp(name)
+        val entry = known.getOrElse(registry.newEntry(name, properties))
+        val store = Entries.storeOf(spark, entry, options)
+        known.flatMap(_ => otherThan(store)).map(Store(spark, _, store.options)).foreach { other =>
+          throw Errors.invalid(
+            ErrorClass.DELTA_TABLE_LOCATION_MISMATCH,
+            s"The table $name is at $store, which is not the location given, $other.",
+            quoted(name),
+            s"`$store`",
+            s"`$other`")
+        }
+        new Destination(registry, name, store, Some(entry), known.isDefined)
+    }
+  }
+
+  /** The catalog that a new table's name belongs to, and the name within it. */
+  def resolve(spark: SparkSession, parts: Seq[String]): (TableCatalog, Identifier) =
+    Plans.analyze(spark, UnresolvedIdentifier(parts)) match {
+      case ResolvedIdentifier(_: V2SessionCatalog, _) => throw Errors.notConfigured
+      case ResolvedIdentifier(catalog: TableCatalog, name) => (catalog, name)
+      case _ => throw Errors.notAllowed("Creating a table in a catalog that holds none")
+    }
+
+  /** Has a catalog stage a table. One that wraps Ochre's adds its credentials on the way. */
+  def staged(
+      catalog: TableCatalog,
+      name: Identifier,
+      table: TableDescription,
+      replaces: Boolean): StagedOchreTable = {
+    def refusal = Errors.unsupported(
+      ErrorClass.OCHRE_UNSUPPORTED,
+      s"The catalog ${catalog.name} does not hand its Delta tables to DeltaCatalog, so Ochre cannot create one in it.")
+    val delta = table.copy(properties = table.properties + (TableCatalog.PROP_PROVIDER -> "delta"))
+    catalog match {
+      case staging: StagingTableCatalog =>
+        Catalogs.stage(staging, name, delta, replaces) match {
+          case own: StagedOchreTable => own
+          case other =>
+            other.abortStagedChanges()
+            throw refusal
+        }
+      case _ => throw refusal
     }
   }
 }

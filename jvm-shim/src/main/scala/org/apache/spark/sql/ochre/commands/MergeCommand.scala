@@ -4,8 +4,14 @@ import scala.util.Using
 
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.plans.QueryPlan
-import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, MergeIntoTable, UnaryCommand}
+import org.apache.spark.sql.catalyst.plans.{Inner, LeftOuter, QueryPlan}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  Join,
+  JoinHint,
+  LogicalPlan,
+  MergeIntoTable,
+  UnaryCommand
+}
 import org.apache.spark.sql.ochre.bridge.Settings
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.table.Plans
@@ -29,11 +35,26 @@ final case class MergeCommand(target: DmlTarget, merge: HeldMerge, asksEvolution
   override protected def summary: String =
     s"${target.table.name} ON ${merge.statement.mergeCondition}"
 
-  override protected def execute(spark: SparkSession): Seq[Row] = {
+  private def resolve(spark: SparkSession): (LogicalPlan, Boolean, MergeClauses) = {
     val query = Plans.analyze(spark, merge.statement.sourceTable)
     val evolves = asksEvolution ||
       Settings.deltaFlag(spark.sessionState.conf, "schema.autoMerge.enabled", default = false)
-    val clauses = new MergeClauses(spark, merge.statement, target, query, evolves)
+    (query, evolves, new MergeClauses(spark, merge.statement, target, query, evolves))
+  }
+
+  override def flow(spark: SparkSession): Flow = {
+    val (query, _, clauses) = resolve(spark)
+    val (all, kind) = (
+      clauses.matched ++ clauses.notMatched ++ clauses.bySource,
+      if (clauses.bySource.isEmpty) Inner else LeftOuter)
+    Flow(
+      Join(target.plan, query, kind, Some(clauses.on), JoinHint.NONE),
+      all.flatMap(_.assigned),
+      all.flatMap(_.condition))
+  }
+
+  override protected def execute(spark: SparkSession): Seq[Row] = {
+    val (query, evolves, clauses) = resolve(spark)
     val counts = Using.resource(new MergeQueries(spark, target, clauses, query, evolves))(
       changeRows(spark, clauses.encoded, _))
     counts.toSeq.map { counts =>

@@ -29,7 +29,7 @@ private final class MergeQueries(
     clauses: MergeClauses,
     override protected val sourceQuery: LogicalPlan,
     evolves: Boolean)
-    extends JoiningStatement(spark, target.table.store) {
+    extends JoiningStatement(spark, target.table.store, "MERGE") {
   private val changing = clauses.matched ++ clauses.bySource
 
   override protected def join: (DmlTarget, Expression) = (target, clauses.on)
@@ -59,7 +59,7 @@ private final class MergeQueries(
       action)
   }
 
-  override def find(step: wire.FindStep): wire.Found = {
+  override protected def findRows(step: wire.FindStep): wire.Found = {
     val bound = boundTarget
     val changes = new RowChanges(attempt, step, bound)
     val (table, builder) = (changes.target.definition, new RowBuilder(spark, changes.target))
@@ -85,7 +85,7 @@ private final class MergeQueries(
     changes.find(rows, fate, number, newValues)
   }
 
-  override def insert(step: wire.InsertStep): wire.Inserted = {
+  override protected def insertRows(step: wire.InsertStep): wire.Inserted = {
     val table = new Target(step.rows)
     val builder = new RowBuilder(spark, table)
     val unmatched =

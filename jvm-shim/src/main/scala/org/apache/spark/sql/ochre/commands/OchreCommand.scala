@@ -1,6 +1,7 @@
 package org.apache.spark.sql.ochre.commands
 
 import scala.collection.compat._
+import scala.util.Try
 
 import org.apache.spark.sql.{AnalysisException, Row}
 import org.apache.spark.sql.catalyst.analysis.ResolvedTable
@@ -8,8 +9,9 @@ import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.connector.catalog.{Identifier, Table}
 import org.apache.spark.sql.execution.command.LeafRunnableCommand
+import org.apache.spark.sql.execution.datasources.v2.V2SessionCatalog
 import org.apache.spark.sql.ochre.bridge.Errors
-import org.apache.spark.sql.ochre.compat.{Classified, Resolution, SessionCatalog, SparkSession}
+import org.apache.spark.sql.ochre.compat.{Classified, Resolution, SparkSession}
 import org.apache.spark.sql.ochre.read.OchreTable
 import org.apache.spark.sql.ochre.storage.Store
 import org.apache.spark.sql.ochre.table.{Plans, Snapshot}
@@ -66,11 +68,13 @@ sealed trait TableRef {
 object TableRef {
   final case class ByName(parts: Seq[String]) extends TableRef {
     override def lookUp(spark: SparkSession, operation: String): Table = {
-      if (!spark.sessionState.catalogManager.v2SessionCatalog.isInstanceOf[SessionCatalog]) {
-        throw Errors.notConfigured
-      }
       val path = Destination.pathOf(Identifier.of(parts.init.toArray, parts.last))
-      path.fold(inCatalog(spark, operation))(OchreTable.forPath(spark, _, Map.empty))
+      if (spark.sessionState.catalogManager.v2SessionCatalog.isInstanceOf[V2SessionCatalog]) {
+        // Another catalog may still serve Delta tables.
+        Try(inCatalog(spark, operation)).toOption
+          .filter(_.isInstanceOf[OchreTable])
+          .getOrElse(throw Errors.notConfigured)
+      } else path.fold(inCatalog(spark, operation))(OchreTable.forPath(spark, _, Map.empty))
     }
 
     private def inCatalog(spark: SparkSession, operation: String): Table = {

@@ -11,6 +11,7 @@ import org.apache.spark.sql.execution.datasources.InMemoryFileIndex
 import org.apache.spark.sql.ochre.bridge.Wire
 import org.apache.spark.sql.ochre.compat.{FileFormats, SparkSession}
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.Entries
 import org.apache.spark.sql.types.StructType
 
 /** A table of plain Parquet files, to be converted or cloned. */
@@ -77,6 +78,6 @@ private object ParquetTable {
   def of(spark: SparkSession, entry: CatalogTable): Option[ParquetTable] = {
     val format = entry.provider.filterNot(_.equalsIgnoreCase("hive")).orElse(entry.storage.serde)
     Option.when(format.exists(_.toLowerCase(Locale.ROOT).contains("parquet")))(
-      ParquetTable(Destination.storeOf(spark, entry), Some(entry)))
+      ParquetTable(Entries.storeOf(spark, entry), Some(entry)))
   }
 }

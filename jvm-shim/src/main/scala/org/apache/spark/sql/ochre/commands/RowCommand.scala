@@ -14,6 +14,8 @@ final case class Held(expression: Expression)
 trait RowCommand extends OchreCommand {
   def target: DmlTarget
 
+  def flow(spark: SparkSession): Flow
+
   /** None if the table already has the application version that the session states. */
   protected def changeRows(
       spark: SparkSession,

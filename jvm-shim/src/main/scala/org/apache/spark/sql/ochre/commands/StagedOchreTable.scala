@@ -24,17 +24,18 @@ import org.apache.spark.sql.types.StructType
 /** A CREATE or REPLACE that has not happened yet. With the rows of its query it is one commit. */
 final class StagedOchreTable(
     spark: SparkSession,
+    registry: Registry,
     identifier: Identifier,
     info: TableDescription,
     mode: wire.CreateRequest.Mode,
-    like: Option[Snapshot] = None)
+    model: Option[Snapshot] = None)
     extends StagedTable
     with SupportsWrite {
 
   private val stated = info.properties
   private val (partitionBy, clusterBy) =
     TableSpecs.layout(Destination.quoted(identifier), info.partitions)
-  private val destination = Destination(spark, identifier, stated.get(TableCatalog.PROP_LOCATION))
+  val destination: Destination = Destination(spark, registry, identifier, stated)
   private var isCommitted = false
 
   def store: Store = destination.store
@@ -42,6 +43,10 @@ final class StagedOchreTable(
   def replaces: Boolean = !mode.isCreate
 
   def table: OchreTable = destination.table
+
+  /** With the definition of another table. */
+  def like(source: Snapshot): StagedOchreTable =
+    new StagedOchreTable(spark, registry, identifier, info, mode, Some(source))
 
   override def name: String = identifier.toString
 
@@ -77,7 +82,7 @@ final class StagedOchreTable(
           description = stated.get(TableCatalog.PROP_COMMENT),
           isManaged = destination.isManaged,
           keepsExisting = replaces && Provider.isSaveAsTable(options),
-          like = like.map(_.encoded),
+          like = model.map(_.encoded),
           rows = write.map(_(lender)))
     }
     destination.registering(engine)(Errors.naming(Destination.quoted(identifier)) {
@@ -93,7 +98,7 @@ final class StagedOchreTable(
       val plain = key.stripPrefix(TableCatalog.OPTION_PREFIX).toLowerCase(Locale.ROOT)
       plain == "path" || Seq("fs.", "dfs.").exists(plain.startsWith)
     }
-    val constraints = info.constraints.filter(_ => like.isEmpty).map {
+    val constraints = info.constraints.filter(_ => model.isEmpty).map {
       case StatedConstraint(name, Some(condition), _) =>
         s"delta.constraints.${name.toLowerCase(Locale.ROOT)}" -> Constraints
           .stored(spark, condition, schema)

@@ -24,17 +24,19 @@ final case class UpdateCommand(target: DmlTarget, assigned: Seq[Assigned], condi
   override protected def summary: String =
     s"${target.table.name}${condition.fold("")(held => s" WHERE ${held.expression}")}"
 
-  override protected def execute(spark: SparkSession): Seq[Row] = {
-    val queries = new Statement(spark, target.table.store) {
-      private val where = condition.fold[Expression](Literal.TrueLiteral)(_.expression)
+  private def where = condition.fold[Expression](Literal.TrueLiteral)(_.expression)
 
+  override def flow(spark: SparkSession): Flow = Flow(Filter(where, target.plan), assigned)
+
+  override protected def execute(spark: SparkSession): Seq[Row] = {
+    val queries = new Statement(spark, target.table.store, "UPDATE") {
       override def nameAssignedColumns(request: wire.Empty): wire.Texts =
         wire.Texts(assigned.map(_.path.head))
 
       override protected def search: Option[LogicalPlan] =
         target.bind(attempt).repeatablyWhere(where)
 
-      override def find(step: wire.FindStep): wire.Found = {
+      override protected def findRows(step: wire.FindStep): wire.Found = {
         val bound = target.bind(attempt)
         val changes = new RowChanges(attempt, step, bound)
         val builder = new RowBuilder(spark, changes.target)

@@ -7,14 +7,21 @@ import scala.jdk.CollectionConverters._
 import dev.ochre.wire.CreateRequest.Mode
 
 import org.apache.spark.sql.connector.catalog._
+import org.apache.spark.sql.connector.catalog.CatalogV2Util.structTypeToV2Columns
 import org.apache.spark.sql.connector.catalog.TableCatalogCapability._
 import org.apache.spark.sql.connector.expressions.Transform
+import org.apache.spark.sql.types.StructType
 
-/** Brings Spark's ways to create a table down to three. `BaseCatalog` adds the ways of each line. */
+/**
+ * Brings Spark's ways to create a table down to three. `BaseCatalog` adds the ways of newer lines. Spark has deprecated
+ * those here, but catalogs that wrap this one still call them.
+ */
 abstract class CreatingCatalog
     extends DelegatingCatalogExtension
     with StagingTableCatalog
     with TableCatalog {
+  private type Properties = JMap[String, String]
+
   def create(name: Identifier, table: TableDescription): Table
 
   def stage(name: Identifier, table: TableDescription, mode: Mode): StagedTable
@@ -33,12 +40,54 @@ abstract class CreatingCatalog
       properties: JMap[String, String]): Table =
     create(name, described(columns, partitions, properties))
 
-  protected def createInDelegate(name: Identifier, table: TableDescription): Table =
-    super.createTable(
-      name,
-      table.columns.toArray,
-      table.partitions.toArray,
-      table.properties.asJava)
+  override def createTable(
+      name: Identifier,
+      schema: StructType,
+      parts: Array[Transform],
+      properties: Properties): Table =
+    createTable(name, structTypeToV2Columns(schema), parts, properties)
+
+  override def stageCreate(
+      name: Identifier,
+      columns: Array[Column],
+      parts: Array[Transform],
+      properties: Properties): StagedTable =
+    stage(name, described(columns, parts, properties), Mode.Create)
+
+  override def stageReplace(
+      name: Identifier,
+      columns: Array[Column],
+      parts: Array[Transform],
+      properties: Properties): StagedTable =
+    stage(name, described(columns, parts, properties), Mode.Replace)
+
+  override def stageCreateOrReplace(
+      name: Identifier,
+      columns: Array[Column],
+      parts: Array[Transform],
+      properties: Properties): StagedTable =
+    stage(name, described(columns, parts, properties), Mode.CreateOrReplace)
+
+  override def stageCreate(
+      name: Identifier,
+      schema: StructType,
+      parts: Array[Transform],
+      properties: Properties): StagedTable =
+    stageCreate(name, structTypeToV2Columns(schema), parts, properties)
+
+  override def stageReplace(
+      name: Identifier,
+      schema: StructType,
+      parts: Array[Transform],
+      properties: Properties): StagedTable =
+    stageReplace(name, structTypeToV2Columns(schema), parts, properties)
+
+  override def stageCreateOrReplace(
+      name: Identifier,
+      schema: StructType,
+      parts: Array[Transform],
+      properties: Properties): StagedTable =
+    stageCreateOrReplace(name, structTypeToV2Columns(schema), parts, properties)
 
   protected def described(
       columns: Array[Column],

@@ -37,7 +37,10 @@ private object CometScans {
     val (scan, conf) = (scanned.scan, scanned.scan.spark.sessionState.conf)
     if (!isLoaded(conf)) None
     else
-      FastPath.CometScan.attempt(conf) {
+      FastPath.CometScan.attempt(
+        conf,
+        scan.detours,
+        "Comet may not read these files or columns as Spark does") {
         val files = if (suits(scan)) judged.get(scan, () => plainFiles(scan)) else Nil
         Option.when(files.nonEmpty)((planned(scanned, files), files.map(_.path).toSet))
       }

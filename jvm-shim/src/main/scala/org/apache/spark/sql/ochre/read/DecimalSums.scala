@@ -31,7 +31,7 @@ private object DecimalSums extends Rule[LogicalPlan] {
       new UnscaledDigits(magnitudes(scanned, AttributeSet(calls.map(_.aggregateFunction))))
     val changed = group.aggregateExpressions.map(_.transformUp { case DecimalCall(call) =>
       FastPath.DecimalSums
-        .attempt(conf) {
+        .attempt(conf, scanned.scan.detours, "the log does not show that the sum fits a long") {
           for {
             rows <- scanned.scan.repeatableRows
             // The log is read here, under the session's own settings.

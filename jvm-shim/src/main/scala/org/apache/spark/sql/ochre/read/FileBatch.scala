@@ -45,12 +45,18 @@ final class FileBatch(
 
   private val decrypts = setting("parquet.crypto.factory.class").isDefined
 
-  /** Which rows of a damaged file a tolerant query gets depends on how Spark's reader meets the damage. */
-  val reading: wire.Reading = {
-    val ofSession = CoreSettings.reading(conf, ParquetReader.parquetOptions(options))
-    ofSession.copy(byEngine = ofSession.byEngine || !FastPath.isOn(conf, FastPath.NativeScan) ||
-      decrypts || tolerance.ignoreMissingFiles || tolerance.ignoreCorruptFiles)
-  }
+  /** Why Spark's reader gets every file. Which rows of a damaged file a tolerant query gets depends on how it meets the damage. */
+  val obstacle: Option[String] = Seq(
+    (!FastPath.isOn(conf, FastPath.NativeScan)) -> "it is off",
+    (!FastPath.isOn(conf, FastPath.NativeRead)) -> "it needs nativeRead",
+    decrypts -> "files may be encrypted",
+    (tolerance.ignoreMissingFiles || tolerance.ignoreCorruptFiles) -> "missing or corrupt files are ignored")
+    .collectFirst { case (true, reason) => FastPath.whyNot(conf, FastPath.NativeScan, reason) }
+
+  val reading: wire.Reading =
+    CoreSettings
+      .reading(conf, ParquetReader.parquetOptions(options))
+      .copy(byEngine = obstacle.isDefined)
 
   // If the core fails in the middle of a file, Spark has to leave out the rows that were read.
   private val columns = new Columns(table, wanted, selectsRows = hasVectors || !reading.byEngine)

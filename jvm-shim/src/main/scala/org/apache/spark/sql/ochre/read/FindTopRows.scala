@@ -21,7 +21,10 @@ private object FindTopRows extends Rule[LogicalPlan] with AliasHelper {
     case sort: Sort if sort.global && sort.order.nonEmpty =>
       for {
         scanned <- OverScan.unapply(sort.child) if scanned.scan.shape.top.isEmpty
-        top <- FastPath.TopRows.attempt(conf)(topOf(sort, scanned, rows))
+        top <- FastPath.TopRows.attempt(
+          conf,
+          scanned.scan.detours,
+          "statistics do not decide the order or the filters")(topOf(sort, scanned, rows))
       } yield sort.transformUp { case relation: DataSourceV2ScanRelation =>
         relation.copy(scan = scanned.scan.copy(shape = ScanShape(top = Some(top))))
       }

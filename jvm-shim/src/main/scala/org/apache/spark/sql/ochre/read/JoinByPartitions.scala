@@ -97,8 +97,11 @@ private object JoinByPartitions
             partitionColumn(left, one).zip(partitionColumn(right, other))
           }
           val sides = Seq(left.scan -> pairs.map(_._1), right.scan -> pairs.map(_._2))
+          def reason = if (pairs.isEmpty) "no key is a partition column of both tables"
+          else "the partitions are too uneven"
           FastPath.PartitionJoins
-            .attempt(conf)(if (pairs.isEmpty) None else bucketCount(sides))
+            .attempt(conf, left.scan.detours, reason)(
+              if (pairs.isEmpty) None else bucketCount(sides))
             .fold(join: LogicalPlan) { count =>
               join.withNewChildren(join.children.zip(sides).map { case (child, (scan, columns)) =>
                 child.transformUp { case relation: DataSourceV2ScanRelation =>

@@ -18,10 +18,11 @@ private object LogAggregates {
   /** A column of the answer: its type, and its value from a partition's row and summary. */
   private type Part = (DataType, (InternalRow, wire.Summary) => Any)
 
-  private final case class Answer(readSchema: StructType, rows: Array[InternalRow])
-      extends LocalScan {
-    override def description: String = "Ochre, answered from the log"
-  }
+  final case class Answer(
+      readSchema: StructType,
+      rows: Array[InternalRow],
+      override val description: String)
+      extends LocalScan
 
   def answer(snapshot: Snapshot, filter: ScanFilter, aggregation: Aggregation): Option[Scan] = {
     val table = snapshot.definition
@@ -80,7 +81,10 @@ private object LogAggregates {
       val schema = StructType(parts.zipWithIndex.map { case ((dataType, _), at) =>
         StructField(s"_$at", dataType)
       })
-      Answer(schema, (rows ++ ofNothing).toArray)
+      Answer(
+        schema,
+        (rows ++ ofNothing).toArray,
+        s"Ochre ${snapshot.store}, Version: ${snapshot.version}, answered from the log")
     }
   }
 

@@ -9,7 +9,7 @@ import org.apache.spark.sql.catalyst.plans._
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
-import org.apache.spark.sql.ochre.bridge.{FastPath, Settings}
+import org.apache.spark.sql.ochre.bridge.{Detours, FastPath, Settings}
 import org.apache.spark.sql.ochre.read.CorePredicates.Widened
 import org.apache.spark.sql.ochre.read.KeySource.{below, marks}
 
@@ -34,7 +34,7 @@ private object NarrowJoins extends Rule[LogicalPlan] with JoinSelectionHelper {
       }
     }
 
-  private def pays(mark: Filter, whole: LogicalPlan): Boolean = FastPath.JoinKeys.isTaken(conf) {
+  private def pays(mark: Filter, whole: LogicalPlan): Boolean = {
     val key = marks(mark).head.key
     val isBroadcast = whole.exists(_.expressions.exists(_.exists {
       case pruning: DynamicPruningSubquery =>
@@ -44,7 +44,14 @@ private object NarrowJoins extends Rule[LogicalPlan] with JoinSelectionHelper {
       case _ => false
     }))
     val least = Settings.count(conf, Settings.JoinKeysRows).getOrElse(DefaultMinRows)
-    !isBroadcast && OverScan.unapply(mark).flatMap(_.scan.rows).exists(_ >= least)
+    val scan = OverScan.unapply(mark).map(_.scan)
+    val reason =
+      if (isBroadcast) "the broadcast gives the keys"
+      else s"the scan is not known to have $least rows"
+    FastPath.JoinKeys
+      .attempt(conf, scan.fold(new Detours)(_.detours), reason)(
+        scan.flatMap(_.rows).filter(!isBroadcast && _ >= least))
+      .isDefined
   }
 
   private val narrowed: PartialFunction[LogicalPlan, LogicalPlan] = {

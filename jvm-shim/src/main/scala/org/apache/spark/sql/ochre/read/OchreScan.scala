@@ -16,7 +16,7 @@ import org.apache.spark.sql.connector.expressions.filter.Predicate
 import org.apache.spark.sql.connector.metric.{CustomMetric, CustomTaskMetric}
 import org.apache.spark.sql.connector.read._
 import org.apache.spark.sql.connector.read.streaming.MicroBatchStream
-import org.apache.spark.sql.ochre.bridge.Core
+import org.apache.spark.sql.ochre.bridge.{Core, Detours}
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.table.{Definition, FileFilter, ReadOptions, Snapshot}
 import org.apache.spark.sql.types.{AtomicType, StructType}
@@ -30,12 +30,13 @@ final case class ScanShape(
 /** A read of a table's files or of its change feed. */
 final class OchreScan(
     private[read] val spark: SparkSession,
-    private[read] val table: OchreTable,
+    val table: OchreTable,
     chosen: () => Snapshot,
     override val readSchema: StructType,
     private[read] val scanFilter: ScanFilter,
     private[read] val shape: ScanShape,
-    private[read] val options: Map[String, String])
+    private[read] val options: Map[String, String],
+    private[read] val detours: Detours)
     extends SupportsReportStatistics
     with SupportsRuntimeV2Filtering {
 
@@ -58,7 +59,7 @@ final class OchreScan(
   }
 
   private[read] def copy(schema: StructType = readSchema, shape: ScanShape = shape): OchreScan =
-    new OchreScan(spark, table, chosen, schema, scanFilter, shape, options)
+    new OchreScan(spark, table, chosen, schema, scanFilter, shape, options, detours)
 
   /** Whether it reads a version's rows for a query, so that reading it again gives the same. */
   private[read] def isRepeatable: Boolean = {
@@ -158,10 +159,15 @@ final class OchreScan(
 
   override def supportedCustomMetrics: Array[CustomMetric] = ScanMetrics.all
 
-  private[read] def driverMetrics(read: Seq[DataFile]): Array[CustomTaskMetric] = {
-    val skipped = if (table.readsChanges) 0 else chosen().info.estimatedFiles - read.length
-    ScanMetrics.ofDriver(read.length, skipped.max(0), read.map(_.size).sum, planningMillis)
-  }
+  private def skipped(read: Int): Long =
+    if (table.readsChanges) 0 else (chosen().info.estimatedFiles - read).max(0)
+
+  private[read] def driverMetrics(read: Seq[DataFile]): Array[CustomTaskMetric] =
+    ScanMetrics.ofDriver(read.length, skipped(read.length), read.map(_.size).sum, planningMillis)
+
+  /** What the filters that are known before the query runs leave to read. */
+  private[read] def choice: String =
+    s"Version: $version, Files: ${files.length} kept, ${skipped(files.length)} skipped"
 
   override def description: String = {
     def listed(filters: Seq[Expression]) = truncatedString(filters, "[", ", ", "]", 25)

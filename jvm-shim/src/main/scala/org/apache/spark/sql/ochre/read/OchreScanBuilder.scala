@@ -16,7 +16,7 @@ import org.apache.spark.sql.catalyst.expressions.{
 import org.apache.spark.sql.connector.expressions.aggregate.Aggregation
 import org.apache.spark.sql.connector.expressions.filter.Predicate
 import org.apache.spark.sql.connector.read._
-import org.apache.spark.sql.ochre.bridge.{Errors, FastPath, Settings}
+import org.apache.spark.sql.ochre.bridge.{Detours, Errors, FastPath, Settings}
 import org.apache.spark.sql.ochre.compat.{CatalystScanBuilder, SparkSession}
 import org.apache.spark.sql.ochre.table.{ReadOptions, Snapshot}
 import org.apache.spark.sql.types.{StringType, StructType}
@@ -31,6 +31,7 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
   private var filters = Seq.empty[Expression]
   private var limit = Option.empty[Long]
   private var answer = Option.empty[Scan]
+  private val detours = new Detours
 
   private lazy val snapshot: Snapshot =
     if (table.isPinned) table.planned
@@ -52,25 +53,29 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
 
   override def pruneColumns(schema: StructType): Unit = wanted = schema
 
-  /** Whether each file that the filters keep gives the rows that the log says it has. */
-  private def yieldsLoggedRows: Boolean = {
+  /** Why a file that the filters keep may not give the rows that the log says it has. */
+  private def doubtAboutRows: Option[String] = {
     val tolerance = new FileSourceOptions(options)
-    filter.onRows.isEmpty && !tolerance.ignoreMissingFiles && !tolerance.ignoreCorruptFiles
+    Seq(
+      table.changing.isDefined -> "the rows are to be changed",
+      filter.onRows.nonEmpty -> "a filter is not on partitions alone",
+      (tolerance.ignoreMissingFiles || tolerance.ignoreCorruptFiles) -> "missing or corrupt files are ignored")
+      .collectFirst { case (true, doubt) => doubt }
   }
 
   override def pushLimit(rows: Int): Boolean = {
     if (Settings.deltaFlag(conf, "stats.limitPushdown.enabled", default = true)) {
-      limit =
-        FastPath.Limit.attempt(conf)(Option.when(table.changing.isEmpty && yieldsLoggedRows)(rows))
+      limit = FastPath.Limit.attempt(conf, detours, doubtAboutRows.mkString)(
+        Option.when(doubtAboutRows.isEmpty)(rows))
     }
     limit.isDefined
   }
 
   override def pushAggregation(aggregation: Aggregation): Boolean = {
     if (Settings.deltaFlag(conf, "optimizeMetadataQuery.enabled", default = true)) {
-      answer = FastPath.LogAggregates.attempt(conf) {
-        val applies =
-          table.hasPlainAggregate && !table.readsChanges && table.changing.isEmpty && yieldsLoggedRows
+      def reason = doubtAboutRows.getOrElse("the log does not have these aggregates exactly")
+      answer = FastPath.LogAggregates.attempt(conf, detours, reason) {
+        val applies = table.hasPlainAggregate && !table.readsChanges && doubtAboutRows.isEmpty
         if (applies) LogAggregates.answer(snapshot, filter, aggregation) else None
       }
     }
@@ -93,7 +98,15 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
     if (QueryPlanningTracker.get.isDefined) snapshot
     LateRules.install(spark)
     answer.getOrElse(
-      new OchreScan(spark, table, () => snapshot, wanted, filter, ScanShape(limit), options))
+      new OchreScan(
+        spark,
+        table,
+        () => snapshot,
+        wanted,
+        filter,
+        ScanShape(limit),
+        options,
+        detours))
   }
 
   /** Loading `root/p=1` reads that partition of the table. */

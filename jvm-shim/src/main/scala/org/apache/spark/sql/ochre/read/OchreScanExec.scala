@@ -95,7 +95,7 @@ final case class OchreScanExec(
   private def forCore(ofRows: Seq[Expression], others: Seq[Expression]): Option[wire.ScanFilter] = {
     val predicates = new CorePredicates(scan.definition.schema)
     def terms(filters: Seq[Expression]) = filters
-      .filterNot(_.references.forall(it => scan.definition.partitionColumns.contains(it.name)))
+      .filterNot(isOnPartitions)
       .map(predicates.translate)
       .filter(terms => terms != CorePredicates.Unknown && terms.forall(OchreScanExec.isSmall))
     val (rowTerms, otherTerms) = (terms(ofRows), terms(others))
@@ -126,10 +126,32 @@ final case class OchreScanExec(
 
   override def nodeName: String = s"OchreScan ${Option(scan).fold("")(_.table.name)}".trim
 
+  /** Spark asks for a node's text many times. */
+  @transient private lazy val detours: Seq[String] = {
+    val (late, early) = (forRows ++ forPruning).partition(RuntimeFilters.waitsForValues)
+    val onRows = early.filterNot(isOnPartitions)
+    val predicates = new CorePredicates(scan.definition.schema)
+    val filtersFirst = FastPath.FilterFirst.isOn(conf) &&
+      forRows.exists(it =>
+        late.contains(it) || (onRows.contains(it) && predicates.translate(
+          it) != CorePredicates.Unknown))
+    scan.detours.all ++ scan.scanFilter.detour ++ scan.fileBatch.obstacle ++
+      Option.when(onRows.nonEmpty && !filtersFirst)(
+        FastPath.FilterFirst.whyNot(conf, "only Spark can evaluate the first filter")) ++
+      Seq(FastPath.ParquetFilters -> onRows, FastPath.RuntimeFilters -> late).collect {
+        case (path, filters) if filters.nonEmpty && !path.isOn(conf) =>
+          path.whyNot(conf, "it is off")
+      }
+  }
+
+  private def isOnPartitions(filter: Expression): Boolean =
+    filter.references.forall(it => scan.definition.partitionColumns.contains(it.name))
+
   private def details(maxFields: Int): String = {
     val late = (forRows ++ forPruning).filter(RuntimeFilters.waitsForValues)
     val text =
-      s"${scan.description}, RuntimeFilters: ${truncatedString(late, "[", ", ", "]", maxFields)}"
+      s"${scan.description}, RuntimeFilters: ${truncatedString(late, "[", ", ", "]", maxFields)}, " +
+        s"${scan.choice}, FastPathsNotTaken: ${detours.mkString("[", ", ", "]")}"
     Utils.redact(conf.stringRedactionPattern, text)
   }
 

@@ -7,6 +7,7 @@ import scala.jdk.CollectionConverters._
 
 import dev.ochre.wire
 import dev.ochre.wire.{ErrorClass, Lender}
+import org.apache.hadoop.fs.Path
 
 import org.apache.spark.sql.catalyst.TableIdentifier
 import org.apache.spark.sql.catalyst.catalog.{
@@ -21,11 +22,12 @@ import org.apache.spark.sql.connector.catalog.TableCapability._
 import org.apache.spark.sql.connector.expressions.{FieldReference, IdentityTransform, Transform}
 import org.apache.spark.sql.connector.read.ScanBuilder
 import org.apache.spark.sql.connector.write.{LogicalWriteInfo, WriteBuilder}
+import org.apache.spark.sql.delta.catalog.DeltaTableV2
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.bridge.{Core, Errors}
 import org.apache.spark.sql.ochre.compat.{AskedForId, Clustering, SparkSession}
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.table.{Attempt, ReadOptions, Snapshot}
+import org.apache.spark.sql.ochre.table.{Attempt, Entries, OpenLineage, ReadOptions, Snapshot}
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, NullType, StructType}
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
@@ -43,14 +45,15 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap
 final class OchreTable private (
     val store: Store,
     load: () => Snapshot,
-    val catalogTable: Option[CatalogTable] = None,
+    override val catalogTable: Option[CatalogTable] = None,
     val isPinned: Boolean = false,
     val readsChanges: Boolean = false,
     val partitionOfPath: Map[String, Option[String]] = Map.empty,
     val changing: Option[Attempt] = None,
     val hasPlainAggregate: Boolean = false,
     hidesVoid: Boolean = false)
-    extends SupportsRead
+    extends DeltaTableV2
+    with SupportsRead
     with SupportsWrite
     with SupportsMetadataColumns
     with V2TableWithV1Fallback
@@ -133,6 +136,8 @@ final class OchreTable private (
     throw Errors.notAllowed("Changing the change data feed or a partition's path")
   }
 
+  override def path: Path = store.path
+
   override def name: String = catalogTable.fold(s"delta.`$store`")(_.identifier.unquotedString)
 
   /** As errors spell it. */
@@ -173,7 +178,7 @@ final class OchreTable private (
         catalogTable.map(_ =>
           (if (isExternal) TableCatalog.PROP_EXTERNAL
            else TableCatalog.PROP_IS_MANAGED_LOCATION) -> "true")
-    (planned.properties ++ described).asJava
+    (planned.properties ++ described ++ OpenLineage.naming(store, Some(planned.version))).asJava
   }
 
   override def canRenameConflictingMetadataColumns: Boolean = true
@@ -203,7 +208,8 @@ final class OchreTable private (
       CatalogTableType.EXTERNAL,
       CatalogStorageFormat.empty.copy(locationUri = Some(CatalogUtils.stringToURI(store.location))),
       new StructType,
-      Some("delta")))
+      Some("delta"),
+      ignoredProperties = Entries.NotInMetastore))
 
   private def hasHiddenColumns =
     hidesVoid && planned.definition.schema.existsRecursively(_ == NullType)

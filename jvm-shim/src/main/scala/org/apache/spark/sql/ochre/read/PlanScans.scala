@@ -1,8 +1,10 @@
 package org.apache.spark.sql.ochre.read
 
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.planning.PhysicalOperation
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan}
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.datasources.DataSourceStrategy
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation
@@ -29,6 +31,16 @@ private object OverScan {
   }
 }
 
+/** Says in a plan where some local rows come from. */
+private final case class LogAnswerExec(description: String, child: SparkPlan)
+    extends UnaryExecNode {
+  override def output: Seq[Attribute] = child.output
+
+  override protected def doExecute(): RDD[InternalRow] = child.execute()
+
+  override protected def withNewChildInternal(plan: SparkPlan): SparkPlan = copy(child = plan)
+}
+
 /** Gives each scan a node that knows the filters above it. */
 private object PlanScans extends SparkStrategy {
   override def apply(plan: LogicalPlan): Seq[SparkPlan] = plan match {
@@ -39,6 +51,13 @@ private object PlanScans extends SparkStrategy {
         case Some((plain, paths)) => UnionExec(Seq(plain, own(scanned, paths)))
       }
       Seq(if (scanned.columns == read.output) read else ProjectExec(scanned.columns, read))
+    case PhysicalOperation(_, _, relation: DataSourceV2ScanRelation) =>
+      Seq(relation.scan).collect { case answer: LogAggregates.Answer =>
+        val local = plan.transformUp { case _: DataSourceV2ScanRelation =>
+          LocalRelation(relation.output, answer.rows.toSeq)
+        }
+        LogAnswerExec(answer.description, planLater(local))
+      }
     case _ => Nil
   }
 

@@ -1,6 +1,9 @@
 package org.apache.spark.sql.ochre.read
 
+import scala.collection.compat._
+
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.util.truncatedString
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.{FastPath, Settings}
 import org.apache.spark.sql.ochre.table.{Definition, FileFilter}
@@ -31,8 +34,22 @@ final class ScanFilter(table: Definition, val filters: Seq[Expression], conf: SQ
       onRows.exists(predicates.translate(_) != CorePredicates.Unknown))
   }
 
-  def forCore: FileFilter = {
+  /** Why some filters rule out no file. */
+  def detour: Option[String] = {
+    def isRecorded(column: Attribute) =
+      table.partitionColumns.contains(column.name) || table.told.columnsWithStatistics.contains(
+        column.name)
+    val idle = onRows.filter(it =>
+      predicates.translate(it) == CorePredicates.Unknown || !it.references.exists(isRecorded))
+    Option.when(onRows.nonEmpty && (idle.nonEmpty || !usesStatistics)) {
+      FastPath.FileSkipping.whyNot(
+        conf,
+        if (usesStatistics) s"statistics cannot test ${truncatedString(idle, " or ", 25)}"
+        else s"${Settings.DeltaPrefix}stats.skipping is false")
+    }
+  }
 
+  def forCore: FileFilter = {
     val usable = (if (usesStatistics) filters else onPartitions).filter(_.deterministic)
     val parts = usable.map(predicates.translate)
     FileFilter(CorePredicates.all(parts.filter(_ != CorePredicates.Unknown)), partitionTest)

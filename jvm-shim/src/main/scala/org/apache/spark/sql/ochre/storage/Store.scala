@@ -14,6 +14,7 @@ import org.apache.hadoop.fs.permission.FsPermission
 
 import org.apache.spark.{SparkContext, SparkEnv}
 import org.apache.spark.deploy.SparkHadoopUtil
+import org.apache.spark.sql.catalyst.TableIdentifier
 import org.apache.spark.sql.ochre.bridge.{Core, Errors, Settings}
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.util.SerializableConfiguration
@@ -27,19 +28,25 @@ import org.apache.spark.util.SerializableConfiguration
  *   the Hadoop settings that came with one read or write
  * @param logStore
  *   the class that commits go through
+ * @param metastoreName
+ *   that of its entry in the session's metastore, if it was reached by one
  */
 final class Store private (
     val location: String,
     val options: Map[String, String],
     route: Route,
     hadoop: FileSystems,
-    logStore: Option[String])
+    logStore: Option[String],
+    val metastoreName: Option[TableIdentifier] = None)
     extends Serializable {
 
   @transient lazy val path: Path = new Path(location)
 
   /** Another directory of the same store. */
   def at(otherLocation: String): Store = new Store(otherLocation, options, route, hadoop, logStore)
+
+  def named(name: TableIdentifier): Store =
+    new Store(location, options, route, hadoop, logStore, Some(name))
 
   /** Whether a statement's time is its round trips in a row. */
   def isDistant: Boolean = FileSystems.isDistant(path)
@@ -143,7 +150,7 @@ object Store {
   }
 
   /** Takes it out of each `user:password@host` authority in a text. */
-  private[storage] def withoutPassword(text: String): String =
+  def withoutPassword(text: String): String =
     text.replaceAll("://[^/@:\\s]*:[^/@\\s]*@", "://")
 
   private def forHadoop(settings: Map[String, String]): Map[String, String] =

@@ -4,6 +4,7 @@ import org.apache.spark.sql.SparkSessionExtensions
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.ochre.bridge.{NativeLibrary, Preload}
 import org.apache.spark.sql.ochre.compat.{Resolution, SparkSession}
+import org.apache.spark.sql.ochre.lineage.ShowFlows
 import org.apache.spark.sql.ochre.read.{AllowLogAggregates, LateRules}
 
 /** What Ochre adds to a session. */
@@ -21,13 +22,14 @@ object Rules {
       // At the first query. Any earlier, Spark would log this error or hide it in one of its own.
       NativeLibrary.checkClassPath()
       LateRules.install(session.asInstanceOf[SparkSession])
+      ShowFlows.install(session.asInstanceOf[SparkSession])
       ApplyReadOptions
     }
     extensions.injectResolutionRule(_ => ShieldViewTargets)
     extensions.injectResolutionRule(_ => ResolveUpdateVariables)
     extensions.injectPostHocResolutionRule(_ => TakeOverCommands)
     extensions.injectPreCBORule(_ => AllowLogAggregates)
-    TableChanges.functions.foreach(extensions.injectTableFunction)
+    TableFunctions.all.foreach(extensions.injectTableFunction)
   }
 
   /** For each statement that is parsed or built, since not every analyzer has a place for the early rules. */

@@ -10,19 +10,22 @@ import org.apache.spark.sql.catalyst.analysis.{
 }
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.catalyst.streaming.WriteToStream
 import org.apache.spark.sql.execution.command.{
   CreateTableLikeCommand,
+  ExplainCommand,
   InsertIntoDataSourceDirCommand
 }
-import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
+import org.apache.spark.sql.execution.datasources.v2.{DataSourceV2Relation, V2SessionCatalog}
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.commands.{
   AddConstraintCommand,
   CreateLikeCommand,
   DeleteCommand,
-  Destination,
+  ExplainChangeCommand,
   Held,
   EvolvingMerge,
+  HeldExplain,
   HeldMerge,
   InsertCommand,
   MergeCommand,
@@ -31,9 +34,10 @@ import org.apache.spark.sql.ochre.commands.{
   TableRef,
   UpdateCommand
 }
-import org.apache.spark.sql.ochre.compat.{Catalyst, CheckAdded, SessionCatalog}
+import org.apache.spark.sql.ochre.compat.{Catalyst, CheckAdded}
 import org.apache.spark.sql.ochre.read.OchreTable
-import org.apache.spark.sql.ochre.write.DmlTarget
+import org.apache.spark.sql.ochre.table.Entries
+import org.apache.spark.sql.ochre.write.{DmlTarget, OchreSink}
 
 /** Replaces the statements that Spark parses with Ochre's commands, where they are on its tables. */
 object TakeOverCommands extends Rule[LogicalPlan] {
@@ -43,8 +47,7 @@ object TakeOverCommands extends Rule[LogicalPlan] {
     case statement @ (_: DeleteFromTable | _: UpdateTable)
         if PlanHelper.specialExpressionsInUnsupportedOperator(statement).nonEmpty =>
       statement
-    case directory: InsertIntoDataSourceDirCommand
-        if Destination.isDelta(Some(directory.provider)) =>
+    case directory: InsertIntoDataSourceDirCommand if Entries.isDelta(Some(directory.provider)) =>
       throw Errors.notAllowed("INSERT OVERWRITE DIRECTORY")
     case delete @ DeleteFromTable(AsTarget(target), condition) if delete.resolved =>
       DeleteCommand(target.changeable("DELETE"), Some(Held(condition)))
@@ -78,6 +81,14 @@ object TakeOverCommands extends Rule[LogicalPlan] {
     case create: V2CreateTablePlan if needsCatalog(create) => throw Errors.notConfigured
     case like: CreateTableLikeCommand if CreateLikeCommand.makesDeltaTable(like) =>
       CreateLikeCommand(like)
+    case explain: ExplainCommand if ExplainChangeCommand.mayChangeRows(explain.logicalPlan) =>
+      ExplainChangeCommand(HeldExplain(explain))
+    // Spark makes the sink of `toTable` from the table's path alone.
+    case stream: WriteToStream =>
+      stream.sink match {
+        case sink: OchreSink => stream.copy(sink = stream.catalogTable.fold(sink)(sink.into).opened)
+        case _ => stream
+      }
   }
 
   private def takeOver(merge: MergeIntoTable, evolves: Boolean): Option[LogicalPlan] =
@@ -92,9 +103,8 @@ object TakeOverCommands extends Rule[LogicalPlan] {
     val catalog = Some(create.name).collect { case name: ResolvedIdentifier =>
       name.catalog
     }
-    Destination.isDelta(spec.flatMap(_.provider)) &&
-    catalog.exists(catalog =>
-      catalog.name == "spark_catalog" && !catalog.isInstanceOf[SessionCatalog])
+    Entries.isDelta(spec.flatMap(_.provider)) &&
+    catalog.exists(_.isInstanceOf[V2SessionCatalog])
   }
 
   private object Named {

@@ -69,12 +69,10 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
   def filtered(filter: FileFilter)(implicit lender: Lender): wire.FilteredSnapshot =
     wire.FilteredSnapshot(snapshot = encoded, filter = filter.encoded)
 
-  def asOf(point: wire.AsOf): Snapshot = copy(info = Core.reads.travel { implicit lender =>
-    wire.TravelRequest(
-      latest = encoded,
-      point = point,
-      withinRetention = Snapshot.travelsWithinRetention)
-  })
+  def asOf(point: wire.AsOf, withinRetention: Boolean = Snapshot.travelsWithinRetention): Snapshot =
+    copy(info = Core.reads.travel { implicit lender =>
+      wire.TravelRequest(latest = encoded, point = point, withinRetention = withinRetention)
+    })
 
   /** Fails unless a query that was planned against `planned` can read this version. */
   def checkReadableAs(planned: Definition): Unit =

@@ -14,8 +14,7 @@ import org.apache.spark.unsafe.types.UTF8String
 private final class BatchSink(target: TaskTarget, columns: Seq[Expression])
     extends NativeSink(() =>
       Core.tasks.openWriter(
-        target.request(columns.indices.filter(at => BatchSink.takesAsColumn(columns(at))))(_)))
-    with CountsOutput {
+        target.request(columns.indices.filter(at => BatchSink.takesAsColumn(columns(at))))(_))) {
   import BatchSink._
 
   private val (passed, computed) = columns.partition(takesAsColumn)
@@ -24,7 +23,7 @@ private final class BatchSink(target: TaskTarget, columns: Seq[Expression])
   private[this] var used = 0
   private var count = 0L
 
-  override def rows: Long = count
+  def rows: Long = count
 
   override protected def flush(): Unit = ()
 

@@ -6,7 +6,7 @@ import scala.collection.mutable
 import org.apache.spark.{Partition, TaskContext}
 import org.apache.spark.rdd.{DeterministicLevel, RDD}
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{JoinedRow, SpecificInternalRow, UnsafeRow, XXH64}
+import org.apache.spark.sql.catalyst.expressions.{JoinedRow, SpecificInternalRow, XXH64}
 import org.apache.spark.sql.types.LongType
 import org.apache.spark.unsafe.Platform
 
@@ -64,12 +64,6 @@ private object HeldRows {
   private final class Held(val parent: Partition, val hashes: Array[Long], val firstNumber: Long)
       extends Partition {
     override def index: Int = parent.index
-  }
-
-  /** As bytes, rows take less memory than as objects, and need nothing of `spark.serializer`. */
-  def batched(rows: Iterator[UnsafeRow]): Iterator[Array[Byte]] = {
-    val buffer = new RowBuffer
-    Iterator.continually(buffer.filledFrom(rows)).takeWhile(_.nonEmpty)
   }
 
   def describe(columns: Int, maxRows: Int, maxBytes: Long)(

@@ -20,12 +20,12 @@ import org.apache.spark.sql.types._
  * What narrows a join's target to the source's keys: for the core to prune files by, each task's summary
  * of them, and for Spark to drop rows by, a test of their hashes.
  */
-private final class KeyPruning(val summaries: Seq[ByteString], mayMatch: Option[Expression]) {
+final class KeyPruning(val summaries: Seq[ByteString], mayMatch: Option[Expression]) {
   def narrow(bound: BoundTarget): BoundTarget =
     mayMatch.fold(bound)(test => bound.copy(plan = Filter(test, bound.plan)))
 }
 
-private object KeyPruning {
+object KeyPruning {
 
   /** Past this, the source's hashes would take the driver more than 16 MB. */
   private val MaxHashedRows = 4 << 20
@@ -50,20 +50,11 @@ private object KeyPruning {
       target: DmlTarget,
       source: MaterializedSource,
       on: Expression): Option[KeyPruning] = {
-    val conditions = Plans.flatten(on) { case And(left, right) => (left, right) }
-    val keys = conditions.flatMap {
-      case equality @ Equality(left, right) if equality.deterministic =>
-        Seq(left -> right, right -> left).flatMap { case (own, theirs) =>
-          val isFromSource =
-            theirs.references.nonEmpty && theirs.references.subsetOf(source.plan.outputSet)
-          key(own, theirs, target, equality.isInstanceOf[EqualNullSafe]).filter(_ => isFromSource)
-        }
-      case _ => Nil
-    }
+    val keys = keysIn(on, target, source.plan)
     Option.when(FastPath.MergeKeys.isTaken(attempt.spark.sessionState.conf)(keys.nonEmpty)) {
       val hashes = source.rows <= MaxHashedRows
       // The join applies these first, so a key may fail to evaluate on the rows that they exclude.
-      val guards = conditions.filter(part =>
+      val guards = conjuncts(on).filter(part =>
         part.deterministic && part.references.subsetOf(source.plan.outputSet))
       val candidates = guards.reduceOption(And).fold(source.plan)(Filter(_, source.plan))
       val merges = source.tasks > MaxSummaries && source.rows > MaxUnmergedRows
@@ -72,6 +63,24 @@ private object KeyPruning {
         Option.when(hashes)(KeyFilter(new XxHash64(keys.map(_.column)), new KeyBits(bits)))
       new KeyPruning(summaries.flatten, mayMatch)
     }
+  }
+
+  def hasKey(on: Expression, target: DmlTarget, source: LogicalPlan): Boolean =
+    keysIn(on, target, source).nonEmpty
+
+  private def keysIn(on: Expression, target: DmlTarget, source: LogicalPlan): Seq[Key] =
+    conjuncts(on).flatMap {
+      case equality @ Equality(left, right) if equality.deterministic =>
+        Seq(left -> right, right -> left).flatMap { case (own, theirs) =>
+          val isFromSource =
+            theirs.references.nonEmpty && theirs.references.subsetOf(source.outputSet)
+          key(own, theirs, target, equality.isInstanceOf[EqualNullSafe]).filter(_ => isFromSource)
+        }
+      case _ => Nil
+    }
+
+  private def conjuncts(on: Expression): Seq[Expression] = Plans.flatten(on) {
+    case And(left, right) => (left, right)
   }
 
   private def summarize(

@@ -49,7 +49,7 @@ final class MaterializedSource(attempt: Attempt, query: LogicalPlan, wasLost: Bo
       case None =>
         Errors.unwrapping(SQLExecution.withNewExecutionId(execution, Some("ochre")) {
           val batches = execution.toRdd.mapPartitionsInternal(rows =>
-            HeldRows.batched(Jobs.asUnsafe(rows, schema)))
+            RowBuffer.batched(Jobs.asUnsafe(rows, schema)))
           stored = Some(
             batches.persist(
               if (wasLost) StorageLevel.MEMORY_AND_DISK_2 else StorageLevel.MEMORY_AND_DISK))

@@ -3,21 +3,38 @@ package org.apache.spark.sql.ochre.write
 import dev.ochre.wire.ErrorClass
 
 import org.apache.spark.sql.{DataFrame, SaveMode}
+import org.apache.spark.sql.catalyst.catalog.CatalogTable
+import org.apache.spark.sql.delta.sources.DeltaSink
 import org.apache.spark.sql.execution.LogicalRDD
-import org.apache.spark.sql.execution.streaming.Sink
 import org.apache.spark.sql.ochre.bridge.Errors
 import org.apache.spark.sql.ochre.compat.SparkSession
 import org.apache.spark.sql.ochre.read.QueryScope
 import org.apache.spark.sql.ochre.storage.Store
+import org.apache.spark.sql.ochre.table.Entries
 import org.apache.spark.sql.streaming.OutputMode
 
 /** Commits each batch once: the core skips one whose number the table already has. */
 final class OchreSink(
-    store: Store,
+    session: SparkSession,
+    path: String,
     options: Map[String, String],
     partitionBy: Seq[String],
-    outputMode: OutputMode)
-    extends Sink {
+    outputMode: OutputMode,
+    entry: Option[CatalogTable] = None)
+    extends DeltaSink {
+
+  /** Not before it is known whether a catalog has credentials for it. */
+  private lazy val store =
+    entry.fold(Store(session, path, options))(Entries.storeOf(session, _, options))
+
+  def into(table: CatalogTable): OchreSink =
+    new OchreSink(session, path, options, partitionBy, outputMode, Some(table))
+
+  /** Fails now if the store cannot be used, and not in the first batch. */
+  def opened: OchreSink = {
+    store
+    this
+  }
 
   private val mode = outputMode match {
     case append if append == OutputMode.Append => SaveMode.Append

@@ -9,7 +9,7 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.unsafe.Platform
 
 /** Rows as they cross to and from the core: each after its length, a 32-bit number. */
-private final class RowBuffer {
+final class RowBuffer {
   private var buffer = new Array[Byte](4096)
   private var used = 0
 
@@ -39,13 +39,19 @@ private final class RowBuffer {
   }
 }
 
-private object RowBuffer {
+object RowBuffer {
 
   /** Small enough to stay in the processor's cache while its columns are taken apart. */
   private val BatchBytes = 1 << 20
 
   /** With room for the row that fills a batch. */
   private val BufferBytes = BatchBytes + (64 << 10)
+
+  /** As bytes, rows take less memory than as objects, and need nothing of `spark.serializer`. */
+  def batched(rows: Iterator[UnsafeRow]): Iterator[Array[Byte]] = {
+    val buffer = new RowBuffer
+    Iterator.continually(buffer.filledFrom(rows)).takeWhile(_.nonEmpty)
+  }
 
   /** One row object, pointed at each in turn. It reads without checks, so its extent is checked here. */
   def rows(bytes: Array[Byte], fields: Int): Iterator[UnsafeRow] = {

@@ -154,26 +154,28 @@ final class RowChanges(attempt: Attempt, step: wire.FindStep, bound: BoundTarget
     def deleting(rows: LogicalPlan) =
       plan(rows, Literal(wire.Fate.Deleted.value), RowChanges.NoSource, None)
     val query = deleting(rows)
-    FastPath.WholeFiles.attempt(spark.sessionState.conf)(wholeFiles(query.optimizedPlan)) match {
+    FastPath.WholeFiles.attempt(spark.sessionState.conf)(
+      RowChanges.wholeFiles(query.optimizedPlan)) match {
       case Some(filter) => wire.WholeFiles(Core.reads.keepFilter(filter.encoded(_)))
       case None => run(gathered(rows, query, None).fold(query)(deleting))
     }
   }
 
   def deleteWhere(condition: Expression): wire.Found = delete(Filter(condition, bound.plan))
-
-  private def wholeFiles(optimized: LogicalPlan): Option[FileFilter] = optimized match {
-    case Project(_, child) => wholeFiles(child)
-    case relation: DataSourceV2ScanRelation =>
-      Some(relation.scan).collect { case scan: OchreScan => scan.wholeFileFilter }.flatten
-    case _ => None
-  }
 }
 
-private object RowChanges {
+object RowChanges {
   private val NoSource = Literal(null, LongType)
   private val GroupBits = 10
 
   /** So many reports on each file cost less than another shuffle of the rows. */
   private val FewTasks = 16
+
+  /** The filter, if a query gives all the rows of the files that it keeps. */
+  def wholeFiles(optimized: LogicalPlan): Option[FileFilter] = optimized match {
+    case Project(_, child) => wholeFiles(child)
+    case relation: DataSourceV2ScanRelation =>
+      Some(relation.scan).collect { case scan: OchreScan => scan.wholeFileFilter }.flatten
+    case _ => None
+  }
 }

@@ -6,7 +6,6 @@ import com.google.protobuf.ByteString
 import dev.ochre.wire
 import dev.ochre.wire.Lender
 
-import org.apache.spark.SparkContext
 import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.ochre.bridge.{Callback, Core, Errors, ProcessMetrics, Settings, Wire}
 import org.apache.spark.sql.ochre.compat.SparkSession
@@ -19,7 +18,7 @@ import org.apache.spark.sql.ochre.table.{
   Plans,
   Snapshot
 }
-import org.apache.spark.util.ThreadUtils
+import org.apache.spark.util.{ThreadUtils, Utils}
 
 /**
  * A session as the engine of one operation on one table: it runs the core's jobs, and hears of its commits.
@@ -41,6 +40,7 @@ class SparkEngine(
     with wire.Engine {
   private val files = new SparkFiles(spark, store, options)
   private val parallelism = spark.sparkContext.defaultParallelism
+  private val tab = new SqlTab(spark, store)
   private var versions = Vector.empty[Long]
 
   /** Those that the operation has committed so far, even if it has failed since. */
@@ -102,7 +102,11 @@ class SparkEngine(
     ProcessMetrics.commitRetries.inc(commit.retries)
     spark.sessionState.conf
       .setConfString(s"${Settings.DeltaPrefix}lastCommitVersionInSession", s"${commit.version}")
-    CachedData.refresh(spark, store)
+    // Each is done even if another fails.
+    Utils.tryWithSafeFinally(CachedData.refresh(spark, store)) {
+      tab.show(commit)
+      Metastore.afterCommit(spark, store, commit.changesDefinition)
+    }
     Wire.Done
   }
 
@@ -117,22 +121,22 @@ class SparkEngine(
     Wire.Done
   }
 
-  private def underDescription[T](description: String)(job: => T): T = {
-    val context = spark.sparkContext
-    val before = context.getLocalProperty(SparkContext.SPARK_JOB_DESCRIPTION)
-    context.setJobDescription(description)
-    try Errors.unwrapping(SQLExecution.withSQLConfPropagated(spark)(job))
-    finally context.setJobDescription(before)
-  }
+  private def underDescription[T](description: String)(job: => T): T =
+    SqlTab.step(spark, description)(
+      Errors.unwrapping(SQLExecution.withSQLConfPropagated(spark)(job)))
 }
 
 private final case class CoreTask(place: TaskPlace, source: Option[Store], shared: ByteString)
     extends (Iterator[ByteString] => String) {
-  override def apply(task: Iterator[ByteString]): String = Core.tasks.runTask { implicit lender =>
-    wire.RunTaskRequest(
-      place = place.encoded,
-      source = source.map(_.encoded),
-      shared = shared,
-      task = task.next())
-  }.value
+  override def apply(task: Iterator[ByteString]): String = {
+    val outcome = Core.tasks.runTask { implicit lender =>
+      wire.RunTaskRequest(
+        place = place.encoded,
+        source = source.map(_.encoded),
+        shared = shared,
+        task = task.next())
+    }
+    SqlTab.count(outcome)
+    outcome.packed.toStringUtf8
+  }
 }

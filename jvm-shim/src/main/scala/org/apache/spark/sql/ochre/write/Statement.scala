@@ -22,7 +22,11 @@ import org.apache.spark.sql.ochre.table.Attempt
  * The steps of one statement that need Spark. The core calls those that the statement has, in its own order,
  * and may begin again after a conflict. A subclass overrides the steps of its kind of statement.
  */
-class Statement(spark: SparkSession, store: Store, options: Map[String, String] = Map.empty)
+class Statement(
+    spark: SparkSession,
+    store: Store,
+    operation: String,
+    options: Map[String, String] = Map.empty)
     extends Callback
     with wire.Queries
     with Logging {
@@ -30,6 +34,10 @@ class Statement(spark: SparkSession, store: Store, options: Map[String, String] 
   private var current = Option.empty[Attempt]
 
   protected def attempt: Attempt = current.get
+
+  /** Names the queries of a step in the SQL tab. */
+  private[write] def named[T](doing: String)(body: => T): T =
+    SqlTab.step(spark, s"$operation: $doing ($store)")(body)
 
   override def begin(begun: wire.Attempt): wire.Empty = {
     if (current.isDefined) {
@@ -59,18 +67,31 @@ class Statement(spark: SparkSession, store: Store, options: Map[String, String] 
     val real = current
     current = Some(new Attempt(spark, store, clock, options, probe))
     try
-      wire.Flag(search.forall(rows =>
-        Jobs.run(QueryScope.plan(attempt, Project(Nil, rows)))(_.hasNext).contains(true)))
+      named("checking another writer's rows") {
+        wire.Flag(search.forall(rows =>
+          Jobs.run(QueryScope.plan(attempt, Project(Nil, rows)))(_.hasNext).contains(true)))
+      }
     finally current = real
   }
 
-  override def find(step: wire.FindStep): wire.Found = lacks("rows to find")
+  protected def findRows(step: wire.FindStep): wire.Found = lacks("rows to find")
 
-  override def insert(step: wire.InsertStep): wire.Inserted = lacks("rows to insert")
+  protected def insertRows(step: wire.InsertStep): wire.Inserted = lacks("rows to insert")
 
-  override def countViolations(request: wire.Empty): wire.Number = lacks("constraint")
+  final override def find(step: wire.FindStep): wire.Found = named("finding rows")(findRows(step))
 
-  override def findRange(column: wire.Text): wire.OptionalRange = lacks("identity column")
+  final override def insert(step: wire.InsertStep): wire.Inserted =
+    named("writing new rows")(insertRows(step))
+
+  protected def violations: wire.Number = lacks("constraint")
+
+  protected def rangeOf(column: wire.Text): wire.OptionalRange = lacks("identity column")
+
+  final override def countViolations(request: wire.Empty): wire.Number =
+    named("checking rows")(violations)
+
+  final override def findRange(column: wire.Text): wire.OptionalRange =
+    named("reading values")(rangeOf(column))
 
   private def lacks(what: String): Nothing =
     throw Errors.illegalState(
@@ -82,8 +103,9 @@ class Statement(spark: SparkSession, store: Store, options: Map[String, String] 
 abstract class JoiningStatement(
     spark: SparkSession,
     store: Store,
+    operation: String,
     options: Map[String, String] = Map.empty)
-    extends Statement(spark, store, options)
+    extends Statement(spark, store, operation, options)
     with AutoCloseable {
   private var held = Option.empty[MaterializedSource]
   private var keys = Option.empty[KeyPruning]
@@ -110,12 +132,14 @@ abstract class JoiningStatement(
 
   override def holdSource(request: wire.Empty): wire.Number = {
     close()
-    held = Some(new MaterializedSource(attempt, sourceQuery, wasLost = held.isDefined))
+    held = Some(
+      named("reading the source")(
+        new MaterializedSource(attempt, sourceQuery, wasLost = held.isDefined)))
     wire.Number(held.get.rows)
   }
 
   override def summarizeKeys(request: wire.Empty): wire.OptionalKeys = {
-    keys = KeyPruning(attempt, join._1, held.get, join._2)
+    keys = named("summarizing the source's keys")(KeyPruning(attempt, join._1, held.get, join._2))
     wire.OptionalKeys(
       keys
         .filter(_ => ScanFilter.usesStatistics(spark.sessionState.conf))

@@ -16,7 +16,7 @@ private final class WriteQueries(
     spark: SparkSession,
     write: TableWrite,
     condition: Option[Expression])
-    extends JoiningStatement(spark, write.store, write.options) {
+    extends JoiningStatement(spark, write.store, "WRITE", write.options) {
   private var selection = Option.empty[wire.Selection]
 
   /** The rows, under the table's names if they go by position. */
@@ -78,7 +78,7 @@ private final class WriteQueries(
     own.zip(theirs).map { case (a, b) => EqualTo(a, b) }.reduce[Expression](And)
   }
 
-  override def find(step: wire.FindStep): wire.Found = selection match {
+  override protected def findRows(step: wire.FindStep): wire.Found = selection match {
     case Some(where: wire.ReplaceWhere) =>
       new RowChanges(attempt, step, DmlTarget.of(attempt, where.alias).bind(attempt))
         .deleteWhere(condition.get)
@@ -88,7 +88,7 @@ private final class WriteQueries(
         source.get.joinedTo(bound.plan, LeftSemi, join._2))
   }
 
-  override def insert(step: wire.InsertStep): wire.Inserted = {
+  override protected def insertRows(step: wire.InsertStep): wire.Inserted = {
     val (target, rows) = (new Target(step.rows), source.fold(sourceQuery)(_.plan))
     val (builder, casts) = (new RowBuilder(spark, target), Casts.ofInserts(spark.sessionState.conf))
     val (columns, schema) = (rows.output.toIndexedSeq, rows.schema)

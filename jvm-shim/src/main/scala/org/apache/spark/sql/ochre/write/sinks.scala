@@ -5,7 +5,6 @@ import java.nio.{ByteBuffer, ByteOrder}
 import com.google.protobuf.ByteString
 import dev.ochre.wire
 
-import org.apache.spark.TaskContext
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.sql.ochre.bridge.{Core, Handle}
 import org.apache.spark.sql.ochre.storage.Store
@@ -24,7 +23,11 @@ abstract class NativeSink(open: () => wire.Handle) extends AutoCloseable {
   /** What the core made of the rows, unless it never got one. */
   def finish(): Option[ByteString] = {
     flush()
-    handle.map(sink => Core.tasks.finishSink(sink.ref).value)
+    handle.map { sink =>
+      val outcome = Core.tasks.finishSink(sink.ref)
+      SqlTab.count(outcome)
+      outcome.packed
+    }
   }
 
   /** Deletes whatever an unfinished sink has written. */
@@ -49,7 +52,6 @@ class RowSink(open: () => wire.Handle) extends NativeSink(open) {
 /** Writes rows to a table's files. */
 final class FileSink(target: TaskTarget)
     extends RowSink(() => Core.tasks.openWriter(target.request()(_)))
-    with CountsOutput
 
 /** Takes the new values of rows that are updated in place: each row's file, its position, and a struct of the values. */
 final class PatchSink(target: TaskTarget, marks: ByteString)
@@ -60,20 +62,6 @@ final class PatchSink(target: TaskTarget, marks: ByteString)
           marks = marks,
           tasks = TaskPlace.tasksOfStage)
       })
-    with CountsOutput
-
-/** Shows its rows among those that the task has written. */
-trait CountsOutput extends NativeSink {
-  def rows: Long
-
-  override def finish(): Option[ByteString] = {
-    val written = super.finish()
-    Option(TaskContext.get()).map(_.taskMetrics().outputMetrics).foreach { metrics =>
-      metrics.setRecordsWritten(metrics.recordsWritten + rows)
-    }
-    written
-  }
-}
 
 /** Tells the core what becomes of each row that a statement finds. */
 final class MarkSink(store: Store, marks: ByteString)
