@@ -11,9 +11,9 @@ from pyspark.sql import functions as F
 from bench import environments, inputs, queries
 from bench.inputs import SCATTERED, append, numbered_rows
 from support import comet
-from support.sessions import conf
+from support.sessions import OCHRE, conf
 from support.streams import batches_with_rows
-from support.upkeep import VECTORS
+from support.upkeep import DELTA, VECTORS
 
 # A short workload is run this often untimed, then as often timed. With a checkpoint every ten
 # commits, exactly one falls among the timed runs.
@@ -101,15 +101,31 @@ def first_job(trial):
     return sorted(list(row) for row in found)
 
 
-@short_workload(goal=12)
-def small_append(trial):
-    path = trial.new_path()
+def time_small_appends(trial, path):
     for number, counts in short_runs():
         row = numbered_rows(trial.spark, number, 1)
         with trial.timed(counts):
             append(row, path)
     await_checkpoint(trial, path, SHORT_RUNS)
     return fingerprint(trial, path)
+
+
+@short_workload(goal=12)
+def small_append(trial):
+    return time_small_appends(trial, trial.new_path())
+
+
+@short_workload(goal=5)
+def uniform_append(trial):
+    """delta-spark keeps no Iceberg metadata by path, so its table is a plain one."""
+    uniform = {"enableIcebergCompatV2": "true", "universalFormat.enabledFormats": "iceberg"}
+    defaults = {f"{DELTA}properties.defaults.{key}": value for key, value in uniform.items()}
+    path = trial.new_path()
+    with conf(trial.spark, defaults if trial.engine == OCHRE else {}):
+        result = time_small_appends(trial, path)
+    versions = list(Path(path).glob("metadata/v*.metadata.json"))
+    assert len(versions) == (2 * SHORT_RUNS if trial.engine == OCHRE else 0)
+    return result
 
 
 @short_workload(goal=15)

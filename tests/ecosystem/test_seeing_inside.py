@@ -177,4 +177,4 @@ def test_explain_of_a_row_change_runs_nothing(spark, table, path, statement, par
 def test_explain_of_a_change_to_an_empty_or_absent_table(spark, path):
     create(spark, path, "id INT")
     assert "Search for the Rows" in explain(spark, f"DELETE FROM delta.`{path}` WHERE id = 1")
-    assert explain(spark, "DELETE FROM absent").startswith("Error occurred during query planning")
+    assert "[TABLE_OR_VIEW_NOT_FOUND]" in explain(spark, "DELETE FROM absent")

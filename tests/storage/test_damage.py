@@ -144,14 +144,14 @@ def require(table, reader_features, writer_features):
     write_commit(table, 25, {"protocol": versions | features})
 
 
-@pytest.mark.parametrize("feature", ["fromTheFuture", "catalogManaged", "geospatial"])
+@pytest.mark.parametrize("feature", ["fromTheFuture", "geospatial"])
 def test_reader_features_are_refused_by_name(spark, table, feature):
     require(table, [feature], [feature])
     with pytest.raises(Exception, match=f"DELTA_UNSUPPORTED_FEATURES_FOR_READ.*{feature}"):
         ids(read(spark, table))
 
 
-@pytest.mark.parametrize("feature", ["fromTheFuture", "icebergCompatV2"])
+@pytest.mark.parametrize("feature", ["fromTheFuture", "icebergWriterCompatV1"])
 def test_writer_features_are_refused_by_name(spark, table, feature):
     require(table, [], [feature])
     assert ids(read(spark, table)) == EVERY_ID

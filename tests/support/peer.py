@@ -32,9 +32,9 @@ class PeerError(Exception):
 class Peer:
     """Starts on first use and serves calls until it is closed."""
 
-    def __init__(self, engine=DELTA_SPARK, conf=None):
+    def __init__(self, engine=DELTA_SPARK, conf=None, environment=None):
         self._arguments = [engine, json.dumps(conf or {})]
-        self._environment = environment_for(engine)
+        self._environment = environment_for(engine) | (environment or {})
         self._connection = None
         self.process = None
 

@@ -32,6 +32,7 @@ NATIVE = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target") / "release"
 
 OCHRE = "ochre"
 DELTA_SPARK = "delta-spark"
+PLAIN_SPARK = "spark"
 DELTA_SPARK_PACKAGES = {
     "3.5": "io.delta:delta-spark_2.12:3.3.3",
     **{line: f"io.delta:delta-spark_{line}_2.13:4.4.1" for line in ["4.0", "4.1", "4.2"]},
@@ -135,6 +136,8 @@ def start_session(engine=OCHRE, conf=None):
         if not JAR.is_file():
             raise FileNotFoundError(f"{JAR} is missing: run ./build.sh")
         engine_settings = {"spark.jars": str(JAR)}
+    elif engine == PLAIN_SPARK:
+        engine_settings = dict.fromkeys(DELTA_SETTINGS)
     else:
         engine_settings = {
             "spark.jars.packages": DELTA_SPARK_PACKAGE,

@@ -72,7 +72,8 @@
 //! | [`storage`] | local disk and cloud stores behind one trait |
 //! | [`skipping`] | predicates: which files may match, and which rows do |
 //! | [`data`] | reading and writing Parquet files and deletion vectors |
-//! | [`log`] | commits, checkpoints and checksum files |
+//! | [`log`] | commits, checkpoints and checksum files, and who decides on a commit |
+//! | [`unity`] | the client of Unity Catalog |
 //! | [`snapshot`] | a table at a version: its files, rows, changes and history |
 //! | [`transaction`] | what a change read and stages, the rules of conflict, and the commit |
 //! | [`jobs`] | work that an engine can spread over tasks |
@@ -89,6 +90,7 @@ pub mod client;
 pub mod data;
 pub mod environment;
 pub mod error;
+mod iceberg;
 pub mod jobs;
 pub mod log;
 pub mod operations;
@@ -97,6 +99,7 @@ pub mod skipping;
 pub mod snapshot;
 pub mod storage;
 pub mod transaction;
+pub mod unity;
 
 pub use client::Client;
 pub use error::{Error, ErrorClass, ErrorKind, Result};

@@ -113,6 +113,13 @@ pub fn to_portable(positions: &RoaringTreemap) -> Vec<u8> {
     bytes
 }
 
+/// As a file holds them: a size, the bitmap and a checksum.
+pub(crate) fn to_entry(positions: &RoaringTreemap) -> Result<Vec<u8>> {
+    let bitmap = [&PORTABLE_MAGIC.to_le_bytes()[..], &to_portable(positions)].concat();
+    let size = i32::try_from(bitmap.len()).map_err(|_| Error::limit("A deletion vector is larger than 2 GiB."))?;
+    Ok([&size.to_be_bytes()[..], &bitmap, &crc32fast::hash(&bitmap).to_be_bytes()].concat())
+}
+
 /// Packs vectors into files of the table. They are durable after [`VectorWriter::finish`].
 pub(crate) struct VectorWriter<'a> {
     storage: &'a dyn Storage,
@@ -126,8 +133,7 @@ impl<'a> VectorWriter<'a> {
     }
 
     pub fn write(&mut self, positions: &RoaringTreemap, new_id: impl Fn() -> Uuid) -> Result<DeletionVector> {
-        let bitmap = [&PORTABLE_MAGIC.to_le_bytes()[..], &to_portable(positions)].concat();
-        let size = i32::try_from(bitmap.len()).map_err(|_| Error::limit("A deletion vector is larger than 2 GiB."))?;
+        let entry = to_entry(positions)?;
         let (id, mut upload, offset) = match self.open.take() {
             Some(open) => open,
             None => {
@@ -137,7 +143,6 @@ impl<'a> VectorWriter<'a> {
                 (id, upload, 1)
             }
         };
-        let entry = [&size.to_be_bytes()[..], &bitmap, &crc32fast::hash(&bitmap).to_be_bytes()].concat();
         upload.write(&entry)?;
         self.open = Some((id, upload, offset + entry.len()));
         if offset + entry.len() >= PACKED_FILE_BYTES {
@@ -147,7 +152,7 @@ impl<'a> VectorWriter<'a> {
             storage_type: "u".into(),
             path_or_inline_dv: z85::encode(id.as_bytes()),
             offset: Some(offset as i32),
-            size_in_bytes: size,
+            size_in_bytes: (entry.len() - 8) as i32,
             cardinality: positions.len() as i64,
         })
     }

@@ -80,8 +80,8 @@ pub struct EngineNeeds {
 impl EngineNeeds {
     pub(crate) fn of(read: &Definition, written: &Definition, options: &FileOptions) -> Self {
         let stored = stored_schema(written, written.physical_schema());
-        let writes =
-            stored.is_ok_and(|stored| options.writing.obstacle(options.codec(written).ok(), &stored).is_some());
+        let writes = stored
+            .is_ok_and(|stored| options.write_obstacle(written, &stored).is_ok_and(|obstacle| obstacle.is_some()));
         Self { reads: FileColumns::of(read), writes }
     }
 }

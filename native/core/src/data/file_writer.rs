@@ -14,7 +14,7 @@ use super::parquet_writer::ParquetWriter;
 use crate::Result;
 use crate::protocol::Column;
 use crate::protocol::Location;
-use crate::protocol::actions::{Add, PartitionValues};
+use crate::protocol::actions::{Add, ICEBERG_COMPAT_TAG, PartitionValues, Tags};
 
 use super::engine_files::EngineWriter;
 use crate::protocol::encode_path;
@@ -297,6 +297,13 @@ impl OpenFile {
         };
         // The hybrid calendar lacks ten days, so the engine may have stored other values than were measured.
         let is_tagged = !layout.target.options.writing.moves_old_times && stats.columns.iter().any(is_doubted);
+        let compat = layout.target.definition.properties().iceberg_compat();
+        let tags = [
+            (EXACT_BOUNDS_TAG, is_tagged.then(|| "true".into())),
+            (ICEBERG_COMPAT_TAG, compat.map(|it| it.to_string())),
+        ];
+        let tags: Tags =
+            tags.into_iter().filter(|(_, value)| value.is_some()).map(|(name, value)| (name.into(), value)).collect();
         let add = Add {
             path: encode_path(&self.name),
             partition_values: partition.clone(),
@@ -304,7 +311,7 @@ impl OpenFile {
             modification_time: closed.modified.unwrap_or_else(|| layout.target.environment.host.now_millis()),
             data_change: true,
             stats: Some(stats.to_json()),
-            tags: is_tagged.then(|| [(EXACT_BOUNDS_TAG.into(), Some("true".into()))].into()),
+            tags: Some(tags).filter(|tags| !tags.is_empty()),
             ..Add::default()
         };
         Ok(WrittenFile { add, rows: self.rows })

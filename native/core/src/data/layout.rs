@@ -17,7 +17,7 @@ use crate::environment::Environment;
 use crate::protocol::actions::PartitionValues;
 use crate::protocol::arrow::to_arrow_schema;
 use crate::protocol::bloom_filter::BloomFilter;
-use crate::protocol::column_mapping::Mode;
+use crate::protocol::column_mapping::{Mode, PARQUET_FIELD_ID};
 use crate::protocol::features::Feature;
 use crate::protocol::schema::{DataType, Field, StructType};
 use crate::protocol::{Column, Definition, Location, partition, properties as property};
@@ -32,6 +32,9 @@ pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
 pub const DEFAULT_TASK_BYTES: usize = 256 << 20;
 /// A task gets this much whatever it was granted.
 pub(super) const MIN_TASK_BYTES: usize = 4 << 20;
+
+/// The field ids under which Iceberg looks for a row's id and for the version that last changed it.
+const ICEBERG_LINEAGE_IDS: [i32; 2] = [2_147_483_540, 2_147_483_539];
 
 /// What a row of the change feed stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,9 +142,11 @@ impl Layout {
             FileKind::NewRows => {}
             FileKind::Changes => rows.fields.push(Field::new(CHANGE_TYPE_COLUMN, DataType::String)),
             FileKind::MovedRows => {
-                rows.fields.extend(
-                    table.row_tracking_columns().into_iter().flatten().map(|name| Field::new(name, DataType::Long)),
-                );
+                for (name, id) in table.row_tracking_columns().into_iter().flatten().zip(ICEBERG_LINEAGE_IDS) {
+                    let id =
+                        (table.properties().iceberg_compat() == Some(3)).then(|| (PARQUET_FIELD_ID.into(), id.into()));
+                    rows.fields.push(Field { metadata: id.into_iter().collect(), ..Field::new(name, DataType::Long) });
+                }
             }
         }
         let stored = stored_schema(table, rows.clone())?;
@@ -155,7 +160,7 @@ impl Layout {
         let version_2_pages = table.properties().text(&property::PARQUET_FORMAT_VERSION).starts_with('2');
         let bloom_filters = if kind == FileKind::Changes { Vec::new() } else { BloomFilter::all_of(table) };
         let format = FileFormat { codec: target.options.codec(table)?, version_2_pages, bloom_filters };
-        let write_obstacle = target.options.writing.obstacle(Some(format.codec), &stored).map(String::from);
+        let write_obstacle = target.options.write_obstacle(table, &stored)?.map(String::from);
         let mut read = FileColumns::of(table);
         read.schema.fields.extend(rows.fields.last().filter(|_| kind == FileKind::Changes).cloned());
         Ok(Arc::new(Self {
@@ -228,6 +233,7 @@ impl Layout {
 pub(super) fn stored_schema(table: &Definition, mut rows: StructType) -> Result<StructType> {
     if !table.properties().flag(&property::WRITE_PARTITION_COLUMNS)
         && !table.supports(Feature::MaterializePartitionColumns)
+        && table.properties().iceberg_compat().is_none()
     {
         rows.fields.retain(|field| table.partition_columns.iter().all(|column| column.physical_name() != field.name));
     }

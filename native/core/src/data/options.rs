@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
 use super::parquet_writer::Tuning;
-use crate::Result;
 use crate::protocol::schema::{DataType, StructType};
 use crate::protocol::{Definition, Options, properties as property};
+use crate::{Error, ErrorClass, Result};
 
 /// Parquet's settings that concern only reading, or the memory and summary files of its Java writer.
 const WITHOUT_BEARING: [&str; 10] = [
@@ -51,6 +51,22 @@ impl FileOptions {
             (None, Some(name)) => Codec::parse(name),
             (None, None) => Ok(self.session_codec),
         }
+    }
+
+    /// Why the engine has to write this table's files, if it does. Its writer cannot keep Iceberg's rules for ids,
+    /// timestamps, calendars and layouts, so there those rules win over the session's settings.
+    pub(crate) fn write_obstacle(&self, table: &Definition, stored: &StructType) -> Result<Option<&str>> {
+        let codec = self.codec(table)?;
+        if table.properties().iceberg_compat().is_none() {
+            return Ok(self.writing.obstacle(codec, stored));
+        }
+        self.writing.unknown_setting.as_deref().or((codec == Codec::Lz4).then_some("the codec lz4")).map_or(
+            Ok(None),
+            |setting| {
+                let message = format!("Ochre cannot write a table that has icebergCompat with {setting}.");
+                Err(Error::unsupported(ErrorClass::OCHRE_UNSUPPORTED_SETTING, message))
+            },
+        )
     }
 
     /// Takes on Parquet's own settings. One that the core's writer lacks leaves the files to the engine's.
@@ -120,12 +136,12 @@ pub struct Writing {
 
 impl Writing {
     /// Why the core's writer cannot make the file that was asked for, if it cannot.
-    pub(crate) fn obstacle(&self, codec: Option<Codec>, schema: &StructType) -> Option<&str> {
+    fn obstacle(&self, codec: Codec, schema: &StructType) -> Option<&str> {
         use DataType::*;
         let holds = |test: fn(&DataType) -> bool| schema.contains(&|data_type| test(data_type.stored()));
         if self.by_engine {
             Some("the core's writer is switched off")
-        } else if codec == Some(Codec::Lz4) {
+        } else if codec == Codec::Lz4 {
             // Hadoop cuts a page into blocks, and cannot read a longer one.
             Some("the codec lz4")
         } else if self.moves_old_times && holds(|inner| matches!(inner, Date | Timestamp)) {

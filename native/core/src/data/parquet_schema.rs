@@ -6,8 +6,8 @@ use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::{Type, TypePtr};
 
-use crate::protocol::column_mapping::PARQUET_FIELD_ID;
-use crate::protocol::schema::{DataType, StructType};
+use crate::protocol::column_mapping::{PARQUET_FIELD_ID, nested_id};
+use crate::protocol::schema::{DataType, Field, StructType};
 
 pub(super) fn parquet_schema(schema: &StructType) -> Result<TypePtr> {
     Ok(Arc::new(Type::group_type_builder("spark_schema").with_fields(fields(schema)?).build()?))
@@ -16,12 +16,24 @@ pub(super) fn parquet_schema(schema: &StructType) -> Result<TypePtr> {
 fn fields(schema: &StructType) -> Result<Vec<TypePtr>> {
     let nodes = schema.fields.iter().map(|field| {
         let id = field.metadata.get(PARQUET_FIELD_ID).and_then(|id| i32::try_from(id.as_i64()?).ok());
-        node(&field.name, &field.data_type, Repetition::OPTIONAL, id)
+        node(field, &[&field.name], &field.data_type, Repetition::OPTIONAL, id)
     });
     nodes.collect()
 }
 
-fn node(name: &str, data_type: &DataType, repetition: Repetition, id: Option<i32>) -> Result<TypePtr> {
+/// `path` leads from the name of `field` through its arrays and maps.
+fn node(
+    field: &Field,
+    path: &[&str],
+    data_type: &DataType,
+    repetition: Repetition,
+    id: Option<i32>,
+) -> Result<TypePtr> {
+    let name = path.last().copied().unwrap_or_default();
+    let inner = |part, data_type, repetition| {
+        let path = [path, &[part]].concat();
+        node(field, &path, data_type, repetition, nested_id(field, &path.join(".")).and_then(|id| id.try_into().ok()))
+    };
     let group = |logical, children| {
         let builder = Type::group_type_builder(name).with_repetition(repetition).with_id(id);
         builder.with_logical_type(logical).with_fields(children).build()
@@ -59,22 +71,21 @@ fn node(name: &str, data_type: &DataType, repetition: Repetition, id: Option<i32
             let decimal = leaf(physical, Some(LogicalType::decimal(scale, precision)));
             decimal.with_length(length).with_precision(precision).with_scale(scale).build()
         }
-        DataType::Struct(inner) => group(None, fields(inner)?),
+        DataType::Struct(parts) => group(None, fields(parts)?),
         DataType::Variant => {
             let parts =
-                ["value", "metadata"].into_iter().map(|part| node(part, &DataType::Binary, Repetition::REQUIRED, None));
+                ["value", "metadata"].into_iter().map(|part| inner(part, &DataType::Binary, Repetition::REQUIRED));
             group(None, parts.collect::<Result<_>>()?)
         }
         DataType::Array { element, .. } => group(
             Some(LogicalType::List),
-            vec![repeated("list", vec![node("element", element, Repetition::OPTIONAL, None)?])?],
+            vec![repeated("list", vec![inner("element", element, Repetition::OPTIONAL)?])?],
         ),
         DataType::Map { key, value, .. } => {
-            let entry =
-                vec![node("key", key, Repetition::REQUIRED, None)?, node("value", value, Repetition::OPTIONAL, None)?];
+            let entry = vec![inner("key", key, Repetition::REQUIRED)?, inner("value", value, Repetition::OPTIONAL)?];
             group(Some(LogicalType::Map), vec![repeated("key_value", entry)?])
         }
-        DataType::UserDefined { stored, .. } => return node(name, stored, repetition, id),
+        DataType::UserDefined { stored, .. } => return node(field, path, stored, repetition, id),
         DataType::Void | DataType::Unknown(_) => Err(ParquetError::General(format!("{name} has the type {data_type}"))),
     };
     built.map(Arc::new)

@@ -38,6 +38,9 @@ catalogue! {
     DELTA_CANNOT_MODIFY_APPEND_ONLY "42809" UnsupportedOperation [table_name, config = Fixed("delta.appendOnly")]
         "The statement would update, delete or overwrite rows of an append-only table."
         "Append instead, or set the table property `delta.appendOnly` to `false`.";
+    DELTA_CANNOT_MODIFY_CATALOG_MANAGED_DEPENDENCIES "42616" IllegalArgument []
+        "The statement changes a property that the table's catalog requires."
+        "Leave out the property that the message names.";
     DELTA_CANNOT_MODIFY_TABLE_PROPERTY "42939" UnsupportedOperation [prop]
         "The statement sets `delta.columnMapping.maxColumnId`, which Ochre maintains itself."
         "Leave that property out.";
@@ -304,6 +307,51 @@ catalogue! {
     DELTA_GENERATED_COLUMNS_EXPR_TYPE_MISMATCH "42K09" Analysis [columnName, expressionType, columnType]
         "A generated column's expression has another type than the column declares."
         "Wrap the expression in `CAST`, or declare the expression's type.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__CHANGE_VERSION_NEED_REWRITE
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.CHANGE_VERSION_NEED_REWRITE"
+        "KD00E" UnsupportedOperation [version]
+        "Some files of the table may lack the ids that Iceberg needs inside arrays and maps."
+        "Run `REORG TABLE … APPLY (UPGRADE UNIFORM (…))`, which rewrites them.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__COMPAT_VERSION_NOT_SUPPORTED
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.COMPAT_VERSION_NOT_SUPPORTED"
+        "KD00E" UnsupportedOperation [version, maxVersion]
+        "`UPGRADE UNIFORM` names a version that does not exist."
+        "Use version 1, 2 or 3.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__DELETION_VECTORS_NOT_PURGED
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.DELETION_VECTORS_NOT_PURGED"
+        "KD00E" UnsupportedOperation [version]
+        "A file has a deletion vector, which `icebergCompatV1` and `V2` forbid."
+        "Run `REORG TABLE … APPLY (UPGRADE UNIFORM (…))`, or use version 3.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__DELETION_VECTORS_SHOULD_BE_DISABLED
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.DELETION_VECTORS_SHOULD_BE_DISABLED"
+        "KD00E" UnsupportedOperation [version]
+        "The table would have deletion vectors together with `icebergCompatV1` or `V2`."
+        "Turn deletion vectors off, or use version 3.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__REPLACE_TABLE_CHANGE_PARTITION_NAMES
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.REPLACE_TABLE_CHANGE_PARTITION_NAMES"
+        "KD00E" UnsupportedOperation [version, prevPartitionSpec, newPartitionSpec]
+        "The statement replaces a table that has `icebergCompat` by one with other partition columns."
+        "Keep the partition columns, or create a new table.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__UNSUPPORTED_DATA_TYPE
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.UNSUPPORTED_DATA_TYPE"
+        "KD00E" UnsupportedOperation [version, dataType, schema]
+        "A column has a type or a default that this version of `icebergCompat` does not allow."
+        "Change the column, or use a later version.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__UNSUPPORTED_TYPE_WIDENING
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.UNSUPPORTED_TYPE_WIDENING"
+        "KD00E" UnsupportedOperation [version, prevType, newType, fieldPath]
+        "A column is widened in a way that Iceberg lacks."
+        "Add a new column of the wider type, and copy the values to it.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__VERSION_MUTUAL_EXCLUSIVE
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.VERSION_MUTUAL_EXCLUSIVE"
+        "KD00E" UnsupportedOperation [version]
+        "Two versions of `icebergCompat` would be on at once."
+        "Run `REORG TABLE … APPLY (UPGRADE UNIFORM (…))` to change the version.";
+    DELTA_ICEBERG_COMPAT_VIOLATION__WRONG_REQUIRED_TABLE_PROPERTY
+        as "DELTA_ICEBERG_COMPAT_VIOLATION.WRONG_REQUIRED_TABLE_PROPERTY"
+        "KD00E" UnsupportedOperation [version, key, requiredValue, actualValue]
+        "A property lacks the value that `icebergCompat` needs."
+        "Give it the value in the message. Run `REORG TABLE … APPLY (UPGRADE UNIFORM (…))` to upgrade a table.";
     DELTA_IDENTITY_COLUMNS_ALTER_COLUMN_NOT_SUPPORTED "429BQ" Analysis []
         "`ALTER COLUMN` would change the type or the default of an identity column."
         "Leave the column as it is, or copy the rows to a new table.";
@@ -495,6 +543,9 @@ catalogue! {
     DELTA_PARTITION_COLUMN_NOT_FOUND "42703" Analysis [columnName, schemaMap]
         "A partition column is not in the table's schema."
         "Correct the name in `PARTITIONED BY` or `partitionBy`, or add the column to the data.";
+    DELTA_PATH_BASED_ACCESS_TO_CATALOG_MANAGED_TABLE_BLOCKED "KD00G" IllegalState [path]
+        "A catalog manages the table, and its path may not have its latest commits."
+        "Use the table by its name in that catalog.";
     DELTA_PATH_EXISTS "42K04" Analysis [path]
         "A Delta table is already at the path, and the save mode is the default, `errorifexists`."
         "Use the mode `append`, `overwrite` or `ignore`, or write to another path.";
@@ -635,6 +686,12 @@ catalogue! {
     DELTA_UNEXPECTED_PARTITION_SCHEMA_FROM_USER "KD009" Analysis [catalogPartitionSchema, userPartitionSchema]
         "The `PARTITIONED BY` of `CONVERT TO DELTA` differs from the table's partitioning in the catalog."
         "Leave out `PARTITIONED BY`, so that the catalog's is used.";
+    DELTA_UNIVERSAL_FORMAT_CONVERSION_FAILED "KD00E" Runtime [version, format, message]
+        "The Iceberg metadata that a catalog needs with each commit could not be made."
+        "Mend the cause that the message gives, and run the statement again. Nothing was committed.";
+    DELTA_UNIVERSAL_FORMAT_VIOLATION "KD00E" UnsupportedOperation [format, violation = Message]
+        "Iceberg metadata was asked of a table that it cannot describe."
+        "Run `REORG TABLE … APPLY (UPGRADE UNIFORM (ICEBERG_COMPAT_VERSION = 2))`.";
     DELTA_UNKNOWN_CONFIGURATION "F0000" Analysis [
         config, disableCheckConfig = Fixed("spark.databricks.delta.allowArbitraryProperties.enabled"),
     ]
@@ -649,6 +706,12 @@ catalogue! {
     DELTA_UNSUPPORTED_ALTER_TABLE_REPLACE_COL_OP "0AKDC" Analysis [details = Message, oldSchema, newSchema]
         "`REPLACE COLUMNS` would drop a column or change a type in a way that the table does not allow."
         "Follow the message's reason. Dropping needs `delta.columnMapping.mode`, and widening needs `delta.enableTypeWidening`.";
+    DELTA_UNSUPPORTED_CATALOG_MANAGED_TABLE_CREATION "0AKDC" UnsupportedOperation []
+        "The feature `catalogManaged` was asked of a table that no catalog manages."
+        "Create a table in Unity Catalog with no `LOCATION`, and copy the rows to it.";
+    DELTA_UNSUPPORTED_CATALOG_MANAGED_TABLE_OPERATION "0AKDC" UnsupportedOperation [operation]
+        "The table's catalog does not allow this upkeep, such as `OPTIMIZE` or `VACUUM`."
+        "Leave the upkeep to the catalog, or have its administrator allow it.";
     DELTA_UNSUPPORTED_CLONE_REPLACE_SAME_TABLE "0AKDC" IllegalArgument [tableName]
         "The source and the target of `CLONE` are at the same location."
         "Use `RESTORE` to go back to an old version, or `CONVERT TO DELTA` to convert Parquet in place.";
@@ -684,12 +747,12 @@ catalogue! {
     DELTA_UNSUPPORTED_FEATURES_FOR_READ "56038" UnsupportedTableFeature [
         tableNameOrPath, deltaVersion = Fixed("4.4.1"), unsupported,
     ]
-        "The table has a feature that Ochre cannot read, such as `catalogManaged`."
+        "The table has a feature that Ochre cannot read, such as `geospatial`."
         "Read it with an engine that supports the feature, or drop the feature with that engine.";
     DELTA_UNSUPPORTED_FEATURES_FOR_WRITE "56038" UnsupportedTableFeature [
         tableNameOrPath, deltaVersion = Fixed("4.4.1"), unsupported,
     ]
-        "The table has a feature that Ochre cannot write, such as UniForm."
+        "The table has a feature that Ochre cannot write, or asks for Hudi metadata."
         "Write it with an engine that supports the feature, or copy the rows to a table without it.";
     DELTA_UNSUPPORTED_FEATURES_IN_CONFIG "56038" TableFeature [configs]
         "A `delta.feature.NAME` property names a feature that Ochre does not know or cannot write."
@@ -782,6 +845,9 @@ catalogue! {
     INCORRECT_NUMBER_OF_ARGUMENTS "42605" Analysis [failure, functionName, minArgs, maxArgs]
         "`table_changes` or `table_changes_by_path` has fewer than two arguments, or more than three."
         "Pass the table, the start and, if you need one, the end.";
+    OCHRE_CATALOG_FAILURE "58030" ByKind []
+        "Unity Catalog could not be reached, or refused a request."
+        "Check the catalog's `uri`, its token and your privileges. The message has the server's answer.";
     OCHRE_COMMIT_OUTCOME_UNKNOWN "40003" ByKind []
         "The store gave no clear answer to a commit, so the statement may or may not have been committed."
         "Look for the message's `txnId` in the commit file that it names. Run the statement again only if it is not there.";
@@ -861,7 +927,7 @@ catalogue! {
         "The store cannot create a file atomically, or `spark.delta.logStore.*` names a class that is not on the class path. Nothing was committed."
         "Use a store with conditional puts, or add the log store's jars. If a file system's rename is atomic and never overwrites, list it in `spark.ochre.storage.atomicRenameSchemes`.";
     OCHRE_UNSUPPORTED "0A000" ByKind []
-        "The operation needs something that Ochre lacks, such as UniForm, or that it can only do inside Spark."
+        "The operation needs something that Ochre lacks, or that it can only do inside Spark."
         "If the message says that only Spark can do it, run it there. Otherwise avoid what the message names.";
     OCHRE_UNSUPPORTED_SETTING "0A000" ByKind []
         "A `spark.databricks.delta.*` setting asks for behaviour that Ochre does not have."

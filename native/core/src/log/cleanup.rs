@@ -50,6 +50,9 @@ impl Log {
         files: &[FileInfo],
         oldest_needed: i64,
     ) -> Result<Option<CleanedLog>> {
+        // A catalog goes on naming a commit until it hears that this is published.
+        let ledger = self.catalog().map(|committer| committer.ledger()).transpose()?;
+        let oldest_needed = ledger.iter().flat_map(|it| &it.staged).map(|it| it.version).fold(oldest_needed, i64::min);
         let listing = Listing::new(files.to_vec());
         let oldest = files.iter().find_map(|file| names::parse(&file.name)).map(|(version, _)| version);
         let frees_files =
@@ -74,7 +77,11 @@ impl Log {
         // Commits go first and oldest first, so that an interruption leaves no gap.
         doomed.sort_by_key(|((_, kind), _)| *kind != Kind::Commit);
         let mut sizes: Vec<u64> = doomed.iter().map(|(_, file)| file.size).collect();
-        let doomed: Vec<Location> = doomed.into_iter().map(|(_, file)| self.file(&file.name)).collect();
+        let mut doomed: Vec<Location> = doomed.into_iter().map(|(_, file)| self.file(&file.name)).collect();
+        for (file, size) in self.staged_before(kept.version)? {
+            doomed.push(file);
+            sizes.push(size);
+        }
         // The very first goes alone, after which the log no longer claims to begin there.
         let (first, others) = doomed.split_at(doomed.len().min(1));
         for files in [first].into_iter().chain(others.chunks(FILES_PER_DELETE)) {

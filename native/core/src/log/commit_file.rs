@@ -79,13 +79,13 @@ impl Log {
 
     pub(crate) fn read_commit_as_it_is(&self, version: i64) -> Result<(Vec<Action>, Fingerprint)> {
         self.environment.check_interrupt()?;
-        let file = self.file(&names::commit(version));
+        let file = self.committer.commit_file(self, version)?;
         parse_commit(&file, &self.storage.read(&file)?)
     }
 
     /// The same for a commit that a listing has shown. That takes no request if it is the one that we sent.
     pub(crate) fn read_listed_commit(&self, version: i64, listed: &FileInfo) -> Result<(Vec<Action>, Fingerprint)> {
-        match self.environment.cache.get::<OwnCommit>(&self.own_commit_key()) {
+        match self.environment.cache.get::<OwnCommit>(&self.cache_key("own commit")) {
             Some(own)
                 if (&own.name, &own.tag, own.content.len() as u64) == (&listed.name, &listed.tag, listed.size) =>
             {
@@ -95,33 +95,12 @@ impl Log {
         }
     }
 
-    /// Creates a commit unless its version is taken, and returns whether it did.
-    pub(crate) fn create_commit(&self, version: i64, content: Bytes) -> Result<bool> {
-        let name = names::commit(version);
-        if let Some(log_store) = &self.log_store {
-            return log_store.commit(&self.file(&name), content);
+    /// If a listing shows this `tag` for the version, its file has this content.
+    pub(super) fn keep_own_commit(&self, version: i64, tag: String, content: &Bytes) {
+        if !tag.is_empty() && content.len() <= MAX_KEPT_BYTES {
+            let own = OwnCommit { name: names::commit(version), tag, content: content.clone() };
+            self.environment.cache.insert(self.cache_key("own commit"), Arc::new(own), content.len());
         }
-        let Some(created) = self.storage.create_if_absent(&self.file(&name), content.clone())? else {
-            return Ok(false);
-        };
-        if let Some(tag) = created.tag.filter(|tag| !tag.is_empty() && content.len() <= MAX_KEPT_BYTES) {
-            let bytes = content.len();
-            self.environment.cache.insert(self.own_commit_key(), Arc::new(OwnCommit { name, tag, content }), bytes);
-        }
-        Ok(true)
-    }
-
-    /// The `commitInfo` of a version that [`Log::create_commit`] may have found taken.
-    pub(crate) fn read_winner(&self, version: i64) -> Result<CommitInfo> {
-        if self.log_store.is_some() {
-            // The winner may have died before its file was in place.
-            self.list(&names::prefix(version))?;
-        }
-        self.read_commit_info(version)
-    }
-
-    fn own_commit_key(&self) -> (u64, String) {
-        (0, format!("own commit of {}", self.directory))
     }
 
     /// Deleting a short commit's checksum file is how a user accepts it.
@@ -138,7 +117,7 @@ impl Log {
 
     /// A commit's `commitInfo`, parsing no further than its line. Empty if it has none.
     pub fn read_commit_info(&self, version: i64) -> Result<CommitInfo> {
-        let file = self.file(&names::commit(version));
+        let file = self.committer.commit_file(self, version)?;
         for line in lines(&surrogates::mend(&self.storage.read(&file)?)) {
             let mut actions = Vec::new();
             line.map_err(|cause| Error::corrupt(&file, cause))?.append_to(&mut actions, true);

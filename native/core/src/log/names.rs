@@ -6,6 +6,8 @@ pub const LOG_DIRECTORY: &str = "_delta_log";
 pub const LAST_CHECKPOINT: &str = "_last_checkpoint";
 /// The directory, within the log's, of the files that V2 checkpoints refer to.
 pub const SIDECAR_DIRECTORY: &str = "_sidecars";
+/// The directory, within the log's, of the commits that are proposed to a catalog.
+pub const STAGED_DIRECTORY: &str = "_staged_commits";
 /// The directory, within the log's, in which statements that have lost a race wait for their turn.
 pub const QUEUE_DIRECTORY: &str = "_ochre_queue";
 

@@ -12,7 +12,8 @@ const MAX_NAMES: i64 = 256;
 impl Log {
     /// The commits from `oldest` on, for a caller that has the table at `known`. It may lack checkpoints and older checksum files.
     pub(crate) fn list_tail(&self, oldest: i64, known: i64) -> Result<Listing> {
-        let is_sooner = self.log_store.is_none() && self.storage.finds_sooner_by_name(&self.directory);
+        let is_plain = self.log_store.is_none() && self.catalog().is_none();
+        let is_sooner = is_plain && self.storage.finds_sooner_by_name(&self.directory);
         let found = if is_sooner { self.find_by_name(oldest, known)? } else { None };
         found.map_or_else(|| self.list_from(oldest), Ok)
     }

@@ -17,6 +17,9 @@ pub type Tags = BTreeMap<String, Option<String>>;
 /// Keys and values, in the order in which they were set.
 pub type Properties = IndexMap<String, String>;
 
+/// The tag that says which version of `icebergCompat` a file was written under.
+pub(crate) const ICEBERG_COMPAT_TAG: &str = "ICEBERG_COMPAT_VERSION";
+
 /// One line of a commit, or one row of a checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -217,6 +220,7 @@ impl Add {
             deletion_vector: self.deletion_vector.clone(),
             base_row_id: self.base_row_id,
             default_row_commit_version: self.default_row_commit_version,
+            modification_time: Some(self.modification_time),
         }
     }
 }
@@ -254,6 +258,9 @@ pub struct Remove {
     /// As in the file's [`Add`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_row_commit_version: Option<i64>,
+    /// That of its `add`, where this process made the action. The log does not hold it.
+    #[serde(skip)]
+    pub modification_time: Option<i64>,
 }
 
 impl Remove {

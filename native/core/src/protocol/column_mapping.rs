@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::json;
+use serde_json::{Map, Value as Json, json};
 use uuid::Uuid;
 
 use super::schema::{DataType, Field, StructType, quote_path};
@@ -10,6 +10,8 @@ use crate::{Error, ErrorClass, Result};
 
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 const ID: &str = "delta.columnMapping.id";
+/// The ids of the elements, keys and values inside a field, by paths that begin with its physical name.
+const NESTED_IDS: &str = "delta.columnMapping.nested.ids";
 /// The field metadata by which Spark's Parquet reader, and our writer, know a field's id.
 pub(crate) const PARQUET_FIELD_ID: &str = "parquet.field.id";
 
@@ -47,13 +49,19 @@ pub(crate) fn field_id(field: &Field) -> Option<i64> {
     field.metadata.get(ID)?.as_i64()
 }
 
+/// `path` is such as `col-7.value.element`.
+pub(crate) fn nested_id(field: &Field, path: &str) -> Option<i64> {
+    field.metadata.get(NESTED_IDS)?.get(path)?.as_i64()
+}
+
 /// The schema as data files have it: the same shape under physical names, with no metadata but ids.
 pub(crate) fn physical_schema(schema: &StructType, mode: Mode) -> StructType {
     let mut physical = schema.clone();
     physical.visit_mut(&mut |field| {
         field.name = mode.physical_name(field).into();
         let id = field_id(field).filter(|_| mode != Mode::None);
-        field.metadata = id.map(|id| (PARQUET_FIELD_ID.to_string(), json!(id))).into_iter().collect();
+        field.metadata.retain(|key, _| key == NESTED_IDS && id.is_some());
+        field.metadata.extend(id.map(|id| (PARQUET_FIELD_ID.to_string(), json!(id))));
     });
     physical.make_nullable();
     physical
@@ -67,7 +75,10 @@ pub(crate) fn strip(schema: &mut StructType) {
 /// Gives an id and a physical name to each field that lacks them, and returns the highest id.
 /// With `keep_names` the physical name is the present one, under which existing files hold it.
 pub(crate) fn assign(schema: &mut StructType, mut highest: i64, keep_names: bool, new_id: impl Fn() -> Uuid) -> i64 {
-    schema.visit(&mut |_, field| highest = highest.max(field_id(field).unwrap_or(0)));
+    schema.visit(&mut |_, field| {
+        let nested = field.metadata.get(NESTED_IDS).and_then(Json::as_object).into_iter().flat_map(|ids| ids.values());
+        highest = nested.filter_map(Json::as_i64).chain(field_id(field)).fold(highest, i64::max);
+    });
     schema.visit_mut(&mut |field| {
         if field_id(field).is_none() {
             highest += 1;
@@ -77,6 +88,27 @@ pub(crate) fn assign(schema: &mut StructType, mut highest: i64, keep_names: bool
             let name = if keep_names { field.name.clone() } else { format!("col-{}", new_id()) };
             field.metadata.insert(PHYSICAL_NAME.into(), json!(name));
         }
+    });
+    highest
+}
+
+/// Gives an id to each element, key and value that lacks one, and returns the highest id.
+pub(crate) fn assign_nested(schema: &mut StructType, mut highest: i64) -> i64 {
+    fn paths_in(data_type: &DataType, path: &str) -> Vec<String> {
+        let inner = data_type.elements().into_iter().map(|(name, element)| (format!("{path}.{name}"), element));
+        inner.flat_map(|(path, element)| [vec![path.clone()], paths_in(element, &path)].concat()).collect()
+    }
+    schema.visit_mut(&mut |field| {
+        let with_id = |path: String| {
+            let id = nested_id(field, &path).unwrap_or_else(|| {
+                highest += 1;
+                highest
+            });
+            (path, json!(id))
+        };
+        let ids: Map<String, Json> =
+            paths_in(&field.data_type, Mode::Name.physical_name(field)).into_iter().map(with_id).collect();
+        field.metadata.extend((!ids.is_empty()).then(|| (NESTED_IDS.into(), ids.into())));
     });
     highest
 }
@@ -92,7 +124,7 @@ pub(crate) fn inherit(schema: &mut StructType, old: &StructType) {
     for field in &mut schema.fields {
         let same_shape = |old: &&Field| old.data_type.to_string() == field.data_type.to_string();
         let Some(namesake) = old.field(&field.name).filter(same_shape) else { continue };
-        for key in [ID, PHYSICAL_NAME] {
+        for key in [ID, PHYSICAL_NAME, NESTED_IDS] {
             field.metadata.extend(namesake.metadata.get(key).map(|value| (key.into(), value.clone())));
         }
         inherit_type(&mut field.data_type, &namesake.data_type);

@@ -136,16 +136,16 @@ impl Definition {
     pub fn check_writable(&self) -> Result<()> {
         self.protocol.check_writable()?;
         self.check_types_are_readable()?;
-        let properties = self.properties();
-        let iceberg = [&property::ENABLE_ICEBERG_V1, &property::ENABLE_ICEBERG_V2, &property::ENABLE_ICEBERG_V3];
-        let converted = Some(&property::UNIVERSAL_FORMATS).filter(|formats| !properties.text(formats).is_empty());
-        match iceberg.into_iter().find(|flag| properties.flag(flag)).or(converted) {
+        match self.properties().universal_formats().find(|format| *format != "iceberg") {
             None => Ok(()),
-            Some(property) => Err(Error::unsupported(
+            Some(format) => Err(Error::unsupported(
                 ErrorClass::DELTA_UNSUPPORTED_FEATURES_FOR_WRITE,
-                format!("Ochre cannot write a table with {} set: it does not keep UniForm metadata.", property.key),
+                format!(
+                    "Ochre cannot write a table whose {} has '{format}'. It keeps only 'iceberg'.",
+                    property::UNIVERSAL_FORMATS.key
+                ),
             )
-            .about(&[&self.metadata.id, &property.key])),
+            .about(&[&self.metadata.id, &property::UNIVERSAL_FORMATS.key])),
         }
     }
 

@@ -52,13 +52,21 @@ pub enum Feature {
     CheckpointProtection,
     /// Data files store the partition columns too.
     MaterializePartitionColumns,
+    /// A catalog decides which writer gets each version.
+    CatalogManaged,
+    /// The files and the schema are such that Iceberg metadata can describe them. It has no arrays or maps.
+    IcebergCompatV1,
+    /// The same with arrays and maps.
+    IcebergCompatV2,
+    /// The same for Iceberg's third format, with deletion vectors and row tracking.
+    IcebergCompatV3,
 }
 
 use Feature::*;
 
 /// Each feature's name and the lowest reader and writer versions that can hold it. Writer versions
 /// below 7 imply all the features up to them.
-const FEATURES: [(Feature, &str, i32, i32); 21] = [
+const FEATURES: [(Feature, &str, i32, i32); 25] = [
     (AppendOnly, "appendOnly", 1, 2),
     (Invariants, "invariants", 1, 2),
     (CheckConstraints, "checkConstraints", 1, 3),
@@ -80,6 +88,10 @@ const FEATURES: [(Feature, &str, i32, i32); 21] = [
     (VacuumProtocolCheck, "vacuumProtocolCheck", 3, 7),
     (CheckpointProtection, "checkpointProtection", 1, 7),
     (MaterializePartitionColumns, "materializePartitionColumns", 1, 7),
+    (CatalogManaged, "catalogManaged", 3, 7),
+    (IcebergCompatV1, "icebergCompatV1", 1, 7),
+    (IcebergCompatV2, "icebergCompatV2", 1, 7),
+    (IcebergCompatV3, "icebergCompatV3", 1, 7),
 ];
 
 const LISTING_READER: i32 = 3;
@@ -124,6 +136,8 @@ impl Feature {
         match self {
             RowTracking | Clustering => Some(DomainMetadata),
             VariantShredding => Some(VariantType),
+            CatalogManaged => Some(InCommitTimestamp),
+            IcebergCompatV1 | IcebergCompatV2 | IcebergCompatV3 => Some(ColumnMapping),
             _ => None,
         }
     }
@@ -151,6 +165,9 @@ pub(crate) fn needed_by(schema: &StructType, properties: TableProperties<'_>) ->
         (VariantShredding, properties.flag(&property::ENABLE_VARIANT_SHREDDING)),
         (InCommitTimestamp, properties.flag(&property::ENABLE_IN_COMMIT_TIMESTAMPS)),
         (MaterializePartitionColumns, properties.flag(&property::MATERIALIZE_PARTITION_COLUMNS)),
+        (IcebergCompatV1, properties.flag(&property::ENABLE_ICEBERG_V1)),
+        (IcebergCompatV2, properties.flag(&property::ENABLE_ICEBERG_V2)),
+        (IcebergCompatV3, properties.flag(&property::ENABLE_ICEBERG_V3)),
     ];
     uses.into_iter().filter_map(|(feature, used)| used.then_some(feature)).collect()
 }
@@ -269,8 +286,9 @@ mod tests {
 
     #[test]
     fn an_unknown_writer_feature_stops_writers_only_and_is_named() {
-        let protocol = Protocol { writer_features: Some(vec!["icebergCompatV2".into()]), ..Protocol::legacy(1, 7) };
+        let protocol =
+            Protocol { writer_features: Some(vec!["icebergWriterCompatV1".into()]), ..Protocol::legacy(1, 7) };
         assert!(protocol.check_readable().is_ok());
-        assert!(protocol.check_writable().unwrap_err().message.contains("icebergCompatV2"));
+        assert!(protocol.check_writable().unwrap_err().message.contains("icebergWriterCompatV1"));
     }
 }

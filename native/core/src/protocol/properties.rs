@@ -81,9 +81,12 @@ properties! {
     TARGET_FILE_SIZE = "targetFileSize", Kind::Size, "";
     TRANSACTION_RETENTION = "setTransactionRetentionDuration", Kind::Duration, "";
     UNIVERSAL_FORMATS = "universalFormat.enabledFormats", Kind::Text, "";
+    CONVERTS_WITH_COMMIT = "universalFormat.iceberg.atomicConversion.supported", Kind::Flag, "false";
     WRITE_PARTITION_COLUMNS = "writePartitionColumnsToParquet", Kind::Flag, "true";
 }
 
+/// The switches of versions 1, 2 and 3.
+pub(crate) const ICEBERG_COMPAT: [Property; 3] = [ENABLE_ICEBERG_V1, ENABLE_ICEBERG_V2, ENABLE_ICEBERG_V3];
 pub(crate) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
 pub(crate) const FEATURE_PREFIX: &str = "delta.feature.";
 
@@ -127,6 +130,20 @@ impl<'a> TableProperties<'a> {
     pub(crate) fn change_data_feed(self) -> bool {
         let current = self.get(&ENABLE_CHANGE_DATA_FEED).is_some();
         self.flag(if current { &ENABLE_CHANGE_DATA_FEED } else { &ENABLE_CHANGE_DATA_CAPTURE })
+    }
+
+    /// The version of `icebergCompat` that is switched on.
+    pub(crate) fn iceberg_compat(self) -> Option<u8> {
+        (1..).zip(&ICEBERG_COMPAT).filter(|(_, switch)| self.flag(switch)).map(|(version, _)| version).max()
+    }
+
+    /// The other formats whose metadata is to follow each commit.
+    pub(crate) fn universal_formats(self) -> impl Iterator<Item = &'a str> {
+        self.text(&UNIVERSAL_FORMATS).split(',').map(str::trim).filter(|format| !format.is_empty())
+    }
+
+    pub(crate) fn keeps_iceberg_metadata(self) -> bool {
+        self.universal_formats().any(|format| format == "iceberg")
     }
 
     /// The name and SQL text of each CHECK constraint.

@@ -1,6 +1,23 @@
 //! How a row's id and the version that last changed it follow from its file.
 
+use serde::Deserialize;
+
 use super::Definition;
+use super::actions::DomainMetadata;
+use crate::{Error, Result};
+
+pub(crate) const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
+
+/// By that domain, if the table has it. It is -1 before any row has an id.
+pub(crate) fn highest_row_id(domain: Option<&DomainMetadata>) -> Result<i64> {
+    #[derive(Deserialize)]
+    struct Mark {
+        #[serde(rename = "rowIdHighWaterMark")]
+        id: i64,
+    }
+    let mark = domain.map(|domain| serde_json::from_str::<Mark>(&domain.configuration)).transpose();
+    Ok(mark.map_err(|cause| Error::corrupt(ROW_TRACKING_DOMAIN, cause))?.map_or(-1, |mark| mark.id))
+}
 
 /// A 64-bit number for each row of a data file. Every reader works it out from the same formula.
 #[derive(Clone, Debug, PartialEq, Eq)]

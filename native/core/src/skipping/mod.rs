@@ -20,3 +20,4 @@ pub use predicate::{Comparison, Filter, MAX_PREDICATE_DEPTH, PartitionTest, Part
 pub(crate) use pruner::Pruner;
 pub(crate) use ranges::Key;
 pub(crate) use row_filter::RowFilter;
+pub(crate) use sql::is_literal;

@@ -58,6 +58,19 @@ fn invalid(message: String) -> Error {
     Error::invalid(ErrorClass::OCHRE_INVALID_PREDICATE, message)
 }
 
+/// Whether some SQL is one constant, such as `-1`, `'a'` or `DATE '2031-01-01'`.
+pub(crate) fn is_literal(text: &str) -> bool {
+    let tokens = Tokenizer::new(&GenericDialect, text).tokenize().unwrap_or_default();
+    let is_sign_or_space = |token: &&Token| matches!(token, Token::Whitespace(_) | Token::Minus | Token::Plus);
+    match tokens.iter().filter(|token| !is_sign_or_space(token)).collect::<Vec<_>>()[..] {
+        [Token::Word(word)] => {
+            word.quote_style == Some('"') || [Keyword::NULL, Keyword::TRUE, Keyword::FALSE].contains(&word.keyword)
+        }
+        [_] | [Token::Word(_), Token::SingleQuotedString(_)] | [Token::Number(..), Token::Word(_)] => true,
+        _ => false,
+    }
+}
+
 /// Without white space.
 pub(super) fn tokenize(text: &str) -> Result<Vec<Token>> {
     let tokens = Tokenizer::new(&GenericDialect, text).tokenize();

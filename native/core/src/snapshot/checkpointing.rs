@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::chunk::Source;
 use crate::error::optional;
+use crate::log::catalog::Upkeep;
 use crate::log::{CheckpointWriter, CleanedLog, DAY_MILLIS, Listing, names};
 use crate::protocol::actions::{Action, Add, Remove};
 use crate::protocol::properties as property;
@@ -18,7 +19,7 @@ impl Snapshot {
     pub fn checkpoint(&self) -> Result<Option<CleanedLog>> {
         self.write_checkpoint()?;
         let properties = self.definition().properties();
-        if properties.flag(&property::ENABLE_LOG_CLEANUP) {
+        if properties.flag(&property::ENABLE_LOG_CLEANUP) && self.table.log.allows(Upkeep::CleanLog)? {
             let cutoff = self.table.now().saturating_sub(properties.millis(&property::LOG_RETENTION)?);
             let cutoff = cutoff - cutoff.rem_euclid(DAY_MILLIS);
             if self.may_have_expired_log(cutoff)? {
@@ -51,6 +52,8 @@ impl Snapshot {
     pub fn write_checkpoint(&self) -> Result<()> {
         let table = self.definition();
         table.check_writable()?;
+        let log = &self.table.log;
+        log.catalog().map(|committer| committer.publish(log, self.version(), None)).transpose()?;
         let oldest_kept =
             self.table.now().saturating_sub(table.properties().millis(&property::DELETED_FILE_RETENTION)?);
         let mut writer =
@@ -99,6 +102,7 @@ impl Snapshot {
     /// Makes the log begin at the version that was current at `cutoff`. `None` if nothing was deleted.
     pub(crate) fn clean_log_before(&self, cutoff: i64) -> Result<Option<CleanedLog>> {
         self.definition().check_writable()?;
+        self.table.log.check_allows(Upkeep::CleanLog, "log cleanup")?;
         // A file that goes missing meanwhile was taken by another cleanup, which is further ahead.
         let cleaned = optional(self.delete_expired_log(cutoff))?.flatten();
         let start = cleaned.map(|cleaned| cleaned.first_version);

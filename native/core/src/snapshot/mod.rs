@@ -107,6 +107,10 @@ impl Snapshot {
     /// Fails if the table was deleted or created anew since, or this version was cleaned away or replaced.
     pub(crate) fn check_still_exists(&self) -> Result<()> {
         let (log, anchor) = (&self.table.log, &self.state.anchor);
+        // A catalog refuses a commit to a table that is gone, and gives no new one its location.
+        if log.catalog().is_some() {
+            return Ok(());
+        }
         // A store may give a file's time more coarsely when asked for it than in a listing.
         let is_unchanged = |now: FileInfo| {
             now.size == anchor.size && now.tag == anchor.tag && (!now.tag.is_empty() || now.modified == anchor.modified)

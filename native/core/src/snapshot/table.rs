@@ -7,8 +7,10 @@ use super::replay::State;
 use super::witness::SeenCommit;
 use crate::data::{DEFAULT_TASK_BYTES, FileOptions, Target};
 use crate::environment::Environment;
-use crate::log::{Listing, Log, names};
+use crate::log::catalog::Catalog;
+use crate::log::{CatalogCommitter, Listing, Log, names};
 use crate::protocol::actions::PartitionValues;
+use crate::protocol::features::Feature;
 use crate::protocol::{Definition, Location, partition};
 use crate::storage::{LocalStorage, Storage};
 use crate::{Error, ErrorClass, ErrorKind, Result};
@@ -52,6 +54,17 @@ impl Table {
         Ok(Self::new(environment, Arc::new(LocalStorage::default()), root))
     }
 
+    /// The same place as the table of a catalog, which then decides what its versions are.
+    pub fn managed_by(mut self, catalog: Arc<dyn Catalog>) -> Self {
+        self.log.committer = Arc::new(CatalogCommitter::new(&self.log.environment, catalog));
+        self
+    }
+
+    pub(crate) fn without_catalog(&self) -> Self {
+        let plain = Log::new(self.log.environment.clone(), self.log.storage.clone(), &self.root);
+        Self { log: Log { log_store: self.log.log_store.clone(), ..plain }, root: self.root.clone() }
+    }
+
     pub(crate) fn now(&self) -> i64 {
         self.log.environment.host.now_millis()
     }
@@ -85,18 +98,30 @@ impl Table {
         self.report_replaced_commit().map(|()| latest)
     }
 
-    /// The same, but a replaced commit is left for the next caller to report.
+    /// The newest version that a catalog has told this process of, if that is at least `version`. Otherwise, and
+    /// without a catalog, it is the latest.
+    pub fn at_least(&self, version: i64) -> Result<Snapshot> {
+        let latest = self.catch_up_with(Some(version))?;
+        self.report_replaced_commit().and_then(|()| latest.ok_or_else(|| self.not_found()))
+    }
+
+    /// The latest version, but a replaced commit is left for the next caller to report.
     pub(super) fn catch_up(&self) -> Result<Option<Snapshot>> {
+        self.catch_up_with(None)
+    }
+
+    fn catch_up_with(&self, enough: Option<i64>) -> Result<Option<Snapshot>> {
         // Log cleanup may delete a file between the listing and its read. The next listing lacks it.
         let is_missing = |outcome: &Result<_>| matches!(outcome, Err(Error { kind: ErrorKind::Missing, .. }));
-        (1..MAX_LISTINGS).fold(self.list_and_replay(), |outcome, _| match is_missing(&outcome) {
-            true => self.list_and_replay(),
+        (1..MAX_LISTINGS).fold(self.list_and_replay(enough), |outcome, _| match is_missing(&outcome) {
+            true => self.list_and_replay(None),
             false => outcome,
         })
     }
 
-    fn list_and_replay(&self) -> Result<Option<Snapshot>> {
+    fn list_and_replay(&self, enough: Option<i64>) -> Result<Option<Snapshot>> {
         let (mut recent, seen, began) = (self.recent(), self.seen_commits(), self.now());
+        self.log.committer.catch_up(&self.log, enough.max(enough.and(recent.first().map(|cached| cached.version))))?;
         let oldest = recent.first().map(|cached| cached.oldest_watched()).into_iter().chain(seen.keys().copied()).min();
         let list = |oldest| match recent.first().filter(|cached| cached.anchor.name == names::commit(cached.version)) {
             Some(cached) => self.log.list_tail(oldest, cached.version),
@@ -108,6 +133,16 @@ impl Table {
             self.forget();
             recent.clear();
             latest = self.load(None, i64::MAX)?.map(Arc::new);
+        }
+        if self.log.catalog().is_none()
+            && latest.as_ref().is_some_and(|it| it.definition.supports(Feature::CatalogManaged))
+        {
+            let message = format!(
+                "A catalog manages the table at {}, so it cannot be used by its path. Use its name.",
+                self.root
+            );
+            let class = ErrorClass::DELTA_PATH_BASED_ACCESS_TO_CATALOG_MANAGED_TABLE_BLOCKED;
+            return Err(Error::unsupported(class, message).about(&[&self.log.directory]));
         }
         self.review_commits(&seen, &listing, latest.as_deref(), began)?;
         Ok(latest.map(|state| self.remember(state, recent)))
@@ -136,7 +171,7 @@ impl Table {
         if let Some(state) = self.recent().into_iter().find(|state| is_wanted(state)) {
             return Ok(Snapshot { table: self.clone(), state });
         }
-        let latest = self.catch_up()?.ok_or_else(|| self.not_found())?;
+        let latest = self.catch_up_with(Some(version))?.ok_or_else(|| self.not_found())?;
         Some(latest.at_version(version)?).filter(|snapshot| is_wanted(&snapshot.state)).ok_or_else(|| {
             Error::invalid(
                 ErrorClass::DELTA_TABLE_NOT_FOUND,
@@ -162,14 +197,19 @@ impl Table {
     /// nothing cached can be trusted.
     fn refresh(&self, cached: &Arc<State>, listing: &Listing) -> Result<Option<Arc<State>>> {
         let has_changed = |(version, seen): (&i64, &Arc<SeenCommit>)| {
-            listing.commits.get(version).is_some_and(|file| Some(file) != seen.file.as_ref())
+            listing
+                .commits
+                .get(version)
+                .is_some_and(|file| !seen.file.iter().any(|seen| self.log.is_same_file(seen, file)))
         };
         if cached.commits.iter().any(has_changed) {
             return Ok(None);
         }
         let mut present =
             listing.commits.get(&cached.version).into_iter().chain(listing.checkpoints.iter().flat_map(|c| &c.files));
-        let Some(latest) = listing.latest_version().filter(|_| present.any(|file| *file == cached.anchor)) else {
+        let Some(latest) =
+            listing.latest_version().filter(|_| present.any(|file| self.log.is_same_file(file, &cached.anchor)))
+        else {
             return Ok(None);
         };
         if latest == cached.version {
@@ -210,7 +250,7 @@ impl Table {
     }
 
     fn cache_key(&self) -> (u64, String) {
-        (0, self.root.clone().into())
+        self.log.cache_key("versions")
     }
 
     fn recent(&self) -> Vec<Arc<State>> {
@@ -266,7 +306,8 @@ impl Snapshot {
         }
         // A version whose commit was cleaned away is gone, whatever the cache remembers.
         let still_there = |state: &Arc<State>| {
-            table.storage().info(&table.log.file(&state.anchor.name)).is_ok_and(|now| now.tag == state.anchor.tag)
+            let now = table.storage().info(&table.log.file(&state.anchor.name));
+            now.is_ok_and(|now| now.tag == state.anchor.tag || table.log.catalog().is_some())
         };
         if let Some(state) = recent.iter().find(|state| state.version == version && still_there(state)) {
             return Ok(Self { table: table.clone(), state: state.clone() });

@@ -81,7 +81,7 @@ pub(crate) fn unheard<T>(work: impl FnOnce() -> T) -> T {
 impl Table {
     /// It has a key of its own, so that it outlives [`Table::forget`].
     fn witness_key(&self) -> (u64, String) {
-        (0, format!("witness of {}", self.root))
+        self.log.cache_key("witness")
     }
 
     fn witness(&self) -> Option<Arc<Mutex<Witness>>> {
@@ -207,7 +207,7 @@ impl Table {
     ) -> Result<Option<Arc<SeenCommit>>> {
         let Some(file) = listing.commits.get(&version) else { return Ok(None) };
         let mut known = [before].into_iter().chain(latest.commits.get(&version));
-        if let Some(commit) = known.find(|commit| commit.file.as_ref() == Some(file)) {
+        if let Some(commit) = known.find(|commit| commit.file.iter().any(|seen| self.log.is_same_file(seen, file))) {
             return Ok(Some(commit.clone()));
         }
         match self.log.read_listed_commit(version, file) {

@@ -1,4 +1,4 @@
-//! Creating the next commit file, and finding out whether that worked.
+//! Proposing the next version, and finding out whether that worked.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,13 +8,13 @@ use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
 use super::conflicts::{ConflictChecker, Isolation, Winner};
-use super::{ROW_TRACKING_DOMAIN, Transaction, row_ids};
+use super::{ROW_TRACKING_DOMAIN, Transaction, iceberg_compat, row_ids};
 use crate::error::optional;
-use crate::log::{Checksum, FOLLOWS, Fingerprint, LINE_COUNT, Totals, encode_actions, names};
+use crate::log::{Checksum, FOLLOWS, Fingerprint, LINE_COUNT, Proposal, Totals, encode_actions, names};
 use crate::protocol::actions::{Action, CommitInfo};
 use crate::protocol::{Definition, properties as property};
 use crate::snapshot::Snapshot;
-use crate::{Error, ErrorClass, ErrorKind, Result, VERSION};
+use crate::{Error, ErrorClass, ErrorKind, Result, VERSION, iceberg};
 
 /// How often the same bytes are sent to the same version while its outcome is unknown.
 const MAX_SENDS: u32 = 8;
@@ -59,8 +59,18 @@ struct Attempt {
     version: i64,
     definition: Arc<Definition>,
     in_commit_timestamp: Option<i64>,
+    timestamp: i64,
+    actions: Vec<Action>,
     content: Bytes,
     fingerprint: Fingerprint,
+}
+
+impl Attempt {
+    fn proposal<'a>(&'a self, latest: Option<&'a Snapshot>, txn_id: &'a str) -> Proposal<'a> {
+        let (before, after) = (latest.map(|latest| &**latest.definition()), &*self.definition);
+        let Self { version, timestamp, actions, content, .. } = self;
+        Proposal { version: *version, txn_id, timestamp: *timestamp, actions, content, before, after, iceberg: None }
+    }
 }
 
 impl Transaction {
@@ -112,13 +122,22 @@ impl Transaction {
         while race.retries < self.settings.number("maxCommitAttempts", 10_000_000u64)?.max(1) {
             log.environment.check_interrupt()?;
             let (attempt, latest) = (self.prepare(race.latest.as_ref(), id)?, race.latest.as_ref());
+            let (mut proposal, zone) = (attempt.proposal(latest, id), &self.file_options.reading.time_zone);
+            proposal.iceberg = iceberg::before_commit(&self.table, latest, &proposal, zone)?;
+            log.committer.stage(log, &proposal)?;
             let has_landed = match race.unchecked.take() {
-                Some(base) => self.send_while_checking(base, &attempt, id)?,
-                None => self.send(&attempt, id)?,
+                Some(base) => self.send_while_checking(base, &proposal)?,
+                None => self.send(&proposal)?,
             };
             if has_landed {
                 // The commit stands whatever happens from here on.
+                let (version, root) = (attempt.version, &self.table.root);
+                let finished = log.committer.finish(log, &proposal);
+                log.environment.tolerate(finished, || format!("Version {version} of {root} is not published yet."));
                 self.record(&attempt, latest, id);
+                let converted = iceberg::after_commit(&self.table, latest, &proposal, zone);
+                log.environment
+                    .tolerate(converted, || format!("Iceberg readers do not see version {version} of {root} yet."));
                 let interval = attempt.definition.properties().number(&property::CHECKPOINT_INTERVAL).max(1);
                 let is_checkpoint_due = latest.is_some_and(|latest| latest.claim_next_checkpoint(interval));
                 return Ok(Some(Committed { version: attempt.version, retries: race.retries, is_checkpoint_due }));
@@ -174,6 +193,9 @@ impl Transaction {
                 definition = with_enablement(&definition, before, version, time)?;
             }
         }
+        self.check_fits_committer(&definition)?;
+        iceberg_compat::check_files(&definition, before.map(Arc::as_ref), &self.adds)?;
+        let timestamp = in_commit_timestamp.unwrap_or_else(|| self.table.now());
         let (mut adds, mut domains) = (self.adds.clone(), self.domains.clone());
         if definition.assigns_row_ids() {
             domains.extend(row_ids::assign(&mut adds, latest, version)?.map(|domain| (domain.domain.clone(), domain)));
@@ -191,13 +213,13 @@ impl Transaction {
         actions.extend(self.change_files.iter().cloned().map(Action::Cdc));
         actions.extend(self.removes.iter().map(|remove| Action::Remove(Arc::new(remove.clone()))));
         actions.extend(adds.into_iter().map(|add| Action::Add(Arc::new(add))));
-        let mut info = self.commit_info(id, in_commit_timestamp)?;
+        let mut info = self.commit_info(id, in_commit_timestamp, timestamp)?;
         info.0.insert(LINE_COUNT.into(), json!(actions.len() + 1));
         info.0.extend(latest.and_then(Snapshot::txn_id).map(|previous| (FOLLOWS.into(), json!(previous))));
         actions.insert(0, Action::CommitInfo(Box::new(info)));
         let content = encode_actions(&actions);
         let fingerprint = Fingerprint::new(&content, actions.len(), &actions);
-        Ok(Attempt { version, definition, in_commit_timestamp, content, fingerprint })
+        Ok(Attempt { version, definition, in_commit_timestamp, timestamp, actions, content, fingerprint })
     }
 
     /// Our definition on top of the latest, whose changes the conflict rules have let through.
@@ -211,7 +233,7 @@ impl Transaction {
         }
     }
 
-    fn commit_info(&self, id: &str, in_commit_timestamp: Option<i64>) -> Result<CommitInfo> {
+    fn commit_info(&self, id: &str, in_commit_timestamp: Option<i64>, timestamp: i64) -> Result<CommitInfo> {
         let mut tags = self.tags.clone();
         if self.definition()?.row_tracking_columns().is_some() {
             // Every rewrite carries the ids over.
@@ -219,7 +241,7 @@ impl Transaction {
         }
         let entries = [
             ("inCommitTimestamp", json!(in_commit_timestamp)),
-            ("timestamp", json!(in_commit_timestamp.unwrap_or_else(|| self.table.now()))),
+            ("timestamp", json!(timestamp)),
             ("operation", json!(self.operation.name)),
             ("operationParameters", json!(self.operation.parameters)),
             ("readVersion", json!(self.base.as_ref().map(Snapshot::version))),
@@ -237,9 +259,9 @@ impl Transaction {
     }
 
     /// If the table turns out to have been deleted in the moment before, the commit is taken back.
-    fn send_while_checking(&self, base: &Snapshot, attempt: &Attempt, id: &str) -> Result<bool> {
+    fn send_while_checking(&self, base: &Snapshot, proposal: &Proposal) -> Result<bool> {
         let log = &self.table.log;
-        let (checked, sent) = log.environment.beside(|| base.check_still_exists(), || self.send(attempt, id));
+        let (checked, sent) = log.environment.beside(|| base.check_still_exists(), || self.send(proposal));
         let gone = match (checked, sent?) {
             // The next statement reports a replaced commit.
             (Err(error), true) if error.class == ErrorClass::OCHRE_COMMIT_OVERWRITTEN => return Ok(true),
@@ -251,13 +273,13 @@ impl Transaction {
             (Err(_), false) => return base.check_can_be_built_on().map(|()| false),
         };
         let withdraw = || {
-            let listing = log.list_from(attempt.version)?;
-            let is_unused = listing.latest_version() <= Some(attempt.version) && listing.checkpoints.is_empty();
-            is_unused.then(|| log.storage.delete(&log.file(&names::commit(attempt.version)))).transpose()
+            let listing = log.list_from(proposal.version)?;
+            let is_unused = listing.latest_version() <= Some(proposal.version) && listing.checkpoints.is_empty();
+            is_unused.then(|| log.storage.delete(&log.file(&names::commit(proposal.version)))).transpose()
         };
         let message = format!(
             "{} was deleted or its log cleaned while version {} was committed.",
-            self.table.root, attempt.version
+            self.table.root, proposal.version
         );
         Err(match withdraw() {
             Ok(Some(_)) => Error::conflict(ErrorClass::DELTA_METADATA_CHANGED, message).about(&[&self.table.root]),
@@ -268,9 +290,9 @@ impl Transaction {
 
     /// Whether the version is ours. Stores resend a request whose reply was lost, so even "already
     /// exists" can be our own commit: only its `txnId` tells.
-    fn send(&self, attempt: &Attempt, id: &str) -> Result<bool> {
-        let log = &self.table.log;
-        let file = log.file(&names::commit(attempt.version));
+    fn send(&self, proposal: &Proposal) -> Result<bool> {
+        let (log, id) = (&self.table.log, proposal.txn_id);
+        let file = log.file(&names::commit(proposal.version));
         let mut doubt: Option<Error> = None;
         for sent in 0..MAX_SENDS {
             if sent > 0 {
@@ -279,13 +301,13 @@ impl Transaction {
                 }
                 log.environment.host.sleep(Duration::from_millis(25 << sent));
             }
-            match log.create_commit(attempt.version, attempt.content.clone()) {
+            match log.committer.send(log, proposal) {
                 Ok(true) => return Ok(true),
                 Ok(false) => {}
                 Err(error) if error.kind != ErrorKind::UnknownOutcome && sent == 0 => return Err(error),
                 Err(error) => doubt = Some(error),
             }
-            match optional(log.read_winner(attempt.version)) {
+            match optional(log.committer.winner(log, proposal.version)) {
                 Ok(Some(info)) => return Ok(info.text("txnId") == Some(id)),
                 Ok(None) => {}
                 Err(error) => doubt = Some(error),

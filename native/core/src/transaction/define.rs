@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Settings, Transaction, schema_checks};
+use super::{Settings, Transaction, iceberg_compat, schema_checks};
 use crate::protocol::Definition;
 use crate::protocol::actions::{Metadata, Properties, Protocol};
 use crate::protocol::column_mapping::{self, Mode};
@@ -47,7 +47,8 @@ impl Transaction {
         partition_columns: Vec<String>,
         properties: &Properties,
     ) -> Result<Draft> {
-        let mut configuration = self.validated(&self.settings.default_properties())?;
+        let mut configuration = self.suggested_by_catalog();
+        configuration.extend(self.validated(&self.settings.default_properties())?);
         configuration.extend(self.validated(properties)?);
         let id = self.table.log.environment.host.new_id().to_string();
         let metadata = Metadata {
@@ -77,6 +78,8 @@ impl Transaction {
         if self.settings.flag("constraints.allowUnenforcedNotNull.enabled", false)? {
             schema_checks::drop_nested_not_null(&mut draft.schema);
         }
+        self.check_keeps_required(&draft.metadata.configuration)?;
+        iceberg_compat::add_what_it_needs(&mut draft);
         let protocol = protocol_for(&mut draft, previous, &self.settings)?;
         if protocol.feature_names().contains("typeWidening-preview") {
             date_type_changes(&mut draft.schema, self.base.as_ref().map_or(0, |base| base.version() + 1));
@@ -90,9 +93,12 @@ impl Transaction {
         if previous.is_none_or(|previous| previous.schema != draft.schema) || draft.metadata.schema_string.is_empty() {
             draft.metadata.schema_string = draft.schema.to_json();
         }
+        self.keep_id_for_catalog(&mut draft.metadata);
         let table = Definition::new(protocol, draft.metadata)?;
         table.check_writable()?;
         schema_checks::check(&table, previous.filter(|_| !draft.replaces_files), &self.settings)?;
+        self.check_fits_committer(&table)?;
+        iceberg_compat::check_definition(&table, self.base.as_ref(), draft.replaces_files)?;
         self.stage(table);
         Ok(())
     }
@@ -125,6 +131,9 @@ impl Transaction {
             let highest = column_mapping::assign(&mut draft.schema, highest, keeps_names, || {
                 self.table.log.environment.host.new_id()
             });
+            let has_nested_ids = TableProperties(&draft.metadata.configuration).iceberg_compat() >= Some(2);
+            let highest =
+                if has_nested_ids { column_mapping::assign_nested(&mut draft.schema, highest) } else { highest };
             draft.metadata.configuration.insert(property::COLUMN_MAPPING_MAX_ID.key.into(), highest.to_string());
         }
         Ok(())

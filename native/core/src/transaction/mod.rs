@@ -1,10 +1,12 @@
 //! A change to a table: what it read, what it stages, and its commit.
 
+mod catalog_rules;
 pub(crate) mod clustering;
 mod commit;
 mod conflicts;
 mod define;
 mod fixed_settings;
+pub(crate) mod iceberg_compat;
 mod identity;
 mod marks;
 pub(crate) mod partitions;
@@ -19,6 +21,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
+pub(crate) use crate::protocol::row_tracking::ROW_TRACKING_DOMAIN;
+pub(crate) use catalog_rules::forget_catalog;
 pub(crate) use commit::Reconcile;
 pub use commit::{Committed, Summary};
 pub(crate) use conflicts::Winner;
@@ -29,7 +33,6 @@ pub use marks::{Fate, Marks};
 pub(crate) use marks::{Fates, FileMarks};
 pub use read_set::{Candidates, ReadSet};
 pub(crate) use retry::{outlives_loss, runs_again};
-pub(crate) use row_ids::ROW_TRACKING_DOMAIN;
 pub(crate) use schema_checks::unique_names;
 pub use settings::Settings;
 
@@ -102,13 +105,14 @@ impl Transaction {
     /// Starts on a version that the caller has read, or on `None` to create the table.
     pub fn begin_at(table: Table, base: Option<Snapshot>, settings: Settings) -> Result<Self> {
         base.as_ref().map(|base| base.definition().check_writable()).transpose()?;
-        if table.log.log_store.is_none() {
+        if table.log.log_store.is_none() && table.log.catalog().is_none() {
             let needed = NamedLogStore::of(&settings.log_stores, &table.root).filter(NamedLogStore::is_needed);
             needed.map_or_else(
                 || table.storage().check_can_commit(&table.root),
                 |named| Err(named.lacking(&table.root)),
             )?;
         }
+        table.log.catalog().map(|_| table.storage().check_can_commit(&table.root)).transpose()?;
         Ok(Self {
             presence: Some(table.log.environment.writers.join(table.root.clone().into())),
             table,

@@ -1,30 +1,16 @@
 //! Row ids: each new file takes the next free range, at the moment of its commit.
 
-use serde::Deserialize;
 use serde_json::json;
 
 use crate::protocol::actions::{Add, DomainMetadata};
+use crate::protocol::row_tracking::{ROW_TRACKING_DOMAIN, highest_row_id};
 use crate::skipping::statistics;
 use crate::snapshot::Snapshot;
 use crate::{Error, ErrorClass, Result};
 
-pub(crate) const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
-
 /// Numbers the files that have no ids yet, and returns the domain's new value if the mark moved.
 pub(super) fn assign(adds: &mut [Add], latest: Option<&Snapshot>, version: i64) -> Result<Option<DomainMetadata>> {
-    #[derive(Deserialize)]
-    struct Domain {
-        #[serde(rename = "rowIdHighWaterMark")]
-        mark: i64,
-    }
-    let recorded = match latest.and_then(|latest| latest.domain(ROW_TRACKING_DOMAIN)) {
-        None => -1,
-        Some(domain) => {
-            serde_json::from_str::<Domain>(&domain.configuration)
-                .map_err(|cause| Error::corrupt(ROW_TRACKING_DOMAIN, cause))?
-                .mark
-        }
-    };
+    let recorded = highest_row_id(latest.and_then(|latest| latest.domain(ROW_TRACKING_DOMAIN)))?;
     let rows = |add: &Add| {
         add.stats.as_ref().and_then(|stats| statistics::row_count(stats.as_bytes())).ok_or_else(|| {
             Error::invalid(

@@ -5,6 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use ochre_core::log::Proposal;
+use ochre_core::log::catalog::{Catalog, Ledger, Requirements, StagedCommit, Verdict};
 use ochre_core::log::names::{self, Kind};
 use ochre_core::protocol::Location;
 use ochre_core::snapshot::Table;
@@ -12,7 +14,8 @@ use ochre_core::storage::{Created, FileInfo, Storage, Upload, Visibility};
 use ochre_core::{Error, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::memory::{Memory, buffered};
+use crate::catalog::{ALL_UPKEEP, Books};
+use crate::memory::{Memory, buffered, log_file, root};
 use crate::rng::Rng;
 
 /// A broken promise that the simulation has to notice.
@@ -21,6 +24,8 @@ pub enum Flaw {
     /// The same as a core without its `txnId` check.
     TxnIdIsUnreadable,
     CreateOverwrites,
+    /// Each commit tells the catalog that the one before it is published, without making sure.
+    PublicationIsReportedEarly,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +64,8 @@ const MAX_PROCESSES: usize = 8;
 
 pub struct World {
     pub memory: Memory,
+    /// If there is one, it decides on the commits.
+    pub catalog: Option<Arc<Books>>,
     /// One request in so many fails.
     odds: usize,
     flaw: Option<Flaw>,
@@ -73,11 +80,18 @@ fn commit_version(file: &Location) -> Option<i64> {
 }
 
 impl World {
-    pub fn new(rng: Rng, odds: usize, flaw: Option<Flaw>) -> Arc<Self> {
+    pub fn new(mut rng: Rng, odds: usize, flaw: Option<Flaw>, has_catalog: bool) -> Arc<Self> {
+        let memory = Memory::default();
+        let catalog = has_catalog.then(|| Arc::new(Books::new(&memory, rng.pick(&[2, 10]), &ALL_UPKEEP)));
         let state =
             State { rng, running: 0, unfinished: Vec::new(), health: Default::default(), in_flight: Vec::new() };
-        let (memory, turns, commits, events) = Default::default();
-        Arc::new(Self { memory, odds, flaw, state: Mutex::new(state), turns, commits, events })
+        let (turns, commits, events) = Default::default();
+        Arc::new(Self { memory, catalog, odds, flaw, state: Mutex::new(state), turns, commits, events })
+    }
+
+    /// With no faults.
+    pub fn open(&self) -> Table {
+        self.catalog.iter().fold(self.memory.open(), |table, books| table.managed_by(books.clone()))
     }
 
     /// Runs the work of each process, in turns, until all are done and nothing is in flight.
@@ -121,7 +135,18 @@ impl World {
             self.memory.delete(file)?;
         }
         let created = self.memory.create_if_absent(file, content.clone())?;
-        self.commits.lock().extend(commit_version(file).filter(|_| created.is_some()).map(|at| (at, content.clone())));
+        match (commit_version(file).filter(|_| created.is_some()), &self.catalog) {
+            (Some(version), None) => self.commits.lock().push((version, content.clone())),
+            (Some(version), Some(books)) => {
+                let is_in_order = self.memory.info(&log_file(&names::commit(version - 1))).is_ok();
+                let is_ratified = self.commits.lock().contains(&(version, content.clone()));
+                books.violations.lock().extend(
+                    (!is_in_order || !is_ratified).then(|| format!("version {version} was published out of turn")),
+                );
+                self.events.lock().extend((books.load()?.latest > Some(version)).then_some("published late"));
+            }
+            (None, _) => {}
+        }
         Ok(created)
     }
 }
@@ -138,7 +163,8 @@ impl Process {
     }
 
     pub fn open(&self) -> Table {
-        self.world.memory.open_through(Arc::new(self.clone()))
+        let table = self.world.memory.open_through(Arc::new(self.clone()));
+        self.world.catalog.iter().fold(table, |table, _| table.managed_by(Arc::new(self.clone())))
     }
 
     /// After a crash no request arrives, and what the core goes on to say was heard by nobody.
@@ -262,5 +288,50 @@ impl Storage for Process {
 
     fn threads(&self) -> usize {
         1
+    }
+}
+
+/// The catalog's requests meet the same faults as the store's. One that is refused outright stands for an expired
+/// token, or for throttling that outlasts the client's retries.
+impl Catalog for Process {
+    fn table_id(&self) -> &str {
+        "the-table"
+    }
+
+    fn requirements(&self) -> Option<&Requirements> {
+        None
+    }
+
+    fn load(&self) -> Result<Ledger> {
+        self.request(&root(), |world, _| world.catalog.as_ref().unwrap().load())
+    }
+
+    fn ratify(&self, proposal: &Proposal, commit: &StagedCommit, published: Option<i64>) -> Result<Verdict> {
+        let mut state = self.wait_for_turn();
+        if state.rng.one_in(self.world.odds / 2) {
+            state.health[self.number].met_fault = true;
+            self.world.events.lock().push("refused");
+            return Err(Error::storage("reach", root(), "an injected refusal"));
+        }
+        drop(state);
+        let is_hasty = self.world.flaw == Some(Flaw::PublicationIsReportedEarly);
+        let (commit, iceberg) = (commit.clone(), proposal.iceberg.clone());
+        let judge = move |world: &World, _: &Location| {
+            let books = world.catalog.as_ref().unwrap();
+            let verdict =
+                books.judge(&commit, iceberg.clone(), if is_hasty { Some(commit.version - 1) } else { published })?;
+            match verdict {
+                Verdict::Ratified(_) => world.commits.lock().push((commit.version, books.content(&commit)?)),
+                Verdict::Taken => world.events.lock().push("taken"),
+                Verdict::Backlog => world.events.lock().push("backlog"),
+            }
+            Ok(verdict)
+        };
+        self.send(&root(), true, judge).map_err(Error::with_unknown_outcome)
+    }
+
+    fn report_published(&self, version: i64) -> Result<()> {
+        let report = move |world: &World, _: &Location| world.catalog.as_ref().unwrap().report_published(version);
+        self.request(&root(), report).map_err(Error::with_unknown_outcome)
     }
 }

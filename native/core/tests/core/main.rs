@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod batches;
+mod catalog;
 mod change_order;
 mod checkpoints;
 mod checksums;
@@ -12,6 +13,7 @@ mod deletes;
 mod distant;
 mod failures;
 mod faulty_store;
+mod iceberg_reader;
 mod in_place;
 mod lifecycle;
 mod limits;
@@ -38,5 +40,6 @@ mod skipping;
 mod support;
 mod task_memory;
 mod turns;
+mod uniform;
 mod upkeep;
 mod vacuum;

@@ -86,6 +86,9 @@ impl State {
         next.ids.extend(&change.inserted);
         next.ids.sort_unstable();
         next.columns.extend(change.column.clone());
+        if let Some(highest) = next.properties.get_mut("delta.columnMapping.maxColumnId") {
+            *highest = next.columns.len().to_string();
+        }
         next.properties.extend(change.properties.clone());
         next
     }
@@ -106,6 +109,8 @@ fn require(holds: bool, violation: impl FnOnce() -> String) -> Result<(), String
 
 /// The kind of each commit that changed the table and what else was notable, or the first broken promise.
 pub fn verify(world: &World, journal: &Journal) -> Result<Vec<&'static str>, String> {
+    let of_catalog: Vec<String> = world.catalog.iter().flat_map(|books| books.violations.lock().clone()).collect();
+    require(of_catalog.is_empty(), || of_catalog.join("; "))?;
     require(journal.violations.is_empty(), || journal.violations.join("; "))?;
     let (mut states, mut versions, mut application_version) = (journal.earlier.clone(), BTreeMap::new(), None);
     let (mut events, mut last_added) = (Vec::new(), BTreeMap::<String, (i64, &str)>::new());
@@ -165,7 +170,7 @@ pub fn verify(world: &World, journal: &Journal) -> Result<Vec<&'static str>, Str
         };
         require(is_true, || format!("in truth it landed at {landed:?}: {change:?}"))?;
     }
-    let last = world.memory.open().latest().and_then(|snapshot| State::of(&snapshot));
+    let last = world.open().latest().and_then(|snapshot| State::of(&snapshot));
     let last = (states.len() as i64 - 1, last.map_err(|error| format!("unreadable at the end: {error}"))?);
     for (version, state) in journal.reads.iter().chain([&last]) {
         require(states[*version as usize] == *state, || format!("a wrong table at version {version}: {state:?}"))?;

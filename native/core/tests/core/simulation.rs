@@ -14,28 +14,43 @@ use ochre_core::operations::write::WriteRequest;
 use ochre_core::operations::{ddl, dml, maintenance, write};
 use ochre_core::protocol::schema::DataType;
 use ochre_core::transaction::Fate;
-use ochre_core::{Client, ErrorKind, Result, Table};
+use ochre_core::{Client, Error, ErrorKind, Result, Table};
 use parking_lot::Mutex;
 
 use crate::cluster::overheard;
 use crate::faulty_store::{Flaw, Process, World};
+use crate::iceberg_reader;
 use crate::memory::DAY;
 use crate::rng::Rng;
 use crate::scripted::{Scripted, merge};
 use crate::serial_model::{Change, FEED, Journal, Outcome, State, VECTORS, verify};
 use crate::support::*;
+use crate::uniform::UNIFORM;
 
 const PROCESSES: usize = 4;
 /// Days pass between rounds, when nothing is running: retention assumes that no job outlasts it.
 const ROUNDS: usize = 3;
 const STEPS_PER_ROUND: usize = 3;
 
+#[derive(Clone, Copy, Default)]
+struct Setting {
+    has_catalog: bool,
+    keeps_iceberg: bool,
+    flaw: Option<Flaw>,
+}
+
+const WITH_CATALOG: Setting = Setting { has_catalog: true, keeps_iceberg: false, flaw: None };
+
 struct Actor<'a> {
+    world: &'a World,
+    keeps_iceberg: bool,
     process: Process,
     table: Table,
     rng: Rng,
     /// It mostly changes a few rows, so that statements meet in a file.
     is_crowded: bool,
+    /// The version that this step has committed, or else 0.
+    acknowledged: i64,
     journal: &'a Mutex<Journal>,
 }
 
@@ -58,6 +73,34 @@ impl Actor<'_> {
         if has_crashed {
             self.table = self.process.open();
         }
+        if self.keeps_iceberg {
+            let least = if met_fault { 0 } else { self.acknowledged };
+            self.journal
+                .lock()
+                .violations
+                .extend(self.check_iceberg(least).err().map(|error| format!("Iceberg: {error}")));
+        }
+        self.acknowledged = 0;
+    }
+
+    /// Its readers see a whole version. A slow writer can set the hint back, but the newest is no older than `least`.
+    fn check_iceberg(&self, least: i64) -> Result<()> {
+        let memory = &self.world.memory;
+        let (found, newest) = match &self.world.catalog {
+            Some(books) => books.ledger.lock().iceberg.clone().map(|it| (it.location.clone(), it.location)).unwrap(),
+            None => (iceberg_reader::hinted(memory)?, iceberg_reader::newest(memory)?),
+        };
+        for (file, least) in [(found, 0), (newest, least)] {
+            let (version, files) = iceberg_reader::read(memory, &file)?;
+            // The log of a version that is far behind may have been cleaned.
+            let same = self.world.open().latest()?.at_version(version).ok();
+            if version < least
+                || same.map(|it| iceberg_reader::of_delta(&it)).transpose()?.is_some_and(|it| it != files)
+            {
+                return Err(Error::misuse(format!("{file} has version {version} wrong, or lacks {least}")));
+            }
+        }
+        Ok(())
     }
 
     fn read(&self) -> Result<()> {
@@ -94,6 +137,7 @@ impl Actor<'_> {
         change.outcome = match (&result, versions.lock().last()) {
             (Ok(()), Some(version)) => {
                 journal.newest_acknowledged = journal.newest_acknowledged.max(*version);
+                self.acknowledged = *version;
                 Outcome::Acknowledged(*version)
             }
             (Ok(()), None) => Outcome::Needless,
@@ -200,12 +244,12 @@ impl Actor<'_> {
     }
 }
 
-fn simulate(seed: u64, flaw: Option<Flaw>) -> (Arc<World>, Journal) {
+fn simulate(seed: u64, Setting { has_catalog, keeps_iceberg, flaw }: Setting) -> (Arc<World>, Journal) {
     let rng = &mut Rng(seed);
-    let world = World::new(Rng(rng.next()), rng.pick(&[1_000_000, 60, 15]), flaw);
+    let world = World::new(Rng(rng.next()), rng.pick(&[1_000_000, 60, 15]), flaw, has_catalog);
     let flag = |rng: &mut Rng| rng.pick(&["true", "false"]);
     let is_crowded = rng.one_in(3);
-    let properties = [
+    let mut properties = vec![
         ("logRetentionDuration", "2 days"),
         ("deletedFileRetentionDuration", "1 day"),
         ("checkpointPolicy", rng.pick(&["classic", "v2"])),
@@ -213,7 +257,9 @@ fn simulate(seed: u64, flaw: Option<Flaw>) -> (Arc<World>, Journal) {
         ("enableInCommitTimestamps", flag(rng)),
         ("enableRowTracking", flag(rng)),
     ];
-    let table = world.memory.open();
+    properties.extend(has_catalog.then_some(("enableInCommitTimestamps", "true")));
+    properties.extend(UNIFORM.into_iter().chain([("enableRowTracking", "true")]).filter(|_| keeps_iceberg));
+    let table = world.open();
     create(&table, &properties);
     if rng.one_in(4) {
         world.memory.find_by_name();
@@ -231,7 +277,16 @@ fn simulate(seed: u64, flaw: Option<Flaw>) -> (Arc<World>, Journal) {
         let process = Process::new(&world, number);
         let table = process.open();
         table.log.environment.set_cache_capacity(rng.pick(&[0, 20_000, 1 << 20, 1 << 20]));
-        Actor { process, table, rng: Rng(rng.next()), is_crowded, journal: &journal }
+        Actor {
+            world: &world,
+            keeps_iceberg,
+            acknowledged: 0,
+            process,
+            table,
+            rng: Rng(rng.next()),
+            is_crowded,
+            journal: &journal,
+        }
     };
     let mut actors: Vec<Actor> = (0..PROCESSES).map(actor).collect();
     for _ in 0..ROUNDS {
@@ -246,11 +301,25 @@ fn simulate(seed: u64, flaw: Option<Flaw>) -> (Arc<World>, Journal) {
 
 #[test]
 fn every_run_equals_a_serial_order_of_its_acknowledged_commits() {
+    run_seeds(|_| Setting::default(), &[]);
+}
+
+#[test]
+fn so_does_every_run_through_a_catalog() {
+    run_seeds(|_| WITH_CATALOG, &["taken", "backlog", "refused", "published late"]);
+}
+
+#[test]
+fn iceberg_readers_always_see_a_whole_version() {
+    run_seeds(|seed| Setting { has_catalog: seed.is_multiple_of(3), keeps_iceberg: true, flaw: None }, &[]);
+}
+
+fn run_seeds(setting: impl Fn(u64) -> Setting, more_events: &[&str]) {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (first, seeds) = (number("OCHRE_SIMULATION_FIRST_SEED", 0), number("OCHRE_SIMULATION_SEEDS", 300));
     let (mut seen, mut violations) = (BTreeMap::<&str, usize>::new(), Vec::new());
     for seed in first..first + seeds {
-        let (world, journal) = simulate(seed, None);
+        let (world, journal) = simulate(seed, setting(seed));
         let landed = verify(&world, &journal).map_err(|violation| violations.push(format!("seed {seed}: {violation}")));
         let outcomes = journal.changes.iter().map(|change| match change.outcome {
             Outcome::Acknowledged(_) => "acknowledged",
@@ -269,6 +338,7 @@ fn every_run_equals_a_serial_order_of_its_acknowledged_commits() {
         &["append", "batch", "copy", "delete", "merge", "optimize", "property", "column", "vectors on", "feed on"],
         &["vector written", "change file written", "landed over vectors on"],
         &["update", "vectors merged", "compaction followed", "turn taken"],
+        more_events,
     ];
     let unseen: BTreeSet<_> = expected.concat().into_iter().filter(|event| !seen.contains_key(event)).collect();
     assert!(unseen.is_empty(), "these never happened: {unseen:?}");
@@ -277,18 +347,22 @@ fn every_run_equals_a_serial_order_of_its_acknowledged_commits() {
 #[test]
 fn a_seed_repeats_exactly() {
     for seed in 0..10 {
-        let requests = || simulate(seed, None).0.memory.take_requests();
+        let requests = || simulate(seed, Setting::default()).0.memory.take_requests();
         assert_eq!(requests(), requests());
     }
 }
 
 #[test]
 fn planted_faults_are_caught() {
-    for (flaw, symptom) in [(Flaw::TxnIdIsUnreadable, "committed twice"), (Flaw::CreateOverwrites, "out of turn")] {
+    for (setting, flaw, symptom) in [
+        (Setting::default(), Flaw::TxnIdIsUnreadable, "committed twice"),
+        (Setting::default(), Flaw::CreateOverwrites, "out of turn"),
+        (WITH_CATALOG, Flaw::PublicationIsReportedEarly, "reported before it was published"),
+    ] {
         let violation = |seed| {
-            let (world, journal) = simulate(seed, Some(flaw));
+            let (world, journal) = simulate(seed, Setting { flaw: Some(flaw), ..setting });
             verify(&world, &journal).err()
         };
-        assert!((0..100).filter_map(violation).any(|violation| violation.contains(symptom)), "{flaw:?}");
+        assert!((0..2000).filter_map(violation).any(|violation| violation.contains(symptom)), "{flaw:?}");
     }
 }

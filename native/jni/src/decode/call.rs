@@ -5,9 +5,11 @@ use std::sync::Arc;
 use ochre_core::data::{DEFAULT_TASK_BYTES, EngineFiles};
 use ochre_core::jobs::TaskPlace;
 use ochre_core::protocol::Location;
+use ochre_core::protocol::from_json;
 use ochre_core::skipping::Filter;
 use ochre_core::storage::cloud::{CloudStorage, CredentialSource};
 use ochre_core::storage::{LocalStorage, Storage};
+use ochre_core::unity::{ManagedTable, Unity};
 use ochre_core::{Client, Error, Result, Snapshot, Table};
 
 use super::predicate::predicate;
@@ -23,6 +25,14 @@ use crate::wire::{self, chosen};
 pub struct Call {
     /// The objects that its request names by position.
     pub lent: Vec<JvmObject>,
+}
+
+pub fn unity(connection: Vec<wire::Entry>) -> Result<Unity> {
+    Unity::new(environment()?, &map(connection))
+}
+
+pub fn catalog_table(wire::CatalogTable { connection, packed }: wire::CatalogTable) -> Result<ManagedTable> {
+    Ok(ManagedTable { unity: unity(connection)?, entry: from_json(packed.as_bytes(), 8).map_err(Error::misuse)? })
 }
 
 impl Call {
@@ -63,12 +73,13 @@ impl Call {
         })))
     }
 
-    pub fn table(&self, store: wire::Store) -> Result<Table> {
+    pub fn table(&self, mut store: wire::Store) -> Result<Table> {
+        let managed = store.in_catalog.take().map(catalog_table).transpose()?.filter(|it| it.entry.has_managed_commits);
         let log_store = store.log_store.map(|upcall| self.object(upcall)).transpose()?;
         let (storage, root) = self.place(store)?;
         let mut table = Table::new(environment()?, storage, root);
         table.log.log_store = log_store.map(|object| Arc::new(wire::LogStore(object.for_any_thread())) as _);
-        Ok(table)
+        Ok(managed.into_iter().fold(table, |table, managed| table.managed_by(Arc::new(managed))))
     }
 
     pub fn task_place(

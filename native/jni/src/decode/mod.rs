@@ -7,4 +7,4 @@ mod routed;
 pub mod statements;
 pub mod values;
 
-pub use call::Call;
+pub use call::{Call, catalog_table, unity};

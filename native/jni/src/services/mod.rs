@@ -1,5 +1,6 @@
 //! One file for each service that the schema has the core provide.
 
+mod catalogs;
 mod operations;
 mod process;
 mod reads;

@@ -108,6 +108,13 @@ impl wire::Operations for Call {
         maintenance::purge(&self.client(client)?, &self.filter(filter)?, &predicates).map(encode::optimized)
     }
 
+    fn upgrade_uniform(
+        &self,
+        wire::UpgradeUniformRequest { client, version }: wire::UpgradeUniformRequest,
+    ) -> Result<wire::Optimized> {
+        ddl::upgrade_uniform(&self.client(client)?, version).map(encode::optimized)
+    }
+
     fn vacuum(&self, request: wire::VacuumRequest) -> Result<wire::Texts> {
         let wire::VacuumRequest { client, retain_hours, is_dry_run, is_lite, inventory } = request;
         let inventory = inventory.map(|paths| paths.values);

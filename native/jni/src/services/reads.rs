@@ -89,6 +89,10 @@ impl wire::Reads for Call {
         Ok(encode::snapshot(&self.table(store)?.latest()?))
     }
 
+    fn at_least(&self, wire::AtLeastRequest { store, version }: wire::AtLeastRequest) -> Result<wire::SnapshotInfo> {
+        Ok(encode::snapshot(&self.table(store)?.at_least(version)?))
+    }
+
     fn try_latest(&self, store: wire::Store) -> Result<wire::OptionalSnapshot> {
         Ok(wire::OptionalSnapshot { snapshot: self.table(store)?.try_latest()?.as_ref().map(encode::snapshot) })
     }

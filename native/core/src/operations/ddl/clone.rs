@@ -141,7 +141,7 @@ fn stage_like(
             (snapshot.definition().clone(), snapshot.whole_files()?, snapshot.domain(clustering::DOMAIN))
         }
         CloneSource::Parquet(_, table) => {
-            let mut scratch = client.begin_at(None)?;
+            let mut scratch = Client { table: client.table.without_catalog(), ..client.clone() }.begin_at(None)?;
             let files = adopt(client, &mut scratch, context, table)?;
             (scratch.definition()?.clone(), files, None)
         }
@@ -172,6 +172,7 @@ fn stage_like(
         keep_marks(&mut metadata, &model, existing);
         transaction.remove_domain(clustering::DOMAIN);
     }
+    transaction.fit_to_catalog(&mut protocol, &mut metadata);
     transaction.stage(Definition::new(protocol, metadata)?);
     match domain {
         Some(domain) => transaction.set_domain(clustering::DOMAIN, domain.configuration.clone()),

@@ -15,7 +15,7 @@ use crate::protocol::{Definition, column_mapping, to_json};
 use crate::skipping::Filter;
 use crate::snapshot::Snapshot;
 use crate::transaction::clustering;
-use crate::transaction::{Statements, Transaction, unique_names};
+use crate::transaction::{Statements, Transaction, forget_catalog, unique_names};
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
 /// What to do about a table that is there, or is not.
@@ -296,6 +296,7 @@ fn like(source: &Snapshot, mut request: CreateRequest) -> Result<CreateRequest> 
     properties.extend(
         table.protocol.feature_names().into_iter().map(|name| (format!("{FEATURE_PREFIX}{name}"), "supported".into())),
     );
+    forget_catalog(&mut properties);
     properties.extend(request.properties.into_iter().filter(|(key, _)| strip_prefix(key, CONSTRAINT_PREFIX).is_none()));
     request.schema = table.schema.clone();
     let belongs_to_files =

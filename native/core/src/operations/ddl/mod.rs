@@ -9,6 +9,7 @@ mod clone;
 mod convert;
 mod create;
 mod drop_feature;
+mod uniform;
 
 pub use alter::Alteration;
 pub use alter_columns::{ColumnChange, ColumnEdit, Position};
@@ -17,3 +18,4 @@ pub use clone::{CloneRequest, CloneSource, Cloned, clone_table};
 pub use convert::{Contents, ConvertRequest, ParquetTable, PlainFile, convert};
 pub use create::{CreateMode, CreateRequest, create_table};
 pub use drop_feature::drop_feature;
+pub use uniform::upgrade_uniform;

@@ -20,6 +20,7 @@ pub(super) use auto_compact::commit_and_compact;
 pub use auto_compact::compact_after;
 pub use generate::generate;
 pub(super) use optimize::MOVED_ROWS_TAG;
+pub(crate) use optimize::rewrite_files;
 pub use optimize::{OptimizeRequest, optimize, purge};
 pub use optimize_metrics::{ClusteredInput, FileSizes, Optimized, RemovedVectors};
 pub use repair::{Loss, repair};

@@ -17,6 +17,7 @@ use crate::client::Client;
 use crate::data::Drift;
 use crate::jobs::files::Inspect;
 use crate::jobs::{Rewrite, pack};
+use crate::log::catalog::Upkeep;
 use crate::protocol::actions::Add;
 use crate::protocol::schema::quote_path;
 use crate::protocol::{Column, Definition, properties as property, to_json};
@@ -90,6 +91,7 @@ fn parameters(predicates: &[String], order: &Order, is_automatic: bool) -> Json 
 /// OPTIMIZE: merges small files, or orders rows by some columns. `filter` must keep or drop partitions whole.
 pub fn optimize(client: &Client, filter: &Filter, request: &OptimizeRequest) -> Result<Optimized> {
     client.rerunning(|mut transaction| {
+        client.table.log.check_allows(Upkeep::Reorganize, "OPTIMIZE")?;
         let snapshot = transaction.snapshot()?.clone();
         let (table, order) = (snapshot.definition(), order(client, &snapshot, request)?);
         let mut parameters = parameters(&request.predicates, &order, false);
@@ -109,6 +111,7 @@ pub fn optimize(client: &Client, filter: &Filter, request: &OptimizeRequest) -> 
 
 /// REORG … APPLY (PURGE): rewrites the files that hold deleted rows or dropped columns, or that other readers refuse.
 pub fn purge(client: &Client, filter: &Filter, predicates: &[String]) -> Result<Optimized> {
+    client.table.log.check_allows(Upkeep::Reorganize, "REORG")?;
     reorganize(client, filter, predicates, true, Some(|drift| drift.has_dropped_columns || drift.is_unportable))
 }
 
@@ -138,6 +141,21 @@ pub(crate) fn reorganize(
     })
 }
 
+/// A REORG of the files that are `due`.
+pub(crate) fn rewrite_files(client: &Client, is_due: impl Fn(&Add) -> bool) -> Result<Optimized> {
+    client.rerunning(|mut transaction| {
+        let (files, table) = (transaction.read_files(&Filter::all())?, transaction.definition()?.clone());
+        transaction.describe("REORG", json!({"predicate": "[]", "applyPurge": true}));
+        let file_bytes = file_bytes(client, &table, "optimize", GIB)?;
+        let chosen = files.iter().filter(|file| is_due(&file.add)).map(without_statistics);
+        carry_out(
+            client,
+            transaction,
+            Plan::of(bins(by_partition(&table, chosen), file_bytes), file_bytes, files.len()),
+        )
+    })
+}
+
 /// Merges the small files of those partitions that pass `filter` and have many, and rewrites their files with large vectors.
 pub(super) fn compact_automatically(
     client: &Client,
@@ -145,6 +163,7 @@ pub(super) fn compact_automatically(
     filter: &Filter,
     timing: Timing,
 ) -> Result<()> {
+    client.table.log.check_allows(Upkeep::Reorganize, "auto-compaction")?;
     let table = transaction.definition()?.clone();
     let file_bytes = file_bytes(client, &table, "autoCompact", 128 << 20)?;
     let small_bytes = size_setting(client, "autoCompact.minFileSize")?.unwrap_or(file_bytes / 2);

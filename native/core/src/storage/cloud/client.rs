@@ -1,6 +1,7 @@
 //! The clients of `object_store`, kept for their connections, and the runtime that they need.
 
 use std::num::NonZeroUsize;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ use super::deletion::Deleter;
 use super::retry::{Diagnosis, Outlook};
 use super::settings::{ClientSettings, Reason, Service};
 use super::transport::Connector;
+use crate::environment::Environment;
 use crate::parallel;
 
 /// Temporary credentials in the settings make a new client each time that they are renewed.
@@ -43,8 +45,25 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     builder.worker_threads(parallel::cores().min(8)).thread_name("ochre-network").enable_all().build()
 });
 
-pub(super) fn runtime() -> Result<&'static Runtime, Reason> {
+pub(crate) fn runtime() -> Result<&'static Runtime, Reason> {
     RUNTIME.as_ref().map_err(|cause| format!("the native client cannot start: {cause}"))
+}
+
+/// The error is the caller's interruption, which abandons the request.
+pub(crate) fn wait<T>(
+    runtime: &Runtime,
+    environment: &Environment,
+    request: impl Future<Output = T>,
+) -> crate::Result<T> {
+    runtime.block_on(async {
+        let mut request = pin!(request);
+        loop {
+            match tokio::time::timeout(parallel::INTERRUPT_CHECK, &mut request).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(_) => environment.check_interrupt()?,
+            }
+        }
+    })
 }
 
 pub(super) fn http_options() -> ClientOptions {

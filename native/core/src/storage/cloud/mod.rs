@@ -14,7 +14,6 @@ mod upload;
 mod variables;
 
 use std::ops::Range;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
@@ -26,6 +25,7 @@ use object_store::{Error as StoreError, ObjectMeta, ObjectStoreExt, PutMode};
 use reqwest::StatusCode;
 
 use self::client::Client;
+pub(crate) use self::client::{runtime, wait};
 pub use self::credentials::{CredentialSource, Credentials, Secret};
 pub use self::region::find_missing_region;
 use self::retry::{Diagnosis, Outlook, cause};
@@ -38,7 +38,6 @@ pub use self::variables::{Completed, Variables};
 use super::{Created, FileInfo, Storage, Upload, Visibility, check_creates_exclusively};
 use crate::environment::Environment;
 use crate::error::optional;
-use crate::parallel::INTERRUPT_CHECK;
 use crate::protocol::Location;
 use crate::{Error, ErrorClass, ErrorKind, Result};
 
@@ -120,15 +119,7 @@ impl CloudStorage {
 
     /// The outer error is the caller's interruption, which abandons the request.
     fn wait<T>(&self, request: impl Future<Output = T>) -> Result<T> {
-        self.client.runtime.block_on(async {
-            let mut request = pin!(request);
-            loop {
-                match tokio::time::timeout(INTERRUPT_CHECK, &mut request).await {
-                    Ok(outcome) => return Ok(outcome),
-                    Err(_) => self.environment.check_interrupt()?,
-                }
-            }
-        })
+        wait(self.client.runtime, &self.environment, request)
     }
 
     fn send<T, F: Future<Output = Result<T, StoreError>>>(

@@ -9,12 +9,13 @@ use super::settings::{
 use crate::protocol::Location;
 
 /// These change how fast Hadoop's client works or how long it tries, not what is stored or by whom.
-const TUNING: [&str; 33] = [
+const TUNING: [&str; 34] = [
     "analytics.accelerator.",
     "attempts.maximum",
     "block.size",
     "buffer.dir",
     "change.detection.",
+    "classloader.isolation",
     "committer.",
     "connection.acquisition.timeout",
     "connection.establish.timeout",

@@ -14,10 +14,11 @@ use self::search::{Candidate, Found, find_candidates, record_progress};
 pub use self::unnamed_files::unnamed_files;
 use crate::client::Client;
 use crate::jobs::files::{DeleteDirectory, List};
+use crate::log::catalog::Upkeep;
 use crate::protocol::actions::Action;
 use crate::protocol::{Location, properties as property};
 use crate::snapshot::Snapshot;
-use crate::{Error, ErrorClass, Result};
+use crate::{Error, ErrorClass, Result, iceberg};
 
 const HOUR_MILLIS: f64 = 3_600_000.0;
 
@@ -57,6 +58,7 @@ pub fn vacuum(client: &Client, request: &VacuumRequest) -> Result<Vacuumed> {
             .about(&[&client.table.root]));
     }
     let before = client.begin()?.snapshot()?.clone();
+    client.table.log.check_allows(Upkeep::DeleteData, "VACUUM")?;
     let default = before.definition().properties().millis(&property::DELETED_FILE_RETENTION)?;
     let is_checked = client.settings.flag("retentionDurationCheck.enabled", true)?;
     let specified = specified_retention(client, request.retain_hours, default, is_checked)?;
@@ -66,7 +68,16 @@ pub fn vacuum(client: &Client, request: &VacuumRequest) -> Result<Vacuumed> {
 
     // The search comes first, so that whatever was committed during it is seen to be in use.
     let mut start = client.begin()?;
-    let Some(mut doomed) = unused(client, start.snapshot()?, &found, horizon, looks_further)? else {
+    let zone = &start.file_options.reading.time_zone.clone();
+    let unused = |snapshot: &Snapshot| -> Result<_> {
+        let of_iceberg = iceberg::expire(snapshot, horizon, zone, request.dry_run)?;
+        let mut unused = unused(client, snapshot, &found, horizon, looks_further)?;
+        unused
+            .iter_mut()
+            .for_each(|files| files.retain(|file| !of_iceberg.contains(&client.table.root.join(&file.path))));
+        Ok(unused)
+    };
+    let Some(mut doomed) = unused(start.snapshot()?)? else {
         client
             .table
             .log
@@ -85,7 +96,7 @@ pub fn vacuum(client: &Client, request: &VacuumRequest) -> Result<Vacuumed> {
         let bytes = summary(client, &doomed).bytes as i64;
         start.add_metrics([("numFilesToDelete", doomed.len() as i64), ("sizeOfDataToDelete", bytes)]);
         if client.commit(start)?.retries > 0 {
-            doomed = unused(client, &client.table.latest()?, &found, horizon, looks_further)?.unwrap_or_default();
+            doomed = unused(&client.table.latest()?)?.unwrap_or_default();
         }
     }
     let deleted = delete(client, doomed);

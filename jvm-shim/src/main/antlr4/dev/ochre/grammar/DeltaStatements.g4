@@ -16,8 +16,9 @@ statement
         (SHALLOW | DEEP)? CLONE source=name asOf? cloneOption*                        #clone
     | ALTER TABLE name DROP FEATURE (feature=passage) (TRUNCATE HISTORY)?              #dropFeature
     | ALTER TABLE table=name (ALTER | CHANGE) COLUMN? column=name SYNC IDENTITY       #syncIdentity
-    | REORG TABLE name (WHERE condition=passage)?
-        APPLY '(' (PURGE | UPGRADE passage) ')'                                        #reorg
+    | REORG TABLE name (WHERE condition=passage)? APPLY '(' PURGE ')'                 #reorg
+    | REORG TABLE name APPLY '(' UPGRADE UNIFORM
+        '(' ICEBERG_COMPAT_VERSION '=' version=INTEGER ')' ')'                        #upgradeUniform
     | GENERATE kind=identifier FOR TABLE name                                         #generate
     | FSCK REPAIR TABLE name (DRY RUN)?                                               #fsck
     | ANALYZE TABLE name COMPUTE DELTA STATISTICS                                     #analyze
@@ -85,7 +86,7 @@ identifier
     | NONE | NOT | OF | ON | OPTIMIZE | OPTIONS | OR | PARTITIONED | PURGE | REORG | REPAIR
     | REPLACE | RESTORE | RETAIN | RUN | SELECT | SHALLOW | STATISTICS | SYNC | SYSTEM_TIME
     | SYSTEM_VERSION | TABLE | TBLPROPERTIES | TIMESTAMP | TO | TRUNCATE | UPGRADE | USING | VACUUM
-    | VALUES | VERSION | WHERE | WITH | ZORDER
+    | ICEBERG_COMPAT_VERSION | UNIFORM | VALUES | VERSION | WHERE | WITH | ZORDER
     ;
 
 // Spelt by letters, since the ANTLR of Spark 3.5 has no option to ignore case.
@@ -123,6 +124,7 @@ FULL: F U L L;
 GENERATE: G E N E R A T E;
 HISTORY: H I S T O R Y;
 HOURS: H O U R S;
+ICEBERG_COMPAT_VERSION: I C E B E R G '_' C O M P A T '_' V E R S I O N;
 IDENTITY: I D E N T I T Y;
 IF: I F;
 INDEX: I N D E X;
@@ -157,6 +159,7 @@ TBLPROPERTIES: T B L P R O P E R T I E S;
 TIMESTAMP: T I M E S T A M P;
 TO: T O;
 TRUNCATE: T R U N C A T E;
+UNIFORM: U N I F O R M;
 UPGRADE: U P G R A D E;
 USING: U S I N G;
 VACUUM: V A C U U M;

@@ -29,6 +29,7 @@ object Core {
 
   val process = new wire.Process(Loading)
   val reads = new wire.Reads(Loading)
+  val catalogs = new wire.Catalogs(Loading)
   val streams = new wire.Streams(Loading)
   val tasks = new wire.Tasks(Loading)
   val scans = new wire.Scans(Loading)

@@ -119,6 +119,7 @@ final class Alterations(spark: SparkSession, table: OchreTable) {
       throw Errors.invalid(
         ErrorClass.DELTA_CANNOT_SET_LOCATION_ON_PATH_IDENTIFIER,
         "A table that is named by its path cannot move."))
+    if (table.store.isInCatalog) throw Errors.notAllowed("SET LOCATION in Unity Catalog")
     val store = Store(spark, location, table.store.options)
     val other =
       Snapshot.tryLatest(store).getOrElse(throw Errors.notADeltaTable(s"`$store`")).definition

@@ -8,17 +8,17 @@ import org.apache.hadoop.fs.Path
 
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.catalyst.TableIdentifier
-import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException
+import org.apache.spark.sql.catalyst.analysis.{NoSuchNamespaceException, NoSuchTableException}
 import org.apache.spark.sql.catalyst.catalog._
 import org.apache.spark.sql.connector.catalog._
 import org.apache.spark.sql.connector.expressions.Expressions
 import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.execution.datasources.v2.V2SessionCatalog
 import org.apache.spark.sql.catalyst.util.quoteIfNeeded
-import org.apache.spark.sql.ochre.bridge.Errors
+import org.apache.spark.sql.ochre.bridge.{Core, Errors}
 import org.apache.spark.sql.ochre.compat.{Catalogs, SparkSession, TableDescription}
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.table.{Definition, Entries, Snapshot}
+import org.apache.spark.sql.ochre.table.{Definition, Entries, Snapshot, Unity}
 import org.apache.spark.sql.ochre.write.Metastore
 import org.apache.spark.sql.types.StructType
 
@@ -49,6 +49,9 @@ sealed abstract class Registry {
 object Registry extends Logging {
   def apply(spark: SparkSession, delegate: TableCatalog): Registry = delegate match {
     case _: V2SessionCatalog => new OfSession(spark)
+    case own: UnityTables => new OfUnity(own, own.unity)
+    case connector if connector.getClass.getName.startsWith("io.unitycatalog.") =>
+      new OfUnity(connector, new Unity(connector.name, spark.sessionState.conf))
     case other => new OfDelegate(other)
   }
 
@@ -107,7 +110,7 @@ object Registry extends Logging {
       catalog.alterTable(entry.withNewStorage(locationUri = Some(to.path.toUri)))
   }
 
-  private final class OfDelegate(delegate: TableCatalog) extends Registry {
+  private class OfDelegate(delegate: TableCatalog) extends Registry {
     override def entryOf(name: Identifier, table: Table): Option[CatalogTable] =
       Entries.elsewhere(delegate.name, name, table)
 
@@ -152,5 +155,34 @@ object Registry extends Logging {
 
     override def move(name: Identifier, entry: CatalogTable, to: Store): Unit =
       delegate.alterTable(name, TableChange.setProperty(TableCatalog.PROP_LOCATION, to.location))
+  }
+
+  /** Unity Catalog, through its connector or through Ochre's own class. A managed table's first commit registers it. */
+  private final class OfUnity(delegate: TableCatalog, unity: Unity) extends OfDelegate(delegate) {
+    private val isOwn = delegate.isInstanceOf[UnityTables]
+
+    override def entryOf(name: Identifier, table: Table): Option[CatalogTable] =
+      super.entryOf(name, table).map { entry =>
+        if (isOwn || entry.tableType != CatalogTableType.MANAGED) entry
+        else
+          unity
+            .find(name, Some(entry.storage.properties))
+            .getOrElse(throw new NoSuchTableException(name))
+      }
+
+    override def newEntry(name: Identifier, properties: Map[String, String]): CatalogTable =
+      properties.get(TableCatalog.PROP_LOCATION).fold(unity.stage(name)) { location =>
+        if (isOwn) unity.planExternal(name, location) else super.newEntry(name, properties)
+      }
+
+    override def register(
+        name: Identifier,
+        entry: CatalogTable,
+        store: Store,
+        isNew: Boolean): Unit =
+      if (entry.tableType != CatalogTableType.MANAGED) {
+        if (isOwn) Core.catalogs.registerExternalTable(Snapshot.latest(store).encoded(_))
+        else super.register(name, entry, store, isNew)
+      }
   }
 }

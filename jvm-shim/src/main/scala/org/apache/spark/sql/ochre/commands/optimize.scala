@@ -96,3 +96,14 @@ final case class ReorgCommand(table: TableRef, where: Seq[String]) extends Rewri
     wire.PurgeRequest(client = engine.client, filter = filter.encoded, predicates = predicates)
   }
 }
+
+final case class UpgradeUniformCommand(table: TableRef, version: Long) extends RewriteCommand {
+  override def where: Seq[String] = Nil
+
+  override protected def rewrite(
+      engine: SparkEngine,
+      filter: FileFilter,
+      predicates: Seq[String]): wire.Optimized =
+    Core.operations.upgradeUniform(implicit lender =>
+      wire.UpgradeUniformRequest(client = engine.client, version = version))
+}

@@ -36,7 +36,7 @@ final class OchreScanBuilder(spark: SparkSession, table: OchreTable, options: Ma
   private lazy val snapshot: Snapshot =
     if (table.isPinned) table.planned
     else {
-      val current = QueryScope.snapshot(table.store)
+      val current = QueryScope.snapshot(table.planned)
       if (!table.readsChanges) current.checkReadableAs(table.planned.definition)
       current
     }

@@ -27,7 +27,14 @@ import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.ochre.bridge.{Core, Errors}
 import org.apache.spark.sql.ochre.compat.{AskedForId, Clustering, SparkSession}
 import org.apache.spark.sql.ochre.storage.Store
-import org.apache.spark.sql.ochre.table.{Attempt, Entries, OpenLineage, ReadOptions, Snapshot}
+import org.apache.spark.sql.ochre.table.{
+  Attempt,
+  Entries,
+  OpenLineage,
+  ReadOptions,
+  Snapshot,
+  Unity
+}
 import org.apache.spark.sql.types.{DataType, MetadataBuilder, NullType, StructType}
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
@@ -242,7 +249,10 @@ object OchreTable {
     OVERWRITE_DYNAMIC)
 
   def apply(store: Store, catalogTable: Option[CatalogTable] = None): OchreTable =
-    new OchreTable(store, () => Snapshot.latest(store), catalogTable)
+    new OchreTable(
+      store,
+      Snapshot.loader(store, catalogTable.flatMap(Unity.latestVersion)),
+      catalogTable)
 
   def at(snapshot: Snapshot): OchreTable = new OchreTable(snapshot.store, () => snapshot)
 

@@ -38,12 +38,15 @@ object QueryScope {
     Option(writing.get).filter(attempt => attempt.store == store)
 
   /** A query sees one version of each table: its attempt's, or else the latest. */
-  def snapshot(store: Store): Snapshot = attemptOn(store).flatMap(_.base).getOrElse {
+  def snapshot(planned: Snapshot): Snapshot = attemptOn(planned.store).flatMap(_.base).getOrElse {
+    val store = planned.store
     QueryPlanningTracker.get.fold(Snapshot.latest(store)) { tracker =>
       val run =
         Option(runs.getIfPresent(tracker)).filterNot(_.isOver(tracker)).getOrElse(new Run(tracker))
       runs.put(tracker, run)
-      run.snapshots.getOrElseUpdate(store, Snapshot.latest(store))
+      def current = if (planned.isFreshFor(tracker)) Snapshot.atLeast(store, planned.version)
+      else Snapshot.latest(store)
+      run.snapshots.getOrElseUpdate(store, current)
     }
   }
 

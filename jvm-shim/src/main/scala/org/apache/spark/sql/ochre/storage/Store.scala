@@ -43,10 +43,13 @@ final class Store private (
   @transient lazy val path: Path = new Path(location)
 
   /** Another directory of the same store. */
-  def at(otherLocation: String): Store = new Store(otherLocation, options, route, hadoop, logStore)
+  def at(otherLocation: String): Store =
+    new Store(otherLocation, CatalogAccess.without(options), route, hadoop, logStore)
 
   def named(name: TableIdentifier): Store =
     new Store(location, options, route, hadoop, logStore, Some(name))
+
+  def isInCatalog: Boolean = CatalogAccess.in(options).isDefined
 
   /** Whether a statement's time is its round trips in a row. */
   def isDistant: Boolean = FileSystems.isDistant(path)
@@ -66,7 +69,8 @@ final class Store private (
       location = location,
       route = route.encoded(path, hadoop),
       hadoop = new HadoopStorage(hadoop).lent,
-      logStore = logStore.map(new NamedLogStore(_, hadoop).lent))
+      logStore = logStore.map(new NamedLogStore(_, hadoop).lent),
+      inCatalog = CatalogAccess.in(options))
 
   override def equals(other: Any): Boolean = other match {
     case store: Store => store.location == location

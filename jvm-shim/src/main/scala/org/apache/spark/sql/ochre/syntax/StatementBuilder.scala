@@ -28,6 +28,7 @@ import org.apache.spark.sql.ochre.commands.{
   GenerateCommand,
   OptimizeCommand,
   ReorgCommand,
+  UpgradeUniformCommand,
   RestoreCommand,
   SyncIdentityCommand,
   TableRef,
@@ -108,11 +109,12 @@ private final class StatementBuilder(spark: ParserInterface)
     SyncIdentityCommand(table(statement.table), parts(statement.column).mkString("."))
 
   override def visitReorg(statement: ReorgContext): LogicalPlan =
-    if (statement.PURGE == null)
-      throw Errors.unsupported(
-        ErrorClass.OCHRE_UNSUPPORTED,
-        "Ochre cannot upgrade a table to UniForm.")
-    else ReorgCommand(table(statement.name), where = Option(statement.condition).map(text).toSeq)
+    ReorgCommand(table(statement.name), where = Option(statement.condition).map(text).toSeq)
+
+  override def visitUpgradeUniform(statement: UpgradeUniformContext): LogicalPlan =
+    UpgradeUniformCommand(
+      table(statement.name),
+      BigInt(statement.version.getText).min(Long.MaxValue).toLong)
 
   override def visitGenerate(statement: GenerateContext): LogicalPlan =
     GenerateCommand(table(statement.name), statement.kind.getText)

@@ -52,10 +52,16 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
   }
 
   @transient @volatile private var listedBy = Option.empty[Analysis]
+  @transient private val listedAt = System.nanoTime()
 
   /** This, if it was the latest when the analysis that is under way on this thread looked it up. */
   def ifJustListed: Option[Snapshot] =
     Option.when(listedBy.isDefined && listedBy == Analysis.current)(this)
+
+  /** Whether a catalog gave it just now, in the analysis of this very query. Asking again would double the query's calls. */
+  def isFreshFor(tracker: QueryPlanningTracker): Boolean =
+    store.isInCatalog && listedBy
+      .exists(_.tracker eq tracker) && System.nanoTime() - listedAt < Snapshot.FreshNanos
 
   def version: Long = info.version
 
@@ -104,9 +110,27 @@ final case class Snapshot(store: Store, info: wire.SnapshotInfo) {
 }
 
 object Snapshot {
-  def latest(store: Store): Snapshot = {
+  private val FreshNanos = 1000000000L
+
+  def latest(store: Store): Snapshot = listed(store)(Core.reads.latest(store.encoded(_)))
+
+  /** The newest that a catalog has told this process of, with no new call unless that is older. */
+  def atLeast(store: Store, version: Long): Snapshot =
+    listed(store)(Core.reads.atLeast(implicit lender =>
+      wire.AtLeastRequest(store = store.encoded, version = version)))
+
+  /** Gives the latest. Within the analysis that is under way, that is the `version` which a catalog has just told of. */
+  def loader(store: Store, version: Option[Long]): () => Snapshot = {
+    val asker = Analysis.current
+    () =>
+      version
+        .filter(_ => asker.isDefined && asker == Analysis.current)
+        .fold(latest(store))(atLeast(store, _))
+  }
+
+  private def listed(store: Store)(find: => wire.SnapshotInfo): Snapshot = {
     Settings.takeEffect()
-    val latest = Snapshot(store, Core.reads.latest(store.encoded(_)))
+    val latest = Snapshot(store, find)
     latest.listedBy = Analysis.current
     latest
   }
