@@ -120,7 +120,8 @@ impl PatchWriter {
         let (waiting, mut places) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.places));
         let batch_rows = (BATCH_BYTES * places.len() / std::mem::take(&mut self.waiting_bytes).max(1)).max(1);
         let sources: Vec<&RecordBatch> = waiting.iter().collect();
-        places.sort_unstable();
+        // This sort merges the stretches that are in order already, as a scan's are.
+        places.sort();
         for of_file in places.chunk_by(|a, b| a.file == b.file) {
             self.target.environment.check_interrupt()?;
             let stretches = || of_file.chunk_by(|a, b| (a.batch, a.row + 1) == (b.batch, b.row));
