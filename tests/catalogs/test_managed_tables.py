@@ -281,10 +281,11 @@ def test_an_expired_token_is_renewed(own, relay, unity, name):
 
 def test_the_token_is_shown_nowhere(own, relay, unity, name, tmp_path):
     create(own, name)
-    stream = own.readStream.table(name).writeStream.format("noop").trigger(availableNow=True)
-    query = stream.option("checkpointLocation", str(tmp_path)).start()
+    stream = own.readStream.table(name).writeStream.format("delta").trigger(availableNow=True)
+    query = stream.toTable(f"{name}_copy", checkpointLocation=str(tmp_path))
     finish(query)
     shown = [str(query.lastProgress), own.table(name)._jdf.queryExecution().analyzed().toJSON()]
+    shown.append(query._jsq.streamingQuery().explainInternal(True))
     for statement in [
         "DESCRIBE EXTENDED $t",
         "DESCRIBE DETAIL $t",

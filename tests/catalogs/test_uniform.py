@@ -12,6 +12,7 @@ import pytest
 from support import iceberg
 from support.checks import as_arrow, needs_spark, raises
 from support.sessions import IS_SPARK_3, PEER_LINE, conf
+from support.streams import finish
 from support.upkeep import DELTA, VECTORS, Table
 
 UNIFORM = "delta.universalFormat.enabledFormats = 'iceberg'"
@@ -227,6 +228,26 @@ def test_ochre_catches_up_with_delta_sparks_commits(table, peer, runtime):
     peer.sql(f"DELETE FROM {table.name} WHERE id % 2 = 0")
     table.sql(f"ALTER TABLE $t SET TBLPROPERTIES ({UNIFORM})")
     check_readers(table, runtime, CONDITIONS)
+    # delta-spark 3 cannot write the table without its jar for Iceberg.
+    if PEER_LINE != "3.5":
+        peer.sql(f"DELETE FROM {table.name} WHERE id % 3 = 0")
+        peer.sql(f"INSERT INTO {table.name} {sequence.select(100, 110)}")
+        sequence.append()
+        check_readers(table, runtime, CONDITIONS)
+
+
+def test_clones_and_streams_keep_the_metadata(table, runtime, tmp_path):
+    table.create("SELECT id, array(id) tags FROM range(0, 6, 1, 1)", FORMATS[3])
+    table.sql("DELETE FROM $t WHERE id = 0")
+    for kind in ("SHALLOW", "DEEP"):
+        clone = Table(table.spark, str(tmp_path / kind))
+        table.sql(f"CREATE TABLE {clone.name} {kind} CLONE $t")
+        check_readers(clone, runtime)
+    stream = table.spark.readStream.format("delta").load(table.path).selectExpr("id + 9 id", "tags")
+    writer = stream.writeStream.format("delta").trigger(availableNow=True)
+    finish(writer.start(clone.path, checkpointLocation=str(tmp_path / "state")))
+    assert len(clone.rows()) == 10
+    check_readers(clone, runtime)
 
 
 def test_after_a_crash_readers_see_an_older_version_until_the_next_commit(table, runtime, tmp_path):

@@ -131,8 +131,12 @@ impl<'a> Writer<'a> {
             status: Status::Added,
             data_file: source.table.root.resolve(&add.path),
             snapshot_id: self.snapshot_id,
-            // In the third format, this is the version that last changed the rows which do not store one.
-            sequence: add.default_row_commit_version.filter(|_| is_data).unwrap_or(source.version).min(source.version),
+            sequence: match content {
+                // In the third format, this is the version that last changed the rows which do not store one.
+                Content::Data => add.default_row_commit_version.unwrap_or(source.version).min(source.version),
+                // Iceberg's Java reader ignores deletes with the number 0, which a clone's first version can have.
+                Content::Deletes => source.version.max(1),
+            },
             file,
         };
         Ok(adds.iter().zip(files).map(entry).collect())
