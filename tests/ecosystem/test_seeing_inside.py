@@ -177,4 +177,5 @@ def test_explain_of_a_row_change_runs_nothing(spark, table, path, statement, par
 def test_explain_of_a_change_to_an_empty_or_absent_table(spark, path):
     create(spark, path, "id INT")
     assert "Search for the Rows" in explain(spark, f"DELETE FROM delta.`{path}` WHERE id = 1")
-    assert "[TABLE_OR_VIEW_NOT_FOUND]" in explain(spark, "DELETE FROM absent")
+    # Spark words it, and the same as for a query.
+    assert explain(spark, "DELETE FROM absent")[:36] == explain(spark, "TABLE absent")[:36]

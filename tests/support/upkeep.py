@@ -82,16 +82,16 @@ def job_descriptions(spark, action):
     """Runs `action`, and returns the descriptions of its Spark jobs."""
     context = spark.sparkContext
     group = f"upkeep-{time.monotonic_ns()}"
-    context.setLocalProperty("spark.jobGroup.id", group)
+    context.setJobGroup(group, "")
     try:
         action()
     finally:
-        context.setLocalProperty("spark.jobGroup.id", None)
+        context._jsc.clearJobGroup()
     core = context._jsc.sc()
     core.listenerBus().waitUntilEmpty()
     jobs = sorted(context.statusTracker().getJobIdsForGroup(group))
     described = [core.statusStore().job(job).description() for job in jobs]
-    return [text.get() for text in described if text.isDefined()]
+    return [text.get() for text in described if text.isDefined() and text.get()]
 
 
 def await_background(spark):

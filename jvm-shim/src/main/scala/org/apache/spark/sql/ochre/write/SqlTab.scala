@@ -50,7 +50,8 @@ object SqlTab {
   def step[T](spark: SparkSession, description: String)(body: => T): T = {
     val context = spark.sparkContext
     val before = context.getLocalProperty(SparkContext.SPARK_JOB_DESCRIPTION)
-    context.setJobDescription(Option(before).fold(description)(outer => s"$description\n$outer"))
+    context.setJobDescription(
+      (description +: Option(before).filter(_.nonEmpty).toSeq).mkString("\n"))
     try body
     finally context.setJobDescription(before)
   }
