@@ -49,7 +49,9 @@ def own(spark, relay):
 @pytest.fixture(scope="module")
 def connector(tmp_path_factory):
     source, directory = FIXTURES / "UCSingleCatalog.scala", tmp_path_factory.mktemp("connector")
-    return build_application(source, directory, servers.class_path(CLIENT))
+    return build_application(
+        source, directory, servers.class_path(CLIENT), uses=[FIXTURES / "Connector.scala"]
+    )
 
 
 def behind_connector(engine, jars, port):

@@ -374,7 +374,10 @@ def test_names_in_ochres_own_catalog(own, unity, name, path):
     assert rows(own.sql("SHOW SCHEMAS IN uc")) == [("default",)]
 
 
-@pytest.mark.parametrize("option, value", [("uri", "ftp://127.0.0.1"), ("tokn", "misspelt")])
+@pytest.mark.parametrize(
+    "option, value",
+    [("uri", "ftp://127.0.0.1"), ("tokn", "misspelt"), ("vendCredentials", "maybe")],
+)
 def test_a_bad_option_is_named(own, name, option, value):
     own.conf.set(f"spark.sql.catalog.uc.{option}", value)
     with pytest.raises(Exception, match=f"OCHRE_INVALID_SETTING.*{option}"):

@@ -20,7 +20,8 @@ CATALOG = DELTA_SETTINGS["spark.sql.catalog.spark_catalog"]
 @pytest.fixture(scope="module")
 def wrapped(s3_port, tmp_path_factory):
     """A session that knows where S3 is. Only its catalog `uc` has the keys."""
-    connector = build_application(FIXTURES / "WrappingCatalog.scala", tmp_path_factory.mktemp("uc"))
+    source, directory = FIXTURES / "WrappingCatalog.scala", tmp_path_factory.mktemp("uc")
+    connector = build_application(source, directory, uses=[FIXTURES / "Connector.scala"])
     settings = {
         "spark.jars": f"{JAR},{connector}",
         "spark.driver.extraClassPath": servers.class_path(servers.S3_CLIENT),

@@ -33,8 +33,9 @@ def publish(home):
     return {"SPARK_SUBMIT_OPTS": f"-Duser.home={home} -Djava.io.tmpdir={home}"}
 
 
-def build_application(source, directory, libraries="", api=JAR):
-    """Compiles one Java or Scala file against Spark, `api` and a class path. Returns its jar."""
+def build_application(source, directory, libraries="", api=JAR, uses=()):
+    """Compiles a Java or Scala file and those it uses against Spark, `api` and a class path.
+    Returns their jar."""
     class_path, classes = f"{SPARK_HOME}/jars/*:{api}:{libraries}", directory / "classes"
     compiler = {
         ".java": ["javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", class_path],
@@ -42,6 +43,6 @@ def build_application(source, directory, libraries="", api=JAR):
         + ["-usejavacp", "-deprecation", "-Xfatal-warnings"],
     }
     classes.mkdir()
-    finish(start([*compiler[source.suffix], "-d", classes, source]))
+    finish(start([*compiler[source.suffix], "-d", classes, source, *uses]))
     archive = Path(shutil.make_archive(directory / source.stem, "zip", classes))
     return archive.rename(archive.with_suffix(".jar"))

@@ -330,6 +330,8 @@ pub struct AppTransaction {
     pub last_updated: Option<i64>,
 }
 
+pub(crate) const CLUSTERING_DOMAIN: &str = "delta.clustering";
+
 /// Configuration under a name. Two concurrent commits cannot both change one domain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DomainMetadata {

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
+use crate::protocol::actions::CLUSTERING_DOMAIN;
 use crate::protocol::features::Feature;
 use crate::protocol::schema::quote_path;
 use crate::protocol::{Column, Definition};
 use crate::skipping::statistics::has_bounds;
 use crate::snapshot::Snapshot;
-pub(crate) use crate::snapshot::clustering::DOMAIN;
 use crate::transaction::Transaction;
 use crate::{Error, ErrorClass, Result};
 
@@ -52,7 +52,7 @@ fn stage(transaction: &mut Transaction, paths: &[Vec<String>]) -> Result<()> {
         column => Ok(column.physical),
     };
     let columns: Vec<_> = paths.iter().map(physical).collect::<Result<_>>()?;
-    transaction.set_domain(DOMAIN, json!({"clusteringColumns": columns}).to_string());
+    transaction.set_domain(CLUSTERING_DOMAIN, json!({"clusteringColumns": columns}).to_string());
     Ok(())
 }
 

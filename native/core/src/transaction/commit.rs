@@ -8,10 +8,11 @@ use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
 use super::conflicts::{ConflictChecker, Isolation, Winner};
-use super::{ROW_TRACKING_DOMAIN, Transaction, iceberg_compat, row_ids};
+use super::{Transaction, iceberg_compat, row_ids};
 use crate::error::optional;
 use crate::log::{Checksum, FOLLOWS, Fingerprint, LINE_COUNT, Proposal, Totals, encode_actions, names};
 use crate::protocol::actions::{Action, CommitInfo};
+use crate::protocol::row_tracking::ROW_TRACKING_DOMAIN;
 use crate::protocol::{Definition, properties as property};
 use crate::snapshot::Snapshot;
 use crate::{Error, ErrorClass, ErrorKind, Result, VERSION, iceberg};

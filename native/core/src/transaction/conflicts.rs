@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{ROW_TRACKING_DOMAIN, Transaction};
+use super::Transaction;
 use crate::protocol::Definition;
 use crate::protocol::actions::{Action, Add, CommitInfo, Metadata, Protocol, Remove, file_key};
 use crate::protocol::column_mapping;
 use crate::protocol::features::marker;
 use crate::protocol::properties::{self as property, TableProperties};
+use crate::protocol::row_tracking::ROW_TRACKING_DOMAIN;
 use crate::protocol::schema::StructType;
 use crate::snapshot::{Snapshot, matching_files};
 use crate::{Error, ErrorClass, Result};

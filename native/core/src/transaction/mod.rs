@@ -21,7 +21,6 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-pub(crate) use crate::protocol::row_tracking::ROW_TRACKING_DOMAIN;
 pub(crate) use catalog_rules::forget_catalog;
 pub(crate) use commit::Reconcile;
 pub use commit::{Committed, Summary};

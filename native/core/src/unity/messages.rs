@@ -7,14 +7,15 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::log::catalog::{IcebergPointer, Ledger, Requirements, StagedCommit, Upkeep};
 use crate::log::{Proposal, names};
-use crate::protocol::actions::{Action, Properties, Protocol};
+use crate::protocol::actions::{Action, CLUSTERING_DOMAIN, Properties, Protocol};
 use crate::protocol::properties::FEATURE_PREFIX;
+use crate::protocol::row_tracking::ROW_TRACKING_DOMAIN;
 use crate::protocol::schema::{DataType, StructType};
 use crate::protocol::{Definition, Location};
 use crate::{Error, Result};
 
 /// The only ones that the catalog keeps.
-const DOMAINS: [&str; 2] = ["delta.clustering", "delta.rowTracking"];
+const DOMAINS: [&str; 2] = [CLUSTERING_DOMAIN, ROW_TRACKING_DOMAIN];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]

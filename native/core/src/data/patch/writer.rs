@@ -111,7 +111,8 @@ impl PatchWriter {
             let (file, position) = ((*file).try_into().map_err(Error::misuse)?, position.cast_unsigned());
             self.places.push(Place { file, position, batch, row });
         }
-        self.waiting_bytes += rows.get_array_memory_size() + size_of::<Place>() * rows.num_rows();
+        // Sorting the places takes as much room again.
+        self.waiting_bytes += rows.get_array_memory_size() + 2 * size_of::<Place>() * rows.num_rows();
         self.waiting.push(rows);
         if self.waiting_bytes > self.target.share_of_memory(8) { self.sort_into_runs() } else { Ok(()) }
     }

@@ -14,7 +14,7 @@ use crate::jobs::files::{CopyFile, Probe};
 use crate::log::names::LOG_DIRECTORY;
 use crate::operations::maintenance::Amount;
 use crate::operations::maintenance::restore::{keep_counters, replace_files};
-use crate::protocol::actions::{Add, DeletionVector, Metadata, Properties};
+use crate::protocol::actions::{Add, CLUSTERING_DOMAIN, DeletionVector, Metadata, Properties};
 use crate::protocol::identity::keep_marks;
 use crate::protocol::{Definition, Location, encode_path, properties as property};
 use crate::skipping::Filter;
@@ -138,7 +138,7 @@ fn stage_like(
     let (model, files, domain) = match source {
         CloneSource::Delta(snapshot) => {
             snapshot.definition().check_writable()?;
-            (snapshot.definition().clone(), snapshot.whole_files()?, snapshot.domain(clustering::DOMAIN))
+            (snapshot.definition().clone(), snapshot.whole_files()?, snapshot.domain(CLUSTERING_DOMAIN))
         }
         CloneSource::Parquet(_, table) => {
             let mut scratch = Client { table: client.table.without_catalog(), ..client.clone() }.begin_at(None)?;
@@ -170,12 +170,12 @@ fn stage_like(
             metadata.configuration.insert(property::ENABLE_IN_COMMIT_TIMESTAMPS.key.into(), "true".into());
         }
         keep_marks(&mut metadata, &model, existing);
-        transaction.remove_domain(clustering::DOMAIN);
+        transaction.remove_domain(CLUSTERING_DOMAIN);
     }
     transaction.fit_to_catalog(&mut protocol, &mut metadata);
     transaction.stage(Definition::new(protocol, metadata)?);
     match domain {
-        Some(domain) => transaction.set_domain(clustering::DOMAIN, domain.configuration.clone()),
+        Some(domain) => transaction.set_domain(CLUSTERING_DOMAIN, domain.configuration.clone()),
         None => clustering::stage_new(transaction, &[])?,
     }
     Ok(files)

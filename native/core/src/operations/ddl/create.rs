@@ -6,7 +6,7 @@ use crate::client::{Client, Queries};
 use crate::log::names::LOG_DIRECTORY;
 use crate::operations::maintenance::commit_and_compact;
 use crate::operations::write::{SaveMode, WriteRequest, order};
-use crate::protocol::actions::Properties;
+use crate::protocol::actions::{CLUSTERING_DOMAIN, Properties};
 use crate::protocol::features::Feature;
 use crate::protocol::properties::{self as property, CONSTRAINT_PREFIX, FEATURE_PREFIX, strip_prefix};
 use crate::protocol::row_rules::without_table_metadata;
@@ -151,7 +151,7 @@ fn define(
         if !as_select {
             transaction.remove_files(&Filter::all(), true)?;
         }
-        transaction.remove_domain(clustering::DOMAIN);
+        transaction.remove_domain(CLUSTERING_DOMAIN);
     }
     let mut draft = transaction.new_draft(schema, request.partition_by.clone(), &request.properties)?;
     draft.metadata.description = request.description.clone();

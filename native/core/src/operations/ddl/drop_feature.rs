@@ -15,10 +15,11 @@ use crate::operations::maintenance::optimize::reorganize;
 use crate::protocol::actions::{Action, Add, Properties};
 use crate::protocol::features::{self, Feature, marker};
 use crate::protocol::properties::{self as property, Property};
+use crate::protocol::row_tracking::ROW_TRACKING_DOMAIN;
 use crate::protocol::{Definition, encode_path};
 use crate::skipping::Filter;
 use crate::snapshot::Snapshot;
-use crate::transaction::{ROW_TRACKING_DOMAIN, Transaction};
+use crate::transaction::Transaction;
 use crate::{Error, ErrorClass, Result};
 
 use Feature::*;

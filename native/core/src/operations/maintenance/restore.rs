@@ -7,7 +7,7 @@ use serde_json::json;
 use super::amount::Amount;
 use super::repair::losses;
 use crate::client::Client;
-use crate::protocol::actions::{Add, Metadata};
+use crate::protocol::actions::{Add, CLUSTERING_DOMAIN, Metadata};
 use crate::protocol::features::Feature;
 use crate::protocol::identity::keep_marks;
 use crate::protocol::{Definition, properties as property};
@@ -52,12 +52,12 @@ pub fn restore(client: &Client, request: &RestoreRequest) -> Result<Option<Resto
     old.definition().check_writable()?;
     transaction.stage(restored_definition(old.definition(), latest.definition())?);
     let table = transaction.definition()?.clone();
-    match old.domain(clustering::DOMAIN) {
+    match old.domain(CLUSTERING_DOMAIN) {
         Some(domain) => transaction.set_domain(&domain.domain, domain.configuration.clone()),
         None if table.supports(Feature::Clustering) && table.partition_columns.is_empty() => {
             clustering::stage_new(&mut transaction, &[])?;
         }
-        None => transaction.remove_domain(clustering::DOMAIN),
+        None => transaction.remove_domain(CLUSTERING_DOMAIN),
     }
 
     let wanted = old.whole_files()?;

@@ -10,11 +10,12 @@ import org.apache.spark.internal.Logging
 import org.apache.spark.sql.catalyst.TableIdentifier
 import org.apache.spark.sql.catalyst.analysis.{NoSuchNamespaceException, NoSuchTableException}
 import org.apache.spark.sql.catalyst.catalog._
+import org.apache.spark.sql.catalyst.util.quoteIfNeeded
 import org.apache.spark.sql.connector.catalog._
 import org.apache.spark.sql.connector.expressions.Expressions
 import org.apache.spark.sql.errors.QueryCompilationErrors
 import org.apache.spark.sql.execution.datasources.v2.V2SessionCatalog
-import org.apache.spark.sql.catalyst.util.quoteIfNeeded
+import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.ochre.bridge.{Core, Errors}
 import org.apache.spark.sql.ochre.compat.{Catalogs, SparkSession, TableDescription}
 import org.apache.spark.sql.ochre.storage.Store
@@ -49,9 +50,9 @@ sealed abstract class Registry {
 object Registry extends Logging {
   def apply(spark: SparkSession, delegate: TableCatalog): Registry = delegate match {
     case _: V2SessionCatalog => new OfSession(spark)
-    case own: UnityTables => new OfUnity(own, own.unity)
+    case own: UnityTables => new OfUnity(own)
     case connector if connector.getClass.getName.startsWith("io.unitycatalog.") =>
-      new OfUnity(connector, new Unity(connector.name, spark.sessionState.conf))
+      new OfConnector(connector, spark.sessionState.conf)
     case other => new OfDelegate(other)
   }
 
@@ -157,13 +158,14 @@ object Registry extends Logging {
       delegate.alterTable(name, TableChange.setProperty(TableCatalog.PROP_LOCATION, to.location))
   }
 
-  /** Unity Catalog, through its connector or through Ochre's own class. A managed table's first commit registers it. */
-  private final class OfUnity(delegate: TableCatalog, unity: Unity) extends OfDelegate(delegate) {
-    private val isOwn = delegate.isInstanceOf[UnityTables]
+  /** Unity Catalog through its connector. A managed table's first commit registers it. */
+  private final class OfConnector(connector: TableCatalog, conf: SQLConf)
+      extends OfDelegate(connector) {
+    private def unity = new Unity(connector.name, conf)
 
     override def entryOf(name: Identifier, table: Table): Option[CatalogTable] =
       super.entryOf(name, table).map { entry =>
-        if (isOwn || entry.tableType != CatalogTableType.MANAGED) entry
+        if (entry.tableType != CatalogTableType.MANAGED) entry
         else
           unity
             .find(name, Some(entry.storage.properties))
@@ -171,9 +173,23 @@ object Registry extends Logging {
       }
 
     override def newEntry(name: Identifier, properties: Map[String, String]): CatalogTable =
-      properties.get(TableCatalog.PROP_LOCATION).fold(unity.stage(name)) { location =>
-        if (isOwn) unity.planExternal(name, location) else super.newEntry(name, properties)
-      }
+      if (properties.contains(TableCatalog.PROP_LOCATION)) super.newEntry(name, properties)
+      else unity.stage(name)
+
+    override def register(
+        name: Identifier,
+        entry: CatalogTable,
+        store: Store,
+        isNew: Boolean): Unit =
+      if (entry.tableType != CatalogTableType.MANAGED) super.register(name, entry, store, isNew)
+  }
+
+  /** The same through Ochre's own class. */
+  private final class OfUnity(tables: UnityTables) extends OfDelegate(tables) {
+    override def newEntry(name: Identifier, properties: Map[String, String]): CatalogTable =
+      properties
+        .get(TableCatalog.PROP_LOCATION)
+        .fold(tables.unity.stage(name))(tables.unity.planExternal(name, _))
 
     override def register(
         name: Identifier,
@@ -181,8 +197,7 @@ object Registry extends Logging {
         store: Store,
         isNew: Boolean): Unit =
       if (entry.tableType != CatalogTableType.MANAGED) {
-        if (isOwn) Core.catalogs.registerExternalTable(Snapshot.latest(store).encoded(_))
-        else super.register(name, entry, store, isNew)
+        Core.catalogs.registerExternalTable(Snapshot.latest(store).encoded(_))
       }
   }
 }

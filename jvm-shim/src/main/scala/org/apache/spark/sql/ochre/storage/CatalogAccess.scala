@@ -1,5 +1,7 @@
 package org.apache.spark.sql.ochre.storage
 
+import java.net.URI
+
 import scala.jdk.CollectionConverters._
 
 import dev.ochre.wire
@@ -43,13 +45,11 @@ object CatalogAccess {
     val unshared = s"fs.${uri.getScheme}.impl.disable.cache" -> "true"
     if (parts.isEmpty) Map.empty
     else if (parts.contains("s3.access-key-id")) {
-      val provider =
-        if (VersionUtil.compareVersions(VersionInfo.getVersion, "3.4") < 0) "VendedKeysOfFirstSdk"
-        else "VendedKeys"
-      Map(
-        s"fs.s3a.bucket.${uri.getAuthority}.aws.credentials.provider" -> s"$Providers.$provider",
-        "fs.s3a.classloader.isolation" -> "false",
-        unshared)
+      val keys = if (isHadoopBefore("3.4")) "VendedKeysOfFirstSdk" else "VendedKeys"
+      val client =
+        if (isHadoopBefore("3.4.3")) s"fs.${uri.getScheme}.impl" -> s"$Providers.VendedS3A"
+        else "fs.s3a.classloader.isolation" -> "false"
+      Map(providerSetting(uri) -> s"$Providers.$keys", client, unshared)
     } else if (parts.contains("azure.sas-token")) {
       Map(
         s"fs.azure.account.auth.type.${uri.getHost}" -> "SAS",
@@ -61,6 +61,16 @@ object CatalogAccess {
         s"Ochre cannot use the catalog's credentials for $location. To use the session's, set the catalog's option vendCredentials to false.")
     }
   }
+
+  private def isHadoopBefore(version: String): Boolean =
+    VersionUtil.compareVersions(VersionInfo.getVersion, version) < 0
+
+  private[storage] def providerSetting(bucket: URI): String =
+    s"fs.s3a.bucket.${bucket.getAuthority}.aws.credentials.provider"
+
+  /** The name of Ochre's provider, if the catalog hands out the keys of this bucket. */
+  private[storage] def providerOf(bucket: URI, conf: Configuration): Option[String] =
+    Option(conf.get(providerSetting(bucket))).filter(_.startsWith(Providers))
 
   /** A function that gives the credential which holds at the time. */
   private[storage] def credential(conf: Configuration): () => wire.VendedCredential = {

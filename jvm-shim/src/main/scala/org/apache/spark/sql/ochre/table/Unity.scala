@@ -8,7 +8,7 @@ import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException
 import org.apache.spark.sql.catalyst.catalog.{CatalogStorageFormat, CatalogTable, CatalogTableType}
 import org.apache.spark.sql.connector.catalog.Identifier
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.ochre.bridge.{Core, Wire}
+import org.apache.spark.sql.ochre.bridge.{Core, Settings, Wire}
 import org.apache.spark.sql.ochre.storage.CatalogAccess
 import org.apache.spark.sql.types.StructType
 
@@ -23,6 +23,10 @@ final class Unity(catalog: String, conf: SQLConf) {
   private val connection = Wire.entries(options.filter { case (key, _) =>
     Unity.isOfConnection(key)
   })
+
+  private val vends = options.keys
+    .find(_.equalsIgnoreCase(Unity.VendCredentials))
+    .forall(key => Settings.flag(conf, prefix + key, default = true))
 
   private def named(name: Identifier): wire.CatalogName = name.namespace match {
     case Array(schema) =>
@@ -66,8 +70,6 @@ final class Unity(catalog: String, conf: SQLConf) {
       credentials: Option[Map[String, String]]): CatalogTable = {
     val (table, location) =
       (wire.CatalogTable(connection = connection, packed = told.packed), new Path(told.location))
-    val vends =
-      options.find(_._1.equalsIgnoreCase(Unity.VendCredentials)).forall(_._2.trim.toBoolean)
     val settings = credentials.getOrElse(
       if (vends) CatalogAccess.vending(table, location) else Map.empty[String, String])
     CatalogTable(
