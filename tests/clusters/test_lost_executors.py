@@ -115,8 +115,8 @@ def test_a_merge_starts_again_if_that_gives_other_rows(cluster, fuse, name):
             (2 * ROWS, ROWS),
         ),
         ("UPDATE {} SET v = 1 WHERE id % 2 = 0", "writes", (ROWS, ROWS // 2)),
-        ("UPDATE {} SET v = 1 WHERE id % 2 = 0", "taking rows out", (ROWS, ROWS // 2)),
-        ("DELETE FROM {} WHERE id % 2 = 0", "taking rows out", (ROWS // 2, 0)),
+        ("UPDATE {} SET v = 1 WHERE id % 2 = 0", "changing rows", (ROWS, ROWS // 2)),
+        ("DELETE FROM {} WHERE id % 2 = 0", "changing rows", (ROWS // 2, 0)),
     ],
     ids=["insert", "update's search", "update's copies", "delete"],
 )
