@@ -173,8 +173,9 @@ def test_a_library_of_another_schema_is_refused_on_every_call(tmp_path, path):
 
 @pytest.mark.slow
 def test_an_unsupported_processor_is_named_on_every_call(path):
-    code = '\n    spark._jvm.System.setProperty("os.arch", "sparc")' + WRITE_TWICE_AND_PRINT_ERRORS
-    first, second = run_script(code, path).splitlines()
+    # From the JVM's start, since the library loads while Spark starts.
+    env = {"SPARK_SUBMIT_OPTS": "-Dos.arch=sparc"}
+    first, second = run_script(WRITE_TWICE_AND_PRINT_ERRORS, path, env=env).splitlines()
     for part in ["[OCHRE_NATIVE_LIBRARY]", "no native library for", "-sparc"]:
         assert part in first and part in second
 
