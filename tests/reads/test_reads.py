@@ -179,8 +179,9 @@ def test_a_limit_reads_few_files(spark, grid):
 def test_the_optimizer_is_told_the_size(spark, grid):
     # Without this setting, Spark 4.3 asks a scan only for its bytes.
     with conf(spark, {"spark.sql.cbo.planStats.enabled": "true"} if SPARK_LINE == "4.3" else {}):
-        found = read(spark, grid).where("p = 'p0'")._jdf.queryExecution().optimizedPlan()
-        assert str(found.collectLeaves().head().stats().rowCount().get()) == "40"
+        (plan,) = spark.sql(f"EXPLAIN COST SELECT * FROM delta.`{grid}` WHERE p = 'p0'").first()
+    (scan,) = [line for line in plan.splitlines() if "RelationV2" in line]
+    assert "rowCount=40)" in scan
 
 
 @pytest.mark.parametrize(("key", "value", "files"), [("p", "'p1'", 4), ("id", "45L", 3)])
