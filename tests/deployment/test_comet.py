@@ -149,3 +149,24 @@ def test_any_operator_can_follow_converted_batches(accelerated, path, value, spl
                 assert same_rows(spark, path, query)[0], name
 
     accelerated.run(check)
+
+
+@pytest.mark.parametrize("target", ["delta", "parquet", "insert"])
+def test_a_plain_copy_of_our_scan_keeps_invalid_utf8(accelerated, tmp_path, target):
+    def check(spark):
+        without_comet, copy = {"spark.comet.enabled": "false"}, str(tmp_path / "copy")
+        with conf(spark, without_comet):
+            rows = "SELECT id, string(x'ff61') AS text FROM range(0, 6, 1, 1)"
+            source = Table(spark, tmp_path / "source").create(rows, VECTORS)
+            source.sql("DELETE FROM $t WHERE id = 1")
+        if target == "insert":
+            Table(spark, copy).create(f"{rows} LIMIT 0", VECTORS).sql(
+                f"INSERT INTO $t SELECT * FROM {source.name}"
+            )
+        else:
+            spark.table(source.name).write.format(target).save(copy)
+        with conf(spark, without_comet):
+            copied = spark.read.format("parquet" if target == "parquet" else "delta").load(copy)
+            assert [row[0] for row in copied.selectExpr("hex(text)").collect()] == ["FF61"] * 5
+
+    accelerated.run(check)

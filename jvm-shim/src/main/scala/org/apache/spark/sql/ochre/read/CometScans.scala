@@ -29,13 +29,15 @@ private object CometScans {
 
   def isLoaded(conf: SQLConf): Boolean = isOn(conf, "scan", default = true)
 
+  def convertsBatches(conf: SQLConf): Boolean = isOn(conf, "sparkToColumnar", default = false)
+
   /**
    * Comet 1.2 fails on converted batches unless a native operator takes them: a round-robin shuffle expects rows, and
-   * a union finds no fields in a task's second batch of structs. A filter is such an operator.
+   * a union finds no fields in a task's second batch of structs. A filter is such an operator. It also replaces
+   * invalid UTF-8, so a scan that feeds no operator goes without.
    */
-  def unfiltered(scan: OchreScanExec): SparkPlan =
-    if (isOn(scan.conf, "sparkToColumnar", default = false)) FilterExec(Literal.TrueLiteral, scan)
-    else scan
+  def unfiltered(scan: OchreScanExec, feedsOperator: Boolean): SparkPlan =
+    if (feedsOperator && convertsBatches(scan.conf)) FilterExec(Literal.TrueLiteral, scan) else scan
 
   private def isOn(conf: SQLConf, part: String, default: Boolean): Boolean =
     Seq("spark.plugins", "spark.sql.extensions").exists(
@@ -52,7 +54,9 @@ private object CometScans {
         conf,
         scan.detours,
         "Comet may not read these files or columns as Spark does") {
-        val files = if (suits(scan)) judged.get(scan, () => plainFiles(scan)) else Nil
+        val files =
+          if (!suits(scan)) Nil
+          else judged.get(scan, () => if (asksForChecksums(scan)) Nil else plainFiles(scan))
         Option.when(files.nonEmpty)((planned(scanned, files), files.map(_.path).toSet))
       }
   }
@@ -62,7 +66,7 @@ private object CometScans {
     scan.isRepeatable && scan.files.length <= MostFiles && !scan.fileBatch.reading.byEngine &&
     !table.told.mapsById && table.physicalSchema.catalogString == table.schema.catalogString &&
     scan.readSchema.fieldNames.forall(table.schema.fieldNames.contains) &&
-    !scan.readSchema.existsRecursively(_ == NullType) && !asksForChecksums(scan)
+    !scan.readSchema.existsRecursively(_ == NullType)
   }
 
   /** Comet verifies none, whatever this setting says. */
